@@ -1,0 +1,41 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/src
+# -fno-plt: a trace must not enter the lazy binder, even from the static archive.
+AM_CFLAGS = -std=gnu11 $(WARNINGS) -Wstrict-prototypes -fvisibility=hidden -fno-plt \
+	-fasynchronous-unwind-tables
+AM_CXXFLAGS = $(WARNINGS)
+# nodelete: hooks and other threads may still be inside a library when its user closes it.
+LIBRARY_LDFLAGS = -Wl,-z,now -Wl,-z,relro -Wl,-z,nodelete
+
+# Each folder's Makefile.inc adds to these.
+lib_LTLIBRARIES =
+noinst_LTLIBRARIES = libengine.la
+check_LTLIBRARIES =
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+EXTRA_PROGRAMS =
+TESTS =
+dist_man_MANS =
+dist_doc_DATA =
+EXTRA_DIST =
+CLEANFILES =
+
+# Everything below the two public faces; libunspool and libunwind each hold a copy.
+libengine_la_SOURCES =
+libengine_la_LIBADD =
+
+include src/common/Makefile.inc
+include src/elf/Makefile.inc
+include src/dwarf/Makefile.inc
+include src/module/Makefile.inc
+include src/x86_64/Makefile.inc
+include src/space/Makefile.inc
+include src/api/Makefile.inc
+include src/compat/Makefile.inc
+include src/cli/Makefile.inc
+include bench/Makefile.inc
+include examples/Makefile.inc
+include docs/Makefile.inc
+include tests/Makefile.inc

@@ -1,0 +1,33 @@
+AC_INIT([unspool], [0.1.0])
+AC_CONFIG_SRCDIR([include/unspool.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AC_CANONICAL_HOST
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AS_CASE([$host], [x86_64-*linux*], [], [AC_MSG_ERROR([unspool supports x86_64 Linux only, not $host])])
+
+: "${CFLAGS=-O3 -g}"
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AS
+AM_PROG_AR
+LT_INIT([pic-only])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+WARNINGS="-Wall -Wextra -Wshadow -Wundef -Wformat=2"
+AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
+AC_SUBST([WARNINGS])
+
+UNSPOOL_COMPRESSION
+UNSPOOL_COMMAND
+UNSPOOL_COMPAT
+UNSPOOL_BENCH
+
+AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+AC_CONFIG_FILES([Makefile unspool.pc:src/api/unspool.pc.in])
+AC_OUTPUT

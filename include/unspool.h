@@ -1,0 +1,195 @@
+/* unspool: a stack unwinder for x86_64 Linux. SPDX-License-Identifier: MIT
+ *
+ * Each call states where it may run:
+ *   Safety: anywhere   any thread, a signal handler, inside malloc or the loader, inside another
+ *                      such call, or a forked child. It leaves errno alone.
+ *   Safety: threads    any thread, but it may lock and allocate: not a signal handler or malloc.
+ *   Safety: exclusive  as "threads", and no other call may use that address space meanwhile.
+ */
+#ifndef UNSPOOL_H
+#define UNSPOOL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+/* Why a walk ended. Only UNSPOOL_END_ROOT means a complete stack. Later releases may add more. */
+enum unspool_end {
+    UNSPOOL_END_ROOT = 1,    /* the outermost frame of a process, thread or coroutine */
+    UNSPOOL_END_FULL,        /* the buffer is full */
+    UNSPOOL_END_SNAPSHOT,    /* the stack goes on beyond the copy */
+    UNSPOOL_END_NO_INFO,     /* no unwind information, and no safe guess */
+    UNSPOOL_END_UNREADABLE,  /* a frame lies in memory that cannot be read */
+    UNSPOOL_END_LOOP,        /* the frames form a cycle */
+    UNSPOOL_END_BAD_INFO,    /* malformed unwind information */
+    UNSPOOL_END_BAD_ADDRESS, /* a return address is null, or does not point to code */
+    UNSPOOL_END_NO_REGISTER, /* a rule needs a register whose value is not known */
+    UNSPOOL_END_NO_FILE,     /* the last frame's file is missing, or was refused */
+    UNSPOOL_END_INVALID      /* the call's arguments are wrong */
+};
+
+/* Flags of a frame. Ignore bits that are not named here. */
+enum {
+    /* The address is the instruction that was about to run. Without this flag it is a return
+     * address, and the call that it belongs to is one byte back. */
+    UNSPOOL_FRAME_EXACT = 1,
+    /* The frame before this one has no unwind information, so this one was inferred. */
+    UNSPOOL_FRAME_GUESSED = 2
+};
+
+/* Calls that can fail return 0, a negated errno value, or one of these, negated. */
+enum {
+    UNSPOOL_ENOTELF = 4096, /* not an ELF file, or a damaged one */
+    UNSPOOL_EFOREIGN,       /* not 64-bit x86 */
+    UNSPOOL_ENOTCORE,       /* an ELF file, but not a core */
+    UNSPOOL_EBUILDID        /* the file's build-id is not the one asked for */
+};
+
+/* Static English text, never null. Safety: anywhere. */
+const char *unspool_end_text(enum unspool_end end);
+const char *unspool_error_text(int error);
+
+/* ---- This process ---- */
+
+/* As backtrace(3): stores up to `max` addresses, innermost first, and returns how many. The first
+ * is the return address into the caller. Safety: anywhere. */
+int unspool_backtrace(void **ips, int max);
+
+/* The same walk, with details. It starts at the caller if `ucontext` is null, and otherwise at the
+ * interrupted instruction of that ucontext_t, a signal handler's third argument. The first `skip`
+ * frames are left out. `flags` (one byte a frame) and `end` may be null. Safety: anywhere. */
+int unspool_trace(const void *ucontext, int skip, void **ips, uint8_t *flags, int max,
+                  enum unspool_end *end);
+
+/* Forgets what was learned about this process's code. dlclose and the JIT calls need no flush;
+ * patching a loaded module's unwind tables does. Safety: anywhere. */
+void unspool_flush(void);
+
+enum unspool_stat {
+    UNSPOOL_STAT_SHAPES = 1,  /* records in this process's shape cache */
+    UNSPOOL_STAT_CAPACITY,    /* slots in that cache */
+    UNSPOOL_STAT_BYTES,       /* memory mapped for it, outgrown tables included */
+    UNSPOOL_STAT_GROWTHS,     /* times it grew */
+    UNSPOOL_STAT_FLUSHES,     /* times it was emptied */
+    UNSPOOL_STAT_MISSES,      /* addresses that had to be looked up in unwind tables */
+    UNSPOOL_STAT_INTERPRETED, /* frames that fit no shape and took the interpreter */
+    UNSPOOL_STAT_MODULES,     /* modules loaded for other address spaces */
+    UNSPOOL_STAT_MODULE_BYTES /* memory that they hold */
+};
+
+/* A counter's value, or -EINVAL for one that this release lacks. Safety: anywhere. */
+int64_t unspool_stat(enum unspool_stat which);
+
+/* Announces generated code by its .eh_frame, which ends after `size` bytes or at a zero length
+ * word. The bytes are copied; their address names the registration and anchors relative pointers.
+ * Safety: threads. */
+int unspool_jit_add(const void *eh_frame, size_t size);
+int unspool_jit_remove(const void *eh_frame);
+
+/* ---- Other address spaces ---- */
+
+typedef struct unspool_space unspool_space;
+
+/* DWARF's register numbers. */
+enum {
+    UNSPOOL_RAX,
+    UNSPOOL_RDX,
+    UNSPOOL_RCX,
+    UNSPOOL_RBX,
+    UNSPOOL_RSI,
+    UNSPOOL_RDI,
+    UNSPOOL_RBP,
+    UNSPOOL_RSP,
+    UNSPOOL_R8,
+    UNSPOOL_R9,
+    UNSPOOL_R10,
+    UNSPOOL_R11,
+    UNSPOOL_R12,
+    UNSPOOL_R13,
+    UNSPOOL_R14,
+    UNSPOOL_R15,
+    UNSPOOL_RIP,
+    UNSPOOL_REG_COUNT
+};
+
+/* A thread at one instant. The stack copy may be empty if the space can read memory itself. */
+struct unspool_snapshot {
+    uint64_t regs[UNSPOOL_REG_COUNT];
+    uint64_t known; /* bit n is set if regs[n] holds a value; RIP and RSP must */
+    const void *stack;
+    size_t stack_size;
+    uint64_t stack_address; /* where stack[0] was in the target */
+};
+
+/* Make an address space: empty; a copy, as at fork; the mappings and memory of a live process,
+ * which is not stopped; or those of a core file. Safety: threads. */
+int unspool_space_new(unspool_space **space);
+int unspool_space_copy(const unspool_space *from, unspool_space **space);
+int unspool_space_open_pid(int pid, unspool_space **space);
+int unspool_space_open_core(const char *path, unspool_space **space);
+
+/* Accepts null. Safety: exclusive. */
+void unspool_space_free(unspool_space *space);
+
+/* Says that `size` bytes at `start` show the ELF file `path` from `offset`, as mmap would, in place
+ * of whatever was there. A null path is generated code. If a build-id is given, the file must have
+ * it. When the file cannot be used the call says why, but the mapping stands: it still gives
+ * module and offset, and walks end there with UNSPOOL_END_NO_FILE. Safety: exclusive. */
+int unspool_space_map_file(unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
+                           const char *path, const void *build_id, size_t build_id_size);
+
+/* The same for an ELF image in memory, such as the vDSO. It is copied. Safety: exclusive. */
+int unspool_space_map_bytes(unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
+                            const char *name, const void *image, size_t image_size);
+
+/* As munmap: the range may cut mappings. Safety: exclusive. */
+int unspool_space_unmap(unspool_space *space, uint64_t start, uint64_t size);
+
+/* Copies target memory, and returns how many leading bytes it could. */
+typedef size_t unspool_read_fn(void *arg, uint64_t address, void *buffer, size_t size);
+
+/* Supplies the memory that a snapshot lacks; null removes the reader. Safety: exclusive. */
+void unspool_space_set_reader(unspool_space *space, unspool_read_fn *read, void *arg);
+
+/* Walks a snapshot, as unspool_trace does. The first address is exact. Safety: threads. */
+int unspool_space_unwind(const unspool_space *space, const struct unspool_snapshot *snapshot,
+                         uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end);
+
+/* Fills in thread `index` of a core and returns its id; -ENOENT past the last. Safety: threads. */
+int unspool_space_thread(const unspool_space *space, int index, struct unspool_snapshot *snapshot);
+
+/* The pointers stay valid until the space is changed or freed. Later releases may add fields. */
+struct unspool_location {
+    const char *module;   /* path or name of the mapping; null for generated code */
+    uint64_t file_offset; /* of the address, in the module's file */
+    uint64_t elf_address; /* as addr2line takes it; the file offset if the file is unusable */
+    uint64_t map_start;   /* the mapping that holds the address */
+    uint64_t map_size;
+    const uint8_t *build_id;
+    size_t build_id_size;   /* 0 if it has none */
+    const char *symbol;     /* as the file spells it; null if no symbol covers the address */
+    uint64_t symbol_offset; /* of the address, from the symbol's start */
+    int error;              /* why the module's file is unusable, or 0 */
+};
+
+/* Describes an address: subtract 1 from a return address first. `size` is sizeof *location.
+ * Returns -ENOENT if nothing is mapped there. Safety: threads. */
+int unspool_space_locate(const unspool_space *space, uint64_t address,
+                         struct unspool_location *location, size_t size);
+
+/* Caps the memory that all address spaces' modules keep, and returns the former cap.
+ * Safety: threads. */
+size_t unspool_set_memory_limit(size_t bytes);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,12 @@
+include_HEADERS = include/unspool.h
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = unspool.pc
+
+lib_LTLIBRARIES += libunspool.la
+libunspool_la_SOURCES = src/api/end.c
+libunspool_la_LIBADD = libengine.la
+libunspool_la_LDFLAGS = $(LIBRARY_LDFLAGS) -version-info 0:0:0 \
+	-Wl,--version-script=$(srcdir)/src/api/unspool.map
+EXTRA_libunspool_la_DEPENDENCIES = src/api/unspool.map
+EXTRA_DIST += src/api/unspool.map
+include src/api/remote.inc

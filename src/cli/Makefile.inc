@@ -1,0 +1,2 @@
+include src/cli/record.inc
+include src/cli/stack.inc

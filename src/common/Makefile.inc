@@ -1,0 +1,8 @@
+libengine_la_SOURCES += \
+	src/common/checked.c src/common/checked.h \
+	src/common/compiler.h \
+	src/common/end.h \
+	src/common/hash.h \
+	src/common/reader.h \
+	src/common/sort.c src/common/sort.h \
+	src/common/sys.h

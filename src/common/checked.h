@@ -1,0 +1,34 @@
+/* Reading this process's memory at addresses that may be wild. Safe anywhere. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/compiler.h"
+
+/* Whether the page that holds `address` can be read now. One cheap system call. */
+bool usp_checked_probe(uint64_t address);
+
+/* Copies as many leading bytes as can be read, and returns how many. Makes system calls. */
+size_t usp_checked_copy(void *buffer, uint64_t address, size_t size);
+
+#if defined(__SANITIZE_ADDRESS__)
+#define PEEK_IN_ASSEMBLY
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define PEEK_IN_ASSEMBLY
+#endif
+#endif
+
+/* Loads a word known to be readable. It may be misaligned, or in one of ASan's red zones. */
+static ALWAYS_INLINE uint64_t peek(uint64_t address)
+{
+#ifdef PEEK_IN_ASSEMBLY
+    uint64_t word;
+    __asm__ volatile("movq (%1), %0" : "=r"(word) : "r"(address) : "memory");
+    return word;
+#else
+    typedef uint64_t __attribute__((aligned(1), may_alias)) any_word;
+    return *(const any_word *)address;
+#endif
+}

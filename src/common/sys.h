@@ -1,0 +1,72 @@
+/* Raw system calls: they leave errno alone, are no cancellation points, and cannot be interposed
+ * by the very tracer that called us. Errors come back as negated errno values. */
+#pragma once
+#include <fcntl.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+enum { PAGE_BYTES = 4096 };
+
+static inline uint64_t page_down(uint64_t address)
+{
+    return address & -(uint64_t)PAGE_BYTES;
+}
+
+static inline uint64_t page_up(uint64_t address)
+{
+    return page_down(address + PAGE_BYTES - 1);
+}
+
+static inline long sys_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long r10 __asm__("r10") = d;
+    register long r8 __asm__("r8") = e;
+    register long r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+static inline int sys_getpid(void)
+{
+    return (int)sys_call(SYS_getpid, 0, 0, 0, 0, 0, 0);
+}
+
+static inline int sys_gettid(void)
+{
+    return (int)sys_call(SYS_gettid, 0, 0, 0, 0, 0, 0);
+}
+
+/* O_NONBLOCK: a path may have come to name a FIFO. */
+static inline int sys_open(const char *path)
+{
+    return (int)sys_call(SYS_openat, AT_FDCWD, (long)path,
+                         O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0, 0, 0);
+}
+
+static inline long sys_pread(int fd, void *buffer, size_t size, uint64_t offset)
+{
+    return sys_call(SYS_pread64, fd, (long)buffer, (long)size, (long)offset, 0, 0);
+}
+
+static inline void sys_close(int fd)
+{
+    sys_call(SYS_close, fd, 0, 0, 0, 0, 0);
+}
+
+/* Zeroed memory, or null. */
+static inline void *sys_map(size_t size)
+{
+    long address = sys_call(SYS_mmap, 0, (long)size, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return address < 0 ? NULL : (void *)address;
+}
+
+static inline void sys_unmap(void *address, size_t size)
+{
+    sys_call(SYS_munmap, (long)address, (long)size, 0, 0, 0, 0);
+}

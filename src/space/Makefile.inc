@@ -1,0 +1,2 @@
+include src/space/remote.inc
+include src/space/accessors.inc

@@ -1,0 +1,1 @@
+include src/x86_64/guess.inc

@@ -1,0 +1,62 @@
+/* The shape cache: an open-addressed table that any thread or signal handler may read, fill, grow
+ * and clear at any time. Nobody waits. A zeroed struct shape_cache is an empty cache. */
+#pragma once
+#include <stdatomic.h>
+
+#include "common/compiler.h"
+#include "x86_64/shape.h"
+
+struct cache_slot {
+    _Atomic uint64_t key; /* 0 if free */
+    _Atomic uint64_t value;
+};
+
+struct shape_cache {
+    /* The slots' address, plus log2 of their number in the low bits: one load gives both. */
+    _Atomic uintptr_t table;
+    /* Changes before any slot is given to another key. A reader that may have been overtaken by a
+     * clearing compares it before and after. */
+    _Atomic uint64_t generation;
+    _Atomic int32_t clearer; /* the process that is clearing the table, or 0 */
+    _Atomic uint32_t used;
+    _Atomic uint32_t growths;
+    _Atomic uint32_t clearings;
+    _Atomic size_t bytes;           /* mapped for this cache */
+    _Atomic uintptr_t outgrown[16]; /* still mapped, since a walk may be reading them */
+};
+
+enum {
+    CACHE_MIN_BITS = 8,
+    CACHE_MAX_BITS = 22, /* when a table of this size fills, it is cleared */
+    CACHE_BITS_MASK = 63,
+};
+
+/* A return address is its own key. Addresses that need more bits than this are not cached. */
+#define CACHE_ADDRESS_LIMIT (1ULL << SHAPE_KIND_SHIFT)
+#define CACHE_KEY_EXACT (1ULL << 62)
+/* Marks a second record for the same address, whose value is not a shape. */
+#define CACHE_KEY_EXTRA (1ULL << 61)
+
+static inline bool cache_admits(uint64_t address)
+{
+    return address - 1 < CACHE_ADDRESS_LIMIT - 1;
+}
+
+static inline uint64_t cache_key(uint64_t address, bool is_exact)
+{
+    return is_exact ? address | CACHE_KEY_EXACT : address;
+}
+
+/* The key's address must be one that the cache admits. */
+bool usp_cache_find(struct shape_cache *cache, uint64_t key, uint64_t *value);
+
+/* Adds or replaces. It may drop the record, for instance when memory cannot be had. */
+void usp_cache_put(struct shape_cache *cache, uint64_t key, uint64_t value);
+
+/* Empties the cache and keeps its memory. */
+void usp_cache_clear(struct shape_cache *cache);
+
+/* Unmaps everything and leaves an empty cache. Nobody else may be using it. */
+void usp_cache_release(struct shape_cache *cache);
+
+size_t usp_cache_capacity(struct shape_cache *cache);

@@ -1,0 +1,28 @@
+# What a test program links: the engine's internals, or the installed face of the library.
+ENGINE_TEST_LIBS = libengine.la -lcmocka -lpthread
+PUBLIC_TEST_LIBS = libunspool.la -lcmocka -lpthread
+
+TEST_EXTENSIONS = .sh
+SH_LOG_COMPILER = bash
+AM_TESTS_ENVIRONMENT = export SRCDIR='$(abs_srcdir)' BUILDDIR='$(abs_builddir)';
+
+if HAVE_CMOCKA
+include tests/core/Makefile.inc
+include tests/dwarf/Makefile.inc
+include tests/fuzz/Makefile.inc
+include tests/stack/Makefile.inc
+include tests/harm/Makefile.inc
+include tests/exact/Makefile.inc
+include tests/jit/Makefile.inc
+include tests/elf/Makefile.inc
+include tests/programs/Makefile.inc
+include tests/remote/Makefile.inc
+include tests/compat/Makefile.inc
+include tests/clients/Makefile.inc
+include tests/report/Makefile.inc
+include tests/record/Makefile.inc
+include tests/release/Makefile.inc
+else
+check-local:
+	@echo 'The tests need cmocka (libcmocka-dev): install it and run configure again.' >&2; exit 1
+endif
