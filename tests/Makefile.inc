@@ -6,6 +6,11 @@ TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
 AM_TESTS_ENVIRONMENT = export SRCDIR='$(abs_srcdir)' BUILDDIR='$(abs_builddir)';
 
+# Test code includes these as "support/NAME.h".
+AM_CPPFLAGS += -I$(srcdir)/tests
+EXTRA_DIST += tests/support/script.sh tests/support/entry.h tests/support/probe.h \
+	tests/support/random.h tests/support/shadow.h
+
 if HAVE_CMOCKA
 include tests/core/Makefile.inc
 include tests/dwarf/Makefile.inc
