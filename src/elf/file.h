@@ -1,0 +1,52 @@
+/* An ELF image behind a read function: its header and segments. Nothing here allocates, and every
+ * position that the image states is checked before it is read. */
+#pragma once
+#include <elf.h>
+#include <unspool.h>
+
+#include "common/reader.h"
+
+/* Positions are file offsets, or for a loaded image addresses in its process. A loaded image has
+ * segments alone, no sections. */
+struct elf_file {
+    unspool_read_fn *read; /* null: `arg` is the image's bytes */
+    void *arg;
+    uint64_t size; /* the first position that cannot be read */
+    uint64_t bias; /* of a loaded image: run-time address minus ELF address */
+    uint64_t phdr_position, shdr_position;
+    uint32_t phdr_count, shdr_count, shdr_names;
+    uint16_t type; /* ET_EXEC, ET_DYN, ET_CORE... */
+    bool is_loaded;
+};
+
+/* Where some bytes of an image are, and their ELF address. */
+struct elf_extent {
+    uint64_t position, size, address;
+};
+
+/* These return 0, -UNSPOOL_ENOTELF or -UNSPOOL_EFOREIGN. */
+int usp_elf_open(struct elf_file *file, unspool_read_fn *read, void *arg, uint64_t size);
+int usp_elf_open_bytes(struct elf_file *file, const void *bytes, size_t size);
+/* `header_address` is where the process has the file's first byte. */
+int usp_elf_open_loaded(struct elf_file *file, unspool_read_fn *read, void *arg,
+                        uint64_t header_address);
+
+/* All of the bytes, or false. */
+bool usp_elf_read(const struct elf_file *file, uint64_t position, void *buffer, size_t size);
+
+/* Copies the string at `offset` in `strings`, cut to fit and terminated; `size` may be 0. Returns
+ * its whole length, or 0 if it is malformed. */
+size_t usp_elf_string(const struct elf_file *file, struct elf_extent strings, uint64_t offset,
+                      char *buffer, size_t size);
+
+/* False past the last. */
+bool usp_elf_phdr(const struct elf_file *file, uint32_t index, Elf64_Phdr *phdr);
+
+/* The contents of a segment, as far as the image has them. */
+struct elf_extent usp_elf_phdr_extent(const struct elf_file *file, const Elf64_Phdr *phdr);
+
+/* The contents of the first segment of that type; empty if there is none. */
+struct elf_extent usp_elf_segment(const struct elf_file *file, uint32_t type);
+
+/* From an ELF address to the end of its PT_LOAD segment's contents; empty if it lies in none. */
+struct elf_extent usp_elf_extent_from(const struct elf_file *file, uint64_t address);

@@ -1,0 +1,67 @@
+#include "elf/note.h"
+
+#include "elf/section.h"
+
+/* The GNU property notes are padded to 8 bytes, and say so by their alignment; all others to 4. */
+static uint64_t padded(uint64_t size, uint64_t align)
+{
+    uint64_t mask = align == 8 ? 7 : 3;
+    return (size + mask) & ~mask;
+}
+
+bool usp_elf_note_next(struct reader *notes, uint64_t align, struct elf_note *note)
+{
+    uint64_t name_size = reader_uint(notes, 4);
+    uint64_t desc_size = reader_uint(notes, 4);
+    uint64_t head_size = sizeof(Elf64_Nhdr) + name_size;
+    note->type = reader_uint(notes, 4);
+    note->name = reader_span(notes, name_size);
+    reader_span(notes, padded(head_size, align) - head_size);
+    note->desc = reader_span(notes, desc_size);
+    reader_span(notes, MIN(padded(desc_size, align) - desc_size, notes->rest.size));
+    return !notes->failed;
+}
+
+static bool find_build_id(const struct elf_file *file, struct elf_extent notes, uint64_t align,
+                          struct build_id *id)
+{
+    struct {
+        Elf64_Nhdr head;
+        char name[sizeof ELF_NOTE_GNU];
+    } note;
+    /* A loaded image's sizes are bounded by nothing else, and zeroes read as empty notes. */
+    uint64_t size = MIN(notes.size, 1 << 16);
+
+    for (uint64_t at = 0; at + sizeof note <= size;) {
+        if (!usp_elf_read(file, notes.position + at, &note, sizeof note))
+            break;
+        at += padded(sizeof note.head + note.head.n_namesz, align);
+        uint64_t desc_size = note.head.n_descsz;
+        if (note.head.n_type == NT_GNU_BUILD_ID && note.head.n_namesz == sizeof note.name &&
+            !memcmp(note.name, ELF_NOTE_GNU, sizeof note.name) && desc_size <= BUILD_ID_MAX &&
+            at + desc_size <= size &&
+            usp_elf_read(file, notes.position + at, id->bytes, desc_size)) {
+            id->size = desc_size;
+            return true;
+        }
+        at += padded(desc_size, align);
+    }
+    return false;
+}
+
+void usp_elf_build_id(const struct elf_file *file, struct build_id *id)
+{
+    id->size = 0;
+    Elf64_Phdr phdr;
+    for (uint32_t i = 0; usp_elf_phdr(file, i, &phdr); i++)
+        if (phdr.p_type == PT_NOTE &&
+            find_build_id(file, usp_elf_phdr_extent(file, &phdr), phdr.p_align, id))
+            return;
+
+    /* The program headers of a debug file may still describe the file that it was split from. */
+    Elf64_Shdr shdr;
+    for (uint32_t i = 1; usp_elf_shdr(file, i, &shdr); i++)
+        if (shdr.sh_type == SHT_NOTE &&
+            find_build_id(file, usp_elf_shdr_extent(file, &shdr), shdr.sh_addralign, id))
+            return;
+}

@@ -1,0 +1,45 @@
+/* Memory of our own, straight from the kernel. Safe anywhere. */
+#pragma once
+#include "common/sys.h"
+#include "elf/file.h"
+
+/* The largest section that is loaded. */
+enum { PART_BYTES_MAX = 1 << 30 };
+
+struct pages {
+    void *data;
+    size_t size; /* as asked for */
+};
+
+/* Zeroed. Returns 0 or -ENOMEM; a size of 0 takes no memory. */
+int usp_pages_new(struct pages *pages, size_t size);
+
+/* A copy of part of an image. Returns 0, -ENOMEM, or -UNSPOOL_ENOTELF if it cannot be read. */
+int usp_pages_read(struct pages *pages, const struct elf_file *file, struct elf_extent extent);
+
+/* Gives back all but the first `size` bytes. */
+void usp_pages_shrink(struct pages *pages, size_t size);
+
+/* Spares a fault per page of what is about to be filled. Kernels before 5.14 refuse, harmlessly. */
+static inline void pages_populate(void *data, size_t size)
+{
+    enum { POPULATE_WRITE = 23 };
+    if (size > 4 * PAGE_BYTES)
+        sys_call(SYS_madvise, (long)page_down((uint64_t)data), (long)size, POPULATE_WRITE, 0, 0, 0);
+}
+
+/* Accepts zeroed and freed ones. */
+static inline void pages_free(struct pages *pages)
+{
+    usp_pages_shrink(pages, 0);
+}
+
+static inline size_t pages_bytes(const struct pages *pages)
+{
+    return page_up(pages->size);
+}
+
+static inline struct span pages_span(const struct pages *pages, uint64_t address)
+{
+    return (struct span){pages->data, pages->size, address};
+}

@@ -1,0 +1,36 @@
+/* An ELF file that is open for a moment. It is read, never mapped, so a file that is truncated
+ * cannot raise SIGBUS. Safe anywhere.
+ *
+ * Tables and names load from a struct elf_file: the one in here, or one over bytes or over a
+ * process's memory (elf/file.h). What they load is a copy, and outlives its source. */
+#pragma once
+#include "elf/file.h"
+
+/* Tells a file from its replacement, and from itself once rewritten. No padding: it may be hashed.
+ * It leaves out ctime, which also moves when the file is merely linked, renamed or deleted. */
+struct file_stamp {
+    uint64_t device, inode, size, modified_ns;
+};
+
+static inline bool file_stamp_equal(const struct file_stamp *a, const struct file_stamp *b)
+{
+    return !memcmp(a, b, sizeof *a);
+}
+
+struct source {
+    struct elf_file elf;
+    struct file_stamp stamp;
+    int fd;
+};
+
+/* These return 0, a negated errno value, -UNSPOOL_ENOTELF (also for anything but a regular file,
+ * which is never opened) or -UNSPOOL_EFOREIGN. After a failure there is nothing to close. */
+int usp_source_stamp(const char *path, struct file_stamp *stamp);
+int usp_source_open(struct source *source, const char *path);
+
+/* Returns false if the file was written to while it was open: drop what was loaded from it. */
+bool usp_source_close(struct source *source);
+
+/* Whether an error says more about this moment (no memory, no free descriptor) than about the file,
+ * and so should not be remembered. */
+bool usp_source_may_retry(int error);
