@@ -9,4 +9,6 @@ libunspool_la_LDFLAGS = $(LIBRARY_LDFLAGS) -version-info 0:0:0 \
 	-Wl,--version-script=$(srcdir)/src/api/unspool.map
 EXTRA_libunspool_la_DEPENDENCIES = src/api/unspool.map
 EXTRA_DIST += src/api/unspool.map
+libunspool_la_SOURCES += src/api/jit.c $(LIBGCC_HOOK_SOURCES)
+libunspool_la_LIBADD += $(LIBGCC_HOOK_LIBS)
 include src/api/remote.inc

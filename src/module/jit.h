@@ -8,3 +8,20 @@ bool usp_jit_find(uint64_t address, struct dwarf_fde *fde, uint64_t *ticket);
 
 /* Whether that FDE has been neither removed nor superseded. Any value may be passed. */
 bool usp_jit_is_current(uint64_t ticket);
+
+/* The calls below lock, but do not call malloc. They return 0 or a negated errno value, and one
+ * that fails changes nothing. FDEs are copied, and each supersedes the older ones that it overlaps.
+ * A registration is named by its source and an address, and replaces one of the same name. */
+enum jit_source { JIT_NATIVE, JIT_LIBGCC, JIT_LIBUNWIND };
+
+/* Registers the records from `eh_frame`, its name, up to `size` bytes or a zero length word. */
+int usp_jit_add_frames(enum jit_source source, const void *eh_frame, size_t size,
+                       struct dwarf_bases bases);
+
+/* Registers the FDEs that a table in the style of .eh_frame_hdr lists: `count` pairs of int32_t,
+ * whose second is an FDE's address minus `base`. The first is ignored, as each FDE says where its
+ * code is; so this serves libunwind's TABLE, REMOTE_TABLE and IP_OFFSET formats alike. */
+int usp_jit_add_table(enum jit_source source, const void *name, uint64_t base, uint64_t table,
+                      size_t count);
+
+int usp_jit_remove(enum jit_source source, const void *name);

@@ -1,0 +1,1 @@
+libengine_la_SOURCES += src/x86_64/guess.c src/x86_64/guess.h
