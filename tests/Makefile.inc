@@ -9,7 +9,19 @@ AM_TESTS_ENVIRONMENT = export SRCDIR='$(abs_srcdir)' BUILDDIR='$(abs_builddir)';
 # Test code includes these as "support/NAME.h".
 AM_CPPFLAGS += -I$(srcdir)/tests
 EXTRA_DIST += tests/support/script.sh tests/support/entry.h tests/support/probe.h \
-	tests/support/random.h tests/support/shadow.h
+	tests/support/random.h tests/support/shadow.h tests/support/count.sh
+
+# `make check`, then the number of cases in all the programs and scripts.
+check-counted:
+	@rm -f $(TEST_LOGS) $(TEST_SUITE_LOG); status=0; \
+	$(MAKE) $(AM_MAKEFLAGS) check VERBOSE=1 || status=$$?; \
+	test ! -e $(TEST_SUITE_LOG) || bash $(srcdir)/tests/support/count.sh $(TEST_LOGS); exit $$status
+
+# The tests that are built with this tree's compiler and flags; the scripts compile their own code.
+list-unit-tests:
+	@echo $(filter-out %.sh,$(TESTS)) tests/fuzz/replay.sh
+
+.PHONY: check-counted list-unit-tests
 
 if HAVE_CMOCKA
 include tests/core/Makefile.inc

@@ -1,0 +1,84 @@
+/* Unwind tables, from the index to the shape. The first byte says what the rest is. */
+#include <stdlib.h>
+
+#include "dwarf/index.h"
+#include "x86_64/shape.h"
+
+enum { AS_DEBUG_FRAME = 1, AS_HDR = 2, ADDRESS = 0x2000, FDES_MAX = 16, ROWS_MAX = 32 };
+
+static void require(bool condition)
+{
+    if (!condition)
+        abort();
+}
+
+static void require_inside(struct span outer, const uint8_t *data, size_t size)
+{
+    uintptr_t offset = (uintptr_t)data - (uintptr_t)outer.data;
+    require(!size || (offset <= outer.size && size <= outer.size - offset));
+}
+
+static void check_rule(struct span bytes, const struct dwarf_rule *rule)
+{
+    require(rule->kind <= RULE_VAL_EXPRESSION);
+    if (rule->kind >= RULE_EXPRESSION)
+        require_inside(bytes, rule->code, rule->code_size);
+}
+
+static void check_rows(struct span bytes, const struct dwarf_fde *fde)
+{
+    require_inside(bytes, fde->program.data, fde->program.size);
+    require_inside(bytes, fde->cie_program.data, fde->cie_program.size);
+    struct dwarf_row row;
+    uint64_t address = fde->start;
+    for (int i = 0; i < ROWS_MAX && address < fde->end && usp_dwarf_row(fde, address, &row); i++) {
+        require(row.start <= address && address < row.end && row.ra_column < DWARF_COLUMNS);
+        check_rule(bytes, &row.cfa);
+        for (int column = 0; column < DWARF_COLUMNS; column++)
+            check_rule(bytes, &row.rules[column]);
+        require(shape_owner(usp_shape_from_row(&row, address, i % 2)) == 0);
+        address = row.end;
+    }
+}
+
+static void check_found(enum unspool_end end, uint64_t address, const struct dwarf_fde *fde)
+{
+    if (end == END_NONE)
+        require(fde->start <= address && address < fde->end);
+    else
+        require(end == UNSPOOL_END_NO_INFO || end == UNSPOOL_END_BAD_INFO);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (!size)
+        return 0;
+    struct dwarf_section section = {.bytes = {data + 1, size - 1, ADDRESS},
+                                    .is_debug_frame = data[0] & AS_DEBUG_FRAME};
+    struct dwarf_hdr hdr;
+    bool has_hdr = data[0] & AS_HDR && usp_dwarf_hdr_parse(section.bytes, &hdr);
+    uint64_t first = has_hdr ? hdr.eh_frame : ADDRESS;
+
+    size_t count = usp_dwarf_index_build(&section, first, NULL, 0);
+    require(count <= size);
+    struct pair *pairs = malloc(count * sizeof *pairs + 1);
+    require(pairs && usp_dwarf_index_build(&section, first, pairs, count) == count);
+
+    struct dwarf_fde fde = {0}, found;
+    uint64_t next = first;
+    for (int i = 0; i < FDES_MAX; i++) {
+        uint64_t address = fde.start + (fde.end - fde.start) / 2;
+        check_found(usp_dwarf_scan(&section, first, address, &found), address, &found);
+        check_found(usp_dwarf_index_find(pairs, count, &section, address, &found), address, &found);
+        if (has_hdr)
+            check_found(usp_dwarf_hdr_find(&hdr, &section, address, &found), address, &found);
+
+        uint64_t before = next;
+        if (usp_dwarf_fde_next(&section, &next, &fde) != END_NONE)
+            break;
+        require(next > before);
+        check_rows(section.bytes, &fde);
+    }
+    free(pairs);
+    return 0;
+}

@@ -1,0 +1,8 @@
+#!/bin/bash
+# The expressions that real unwind tables hold, and a counting loop.
+set -euo pipefail
+printf '\x77\x08\x80\x00\x3f\x1a\x3b\x2a\x33\x24\x22' >plt
+printf '\x77\xa0\x01\x06' >signal-frame
+printf '\x76\x78\x06' >realigned
+printf '\x77\x08\x79\x00\x38\x1e\x22\x06\x23\x08' >openssl
+printf '\x35\x31\x1c\x12\x28\xfa\xff' >loop
