@@ -1,1 +1,20 @@
-AC_DEFUN([UNSPOOL_COMMAND], [])
+# What the unspool command links besides libunspool. The libraries get none of it.
+AC_DEFUN([UNSPOOL_COMMAND], [
+AC_ARG_WITH([zstd], [AS_HELP_STRING([--with-zstd],
+    [let 'unspool report' read 'perf record -z' files @<:@default: if libzstd is found@:>@])],
+    [], [with_zstd=check])
+unspool_saved_libs=$LIBS
+LIBS=
+AC_SEARCH_LIBS([dlopen], [dl])
+AS_IF([test "$with_zstd" != no], [
+    have_zstd=no
+    AC_CHECK_HEADER([zstd.h], [AC_CHECK_LIB([zstd], [ZSTD_decompressStream], [have_zstd=yes])])
+    AS_IF([test "$have_zstd" = yes],
+        [AC_DEFINE([HAVE_ZSTD], [1], [Define if the command links libzstd.])
+         LIBS="-lzstd $LIBS"],
+        [test "$with_zstd" = yes],
+        [AC_MSG_ERROR([--with-zstd needs libzstd and its header (libzstd-dev)])])
+])
+AC_SUBST([COMMAND_LIBS], [$LIBS])
+LIBS=$unspool_saved_libs
+])

@@ -1,0 +1,106 @@
+#include "cli/text.h"
+#include "cli/alloc.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+/* Returns the sequence's length, or 0 if it is malformed. */
+static size_t decode_utf8(const char *text, uint32_t *code)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+    *code = bytes[0];
+    if (*code < 0x80)
+        return 1;
+    if (*code < 0xc0 || *code > 0xf4)
+        return 0;
+    size_t length = *code < 0xe0 ? 2 : *code < 0xf0 ? 3 : 4;
+    *code &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | (bytes[i] & 0x3f);
+    }
+    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
+    return *code < least[length] || *code > 0x10ffff || surrogate ? 0 : length;
+}
+
+size_t printable_length(const char *text)
+{
+    uint32_t code;
+    size_t length = decode_utf8(text, &code);
+    bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
+    bool layout = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    return control || layout || code == 0xfffe || code == 0xffff ? 0 : length;
+}
+
+void put_text(FILE *file, const char *text)
+{
+    while (*text) {
+        size_t run = 0;
+        for (size_t length; (length = printable_length(text + run)) != 0;)
+            run += length;
+        fwrite(text, 1, run, file);
+        text += run;
+        if (*text)
+            fprintf(file, "\\x%02x", (unsigned char)*text++);
+    }
+}
+
+char *escape_text(const char *text, const char *also)
+{
+    char *escaped = xrealloc(NULL, strlen(text) + 1, 4);
+    size_t size = 0;
+    while (*text) {
+        size_t length = strchr(also, *text) ? 0 : printable_length(text);
+        if (length == 0) {
+            size += snprintf(escaped + size, 5, "\\x%02x", (unsigned char)*text++);
+            continue;
+        }
+        while (length--)
+            escaped[size++] = *text++;
+    }
+    escaped[size] = '\0';
+    return xrealloc(escaped, size + 1, 1);
+}
+
+void put_json(FILE *file, const char *text)
+{
+    if (!text) {
+        fputs("null", file);
+        return;
+    }
+    fputc('"', file);
+    while (*text) {
+        uint32_t code;
+        size_t length = decode_utf8(text, &code);
+        if (length == 0)
+            fputs("\\ufffd", file);
+        else if (code == '"' || code == '\\')
+            fprintf(file, "\\%c", *text);
+        else if (printable_length(text) == 0)
+            fprintf(file, "\\u%04x", code);
+        else
+            fwrite(text, 1, length, file);
+        text += length ? length : 1;
+    }
+    fputc('"', file);
+}
+
+const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+char *hex_text(const unsigned char *bytes, size_t size)
+{
+    static const char digits[] = "0123456789abcdef";
+    char *text = xcalloc(size + 1, 2);
+    for (size_t i = 0; i < size; i++) {
+        text[2 * i] = digits[bytes[i] >> 4];
+        text[2 * i + 1] = digits[bytes[i] & 15];
+    }
+    return text;
+}
