@@ -1,6 +1,7 @@
 libengine_la_SOURCES += \
-	src/dwarf/expr.h \
-	src/dwarf/fde.h \
-	src/dwarf/index.h \
-	src/dwarf/pointer.h \
-	src/dwarf/row.h
+	src/dwarf/expr.c src/dwarf/expr.h \
+	src/dwarf/fde.c src/dwarf/fde.h \
+	src/dwarf/index.c src/dwarf/index.h \
+	src/dwarf/opcodes.h \
+	src/dwarf/pointer.c src/dwarf/pointer.h \
+	src/dwarf/row.c src/dwarf/row.h

@@ -1,0 +1,274 @@
+/* Remembered states take no storage here. A remember_state whose restore_state comes before the
+ * wanted address has no net effect, so everything between the two is only skimmed. If the address
+ * turns up first, the skimmed part is run again for real, and its state is never needed. */
+#include "dwarf/row.h"
+
+#include "dwarf/opcodes.h"
+
+/* Each state still remembered at the address costs one more pass over the program. */
+enum { OPEN_STATES_MAX = 256 };
+
+struct instruction {
+    enum {
+        DO_NOTHING,
+        DO_ADVANCE,
+        DO_SET_LOCATION,
+        DO_RULE,
+        DO_RESTORE_RULE,
+        DO_CFA,
+        DO_CFA_REGISTER,
+        DO_CFA_OFFSET,
+        DO_CFA_EXPRESSION,
+        DO_REMEMBER,
+        DO_RESTORE_STATE,
+        DO_ARGS_SIZE,
+    } action;
+    enum dwarf_rule_kind kind;
+    uint64_t column;
+    uint64_t operand; /* a location, offset, register or expression size */
+    const uint8_t *code;
+};
+
+static ALWAYS_INLINE struct instruction act(int action, uint64_t column, uint64_t operand)
+{
+    return (struct instruction){.action = action, .column = column, .operand = operand};
+}
+
+static ALWAYS_INLINE struct instruction rule(enum dwarf_rule_kind kind, uint64_t column,
+                                             uint64_t operand)
+{
+    return (struct instruction){DO_RULE, kind, column, operand, NULL};
+}
+
+static ALWAYS_INLINE struct instruction with_code(struct instruction instruction,
+                                                  struct reader *reader)
+{
+    struct span code = reader_span(reader, reader_uleb(reader));
+    if (code.size > UINT32_MAX)
+        reader_fail(reader);
+    instruction.code = code.data;
+    instruction.operand = code.size;
+    return instruction;
+}
+
+/* The instructions that start with a register number. Unsigned arithmetic lets hostile factors
+ * wrap instead of overflowing. */
+static ALWAYS_INLINE struct instruction decode_with_column(uint8_t opcode, struct reader *reader,
+                                                           uint64_t factor)
+{
+    uint64_t column = reader_uleb(reader);
+    switch (opcode) {
+    case DW_CFA_offset_extended:
+        return rule(RULE_OFFSET, column, factor * reader_uleb(reader));
+    case DW_CFA_offset_extended_sf:
+        return rule(RULE_OFFSET, column, factor * reader_sleb(reader));
+    case DW_CFA_GNU_negative_offset_extended:
+        return rule(RULE_OFFSET, column, -factor * reader_uleb(reader));
+    case DW_CFA_val_offset:
+        return rule(RULE_VAL_OFFSET, column, factor * reader_uleb(reader));
+    case DW_CFA_val_offset_sf:
+        return rule(RULE_VAL_OFFSET, column, factor * reader_sleb(reader));
+    case DW_CFA_undefined:
+        return rule(RULE_UNDEFINED, column, 0);
+    case DW_CFA_same_value:
+        return rule(RULE_SAME, column, 0);
+    case DW_CFA_register:
+        return rule(RULE_REGISTER, column, reader_uleb(reader));
+    case DW_CFA_expression:
+        return with_code(rule(RULE_EXPRESSION, column, 0), reader);
+    case DW_CFA_val_expression:
+        return with_code(rule(RULE_VAL_EXPRESSION, column, 0), reader);
+    case DW_CFA_restore_extended:
+        return act(DO_RESTORE_RULE, column, 0);
+    case DW_CFA_def_cfa:
+        return act(DO_CFA, column, reader_uleb(reader));
+    case DW_CFA_def_cfa_sf:
+        return act(DO_CFA, column, factor * reader_sleb(reader));
+    case DW_CFA_def_cfa_register:
+        return act(DO_CFA_REGISTER, column, 0);
+    default:
+        reader_fail(reader);
+        return act(DO_NOTHING, 0, 0);
+    }
+}
+
+/* Works on a copy, so that the interpreter's own reader can stay in registers. */
+static ALWAYS_INLINE uint64_t read_location(struct reader *reader, const struct dwarf_fde *fde)
+{
+    struct reader copy = *reader;
+    uint64_t location = usp_dwarf_pointer(&copy, fde->address_encoding, &fde->bases);
+    *reader = copy;
+    return location;
+}
+
+static ALWAYS_INLINE struct instruction decode(struct reader *reader, const struct dwarf_fde *fde)
+{
+    uint64_t factor = fde->data_align;
+    uint8_t opcode = reader_byte(reader);
+    if (opcode >= DW_CFA_restore)
+        return act(DO_RESTORE_RULE, opcode - DW_CFA_restore, 0);
+    if (opcode >= DW_CFA_offset)
+        return rule(RULE_OFFSET, opcode - DW_CFA_offset, factor * reader_uleb(reader));
+    if (opcode >= DW_CFA_advance_loc)
+        return act(DO_ADVANCE, 0, opcode - DW_CFA_advance_loc);
+    if (likely(opcode == DW_CFA_def_cfa_offset))
+        return act(DO_CFA_OFFSET, 0, reader_uleb(reader));
+
+    switch (opcode) {
+    case DW_CFA_nop:
+    case DW_CFA_GNU_window_save: /* SPARC's; it has no operand, and no meaning here */
+        return act(DO_NOTHING, 0, 0);
+    case DW_CFA_set_loc:
+        return act(DO_SET_LOCATION, 0, read_location(reader, fde));
+    case DW_CFA_advance_loc1:
+        return act(DO_ADVANCE, 0, reader_uint(reader, 1));
+    case DW_CFA_advance_loc2:
+        return act(DO_ADVANCE, 0, reader_uint(reader, 2));
+    case DW_CFA_advance_loc4:
+        return act(DO_ADVANCE, 0, reader_uint(reader, 4));
+    case DW_CFA_MIPS_advance_loc8:
+        return act(DO_ADVANCE, 0, reader_uint(reader, 8));
+    case DW_CFA_remember_state:
+        return act(DO_REMEMBER, 0, 0);
+    case DW_CFA_restore_state:
+        return act(DO_RESTORE_STATE, 0, 0);
+    case DW_CFA_def_cfa_offset_sf:
+        return act(DO_CFA_OFFSET, 0, factor * reader_sleb(reader));
+    case DW_CFA_def_cfa_expression:
+        return with_code(act(DO_CFA_EXPRESSION, 0, 0), reader);
+    case DW_CFA_GNU_args_size:
+        return act(DO_ARGS_SIZE, 0, reader_uleb(reader));
+    default:
+        return decode_with_column(opcode, reader, factor);
+    }
+}
+
+struct interpreter {
+    const struct dwarf_fde *fde;
+    struct dwarf_row *row;
+    const struct dwarf_rule *initial; /* the CIE's rules; null while the CIE runs */
+    /* Kept across an expression: hand-written code returns to a register rule by naming only one
+     * of the two, and libgcc accepts that. */
+    uint64_t cfa_column, cfa_offset;
+};
+
+static uint16_t narrow_register(uint64_t number)
+{
+    return MIN(number, UINT16_MAX);
+}
+
+static ALWAYS_INLINE void set_rule(struct dwarf_rule *target, struct instruction instruction)
+{
+    *target = (struct dwarf_rule){.kind = instruction.kind};
+    if (instruction.kind == RULE_REGISTER) {
+        target->reg = narrow_register(instruction.operand);
+    } else if (instruction.kind >= RULE_EXPRESSION) {
+        target->code = instruction.code;
+        target->code_size = instruction.operand;
+    } else {
+        target->offset = (int64_t)instruction.operand;
+    }
+}
+
+static ALWAYS_INLINE void apply(struct interpreter *state, struct instruction instruction)
+{
+    struct dwarf_row *row = state->row;
+    switch (instruction.action) {
+    case DO_RULE:
+        if (instruction.column < DWARF_COLUMNS)
+            set_rule(&row->rules[instruction.column], instruction);
+        break;
+    case DO_RESTORE_RULE:
+        if (instruction.column < DWARF_COLUMNS)
+            row->rules[instruction.column] =
+                state->initial ? state->initial[instruction.column] : (struct dwarf_rule){0};
+        break;
+    case DO_CFA:
+        state->cfa_offset = instruction.operand;
+        /* fall through */
+    case DO_CFA_REGISTER:
+        state->cfa_column = instruction.column;
+        row->cfa.kind = RULE_REGISTER;
+        break;
+    case DO_CFA_OFFSET:
+        state->cfa_offset = instruction.operand;
+        break;
+    case DO_CFA_EXPRESSION:
+        instruction.kind = RULE_VAL_EXPRESSION;
+        set_rule(&row->cfa, instruction);
+        break;
+    default:
+        break;
+    }
+}
+
+static bool run(struct interpreter *state, struct span program, uint64_t address)
+{
+    struct dwarf_row *row = state->row;
+    struct reader reader = {.rest = program};
+    struct span skimmed = program;
+    uint64_t location = row->start, skimmed_location = 0;
+    size_t skim_depth = 0;
+
+    for (unsigned open_states = 0; open_states <= OPEN_STATES_MAX; open_states++) {
+        while (reader.rest.size) {
+            struct instruction instruction = decode(&reader, state->fde);
+            if (instruction.action == DO_ADVANCE || instruction.action == DO_SET_LOCATION) {
+                uint64_t next = instruction.action == DO_ADVANCE
+                                    ? location + instruction.operand * state->fde->code_align
+                                    : instruction.operand;
+                if (unlikely(next < location))
+                    return false;
+                if (next > address) {
+                    row->end = MIN(next, row->end);
+                    break;
+                }
+                location = next;
+            } else if (instruction.action == DO_REMEMBER) {
+                if (!skim_depth++) {
+                    skimmed = reader.rest;
+                    skimmed_location = location;
+                }
+            } else if (instruction.action == DO_RESTORE_STATE) {
+                if (!skim_depth--)
+                    return false;
+            } else if (instruction.action == DO_ARGS_SIZE) { /* no part of a remembered state */
+                row->args_size = instruction.operand;
+            } else if (!skim_depth) {
+                apply(state, instruction);
+            }
+        }
+        if (!skim_depth || reader.failed) {
+            row->start = location;
+            return !reader.failed;
+        }
+        reader.rest = skimmed;
+        location = skimmed_location;
+        skim_depth = 0;
+    }
+    return false;
+}
+
+bool usp_dwarf_row(const struct dwarf_fde *fde, uint64_t address, struct dwarf_row *row)
+{
+    if (fde->ra_column >= DWARF_COLUMNS)
+        return false;
+    *row = (struct dwarf_row){.start = fde->start,
+                              .end = fde->end,
+                              .ra_column = fde->ra_column,
+                              .is_signal_frame = fde->is_signal_frame};
+    struct interpreter state = {.fde = fde, .row = row};
+    if (!run(&state, fde->cie_program, address))
+        return false;
+
+    struct dwarf_rule initial[DWARF_COLUMNS];
+    memcpy(initial, row->rules, sizeof initial);
+    state.initial = initial;
+    if (!run(&state, fde->program, address))
+        return false;
+    if (row->cfa.kind == RULE_REGISTER)
+        row->cfa = (struct dwarf_rule){.kind = RULE_REGISTER,
+                                       .reg = narrow_register(state.cfa_column),
+                                       .offset = (int64_t)state.cfa_offset};
+    return true;
+}
