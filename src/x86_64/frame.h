@@ -1,0 +1,46 @@
+/* What running some instructions does to a stack frame, in terms of rsp and rbp at the first. */
+#pragma once
+#include "x86_64/decode.h"
+#include "x86_64/shape.h"
+
+/* A word on the stack: its offset, a multiple of 8, plus the register that it counts from. */
+typedef int32_t place_t;
+enum { PLACE_UNKNOWN, PLACE_RSP, PLACE_RBP, PLACE_BASE = 7 };
+
+struct frame {
+    place_t sp, bp;
+    place_t pushed[SAVE_COUNT];   /* where these instructions keep a register for now */
+    place_t restored[SAVE_COUNT]; /* whence they took one that earlier code had saved */
+    place_t r10_source;           /* gcc keeps a realigned frame's CFA in r10 */
+    bool is_realigned;            /* rsp came from there */
+};
+
+static inline int place_base(place_t place)
+{
+    return place & PLACE_BASE;
+}
+
+static inline int32_t place_offset(place_t place)
+{
+    return place & ~PLACE_BASE;
+}
+
+static inline bool places_compare(place_t a, place_t b)
+{
+    return a && place_base(a) == place_base(b);
+}
+
+static inline struct frame frame_start(void)
+{
+    return (struct frame){.sp = PLACE_RSP, .bp = PLACE_RBP};
+}
+
+/* Calls and jumps count as doing nothing. */
+void usp_frame_run(struct frame *frame, const struct instruction *instruction);
+
+/* The shape at the first instruction, if the last is a return; 0 means SHAPE_RSP, so failure is
+ * told apart by the result. */
+bool usp_frame_shape_before(const struct frame *frame, shape_t *shape);
+
+/* The shape after the last instruction, if the first began a function. */
+bool usp_frame_shape_after(const struct frame *frame, shape_t *shape);

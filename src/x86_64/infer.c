@@ -1,0 +1,181 @@
+#include "x86_64/infer.h"
+
+#include "common/sys.h"
+#include "x86_64/frame.h"
+
+enum { AHEAD_STEPS = 2000, BEHIND_BYTES = 4096, TURN_BITS = 1024, CALL_ALIGNMENT = 16 };
+
+/* A search for a way out of a function. Each branch is taken on every other visit, which explores
+ * the graph with no list of the ways not yet tried. */
+struct search {
+    struct text *text;
+    int steps_left;
+    bool has_branched;
+    uint64_t turns[TURN_BITS / 64];
+};
+
+static bool takes_branch(struct search *search, uint64_t address)
+{
+    unsigned bit = address / 2 % TURN_BITS;
+    search->has_branched = true;
+    return !((search->turns[bit / 64] ^= 1ULL << bit % 64) >> bit % 64 & 1);
+}
+
+/* A PLT's first entry pushes one word of the GOT and jumps through the next. Linkers differ in how
+ * they get there, but all have then pushed two words. */
+static bool enters_lazy_binder(struct text *text, uint64_t address, const struct instruction *jump)
+{
+    enum { PUSH_LENGTH = 6 };
+    struct instruction push;
+    return jump->base == CPU_RIP && usp_text_decode(text, address - PUSH_LENGTH, &push) &&
+           push.operation == OP_PUSH && push.base == CPU_RIP && push.length == PUSH_LENGTH &&
+           (int64_t)push.value + 8 == (int64_t)jump->value + jump->length;
+}
+
+/* A position-independent switch adds its table's address to the entry, and jumps there. */
+static bool is_switch(struct text *text, uint64_t address, const struct instruction *jump)
+{
+    const uint8_t *add = jump->reg == CPU_NONE ? NULL : usp_text_at(text, address - 3, 3);
+    return add && (add[0] & 0xfa) == 0x48 && add[1] == 0x01 &&
+           (add[2] & 0xc7) == (0xc0 | (jump->reg & 7));
+}
+
+/* Judges a path that has reached a return or a jump through a pointer. */
+static enum confidence leave_by(struct text *text, uint64_t address, const struct instruction *exit,
+                                struct frame *frame, place_t top_call, shape_t *shape)
+{
+    bool may_stay = false;
+    if (exit->operation == OP_JUMP_POINTER) {
+        if (is_switch(text, address, exit))
+            return INFERRED_NOTHING;
+        if (enters_lazy_binder(text, address, exit))
+            usp_frame_run(frame, &(struct instruction){0, OP_ADDRESS, CPU_RSP, CPU_RSP, 16});
+        may_stay = exit->base != CPU_RIP && frame->sp == PLACE_RSP;
+    }
+    if (!usp_frame_shape_before(frame, shape))
+        return INFERRED_NOTHING;
+    /* To return with rsp as it was at a call is what the next function would seem to do, had that
+     * call no return. But gcc does not align the stack for callees that it knows. */
+    if (places_compare(top_call, frame->sp) && frame->sp <= top_call)
+        return frame->sp == top_call ? INFERRED_POSSIBLE : INFERRED_NOTHING;
+    return may_stay ? INFERRED_POSSIBLE : INFERRED_SURE;
+}
+
+static enum confidence follow_path(struct search *search, uint64_t address, bool is_exact,
+                                   shape_t *shape)
+{
+    struct frame frame = frame_start();
+    place_t top_call = is_exact ? PLACE_UNKNOWN : frame.sp; /* the highest rsp at any call */
+    struct instruction now;
+    while (search->steps_left-- > 0 && usp_text_decode(search->text, address, &now)) {
+        uint64_t next = address + now.length;
+        switch (now.operation) {
+        case OP_CALL:
+            if (!places_compare(top_call, frame.sp) || frame.sp > top_call)
+                top_call = frame.sp;
+            break;
+        case OP_BRANCH:
+            next += takes_branch(search, address) ? now.value : 0;
+            break;
+        case OP_JUMP:
+            next += now.value;
+            break;
+        case OP_RETURN:
+        case OP_JUMP_POINTER:
+            return leave_by(search->text, address, &now, &frame, top_call, shape);
+        case OP_JUMP_TABLE:
+        case OP_STOP:
+            return INFERRED_NOTHING;
+        default:
+            usp_frame_run(&frame, &now);
+        }
+        address = next;
+    }
+    return INFERRED_NOTHING;
+}
+
+enum confidence usp_infer_ahead(struct text *text, uint64_t pc, bool is_exact, shape_t *shape)
+{
+    struct search search = {.text = text, .steps_left = AHEAD_STEPS};
+    enum confidence best = INFERRED_NOTHING;
+    do {
+        shape_t found;
+        enum confidence confidence = follow_path(&search, pc, is_exact, &found);
+        if (confidence > best) {
+            best = confidence;
+            *shape = found;
+        }
+    } while (best != INFERRED_SURE && search.has_branched && search.steps_left > 0);
+    return best;
+}
+
+/* A pass over the code that comes before an address. After a jump, a return or a call, either a
+ * new function starts or the old one goes on; both are tried until the stack's alignment tells. */
+struct sweep {
+    struct frame fresh;         /* if a function started there */
+    struct frame old;           /* if not */
+    struct frame body;          /* `old`, when it was last seen away from an epilogue */
+    enum confidence confidence; /* in `old` */
+    bool may_be_fresh;
+};
+
+static bool has_prologue(const struct frame *frame, bool is_at_call)
+{
+    if (frame->bp && frame->bp == frame->pushed[SAVE_RBP])
+        return true;
+    if (place_base(frame->sp) != PLACE_RSP || frame->sp > 0)
+        return false;
+    return !is_at_call || place_offset(frame->sp) % CALL_ALIGNMENT;
+}
+
+static void settle(struct sweep *sweep, bool is_at_call)
+{
+    if (sweep->may_be_fresh && has_prologue(&sweep->fresh, is_at_call)) {
+        sweep->old = sweep->fresh;
+        sweep->confidence = INFERRED_LIKELY;
+    }
+    sweep->body = sweep->old;
+}
+
+static void sweep_over(struct sweep *sweep, const struct instruction *now, bool is_switch)
+{
+    usp_frame_run(&sweep->fresh, now);
+    usp_frame_run(&sweep->old, now);
+    if (now->operation != OP_CALL && now->operation < OP_JUMP)
+        return;
+    if (now->operation == OP_CALL || is_switch) {
+        settle(sweep, !is_switch);
+    } else {
+        sweep->old = sweep->body;
+        sweep->confidence = MIN(sweep->confidence, INFERRED_POSSIBLE);
+    }
+    sweep->fresh = frame_start();
+    sweep->may_be_fresh = !is_switch;
+}
+
+enum confidence usp_infer_behind(struct text *text, uint64_t pc, bool is_exact, shape_t *shape)
+{
+    /* Decoding that starts inside an instruction falls into step after a few. */
+    uint64_t address = pc - MIN(pc, BEHIND_BYTES);
+    struct sweep sweep = {.fresh = frame_start()};
+    if (!usp_text_at(text, address, 1)) {
+        address = page_down(pc - 1);
+        sweep.may_be_fresh = true;
+    }
+    struct instruction now;
+    while (address < pc && usp_text_decode(text, address, &now)) {
+        uint64_t next = address + now.length;
+        bool jumps = now.operation == OP_BRANCH || now.operation == OP_JUMP;
+        if (jumps && now.value >= 0 && next + now.value <= pc)
+            next += now.value;
+        else
+            sweep_over(&sweep, &now,
+                       now.operation == OP_JUMP_TABLE ||
+                           (now.operation == OP_JUMP_POINTER && is_switch(text, address, &now)));
+        address = next;
+    }
+    if (is_exact)
+        settle(&sweep, false);
+    return address == pc && usp_frame_shape_after(&sweep.old, shape) ? sweep.confidence
+                                                                     : INFERRED_NOTHING;
+}
