@@ -1,0 +1,33 @@
+# Nothing here links an unwinder: each is loaded at run time, so an absent peer is no build error.
+# -rpath makes libtool build a shared object, though none is installed.
+BENCH_MODULE_LDFLAGS = -module -avoid-version -shared -rpath /nowhere -Wl,-z,now
+
+noinst_LTLIBRARIES += bench/libjob.la bench/libwalk.la
+bench_libjob_la_SOURCES = bench/measure/job.c bench/measure/job.h \
+	bench/measure/tally.c bench/measure/tally.h
+bench_libjob_la_LIBADD = -ldl
+bench_libwalk_la_SOURCES = bench/measure/local.c bench/measure/local.h \
+	bench/measure/timer.c bench/measure/timer.h bench/measure/unw.h
+bench_libwalk_la_LIBADD = bench/libjob.la -lpthread
+
+noinst_LTLIBRARIES += bench/probe.la bench/witness.la bench/plugin.la
+bench_probe_la_SOURCES = bench/measure/probe.c
+bench_probe_la_LIBADD = bench/libwalk.la -lrt
+bench_probe_la_LDFLAGS = $(BENCH_MODULE_LDFLAGS)
+bench_witness_la_SOURCES = bench/measure/witness.c
+bench_witness_la_LIBADD = bench/libjob.la
+bench_witness_la_LDFLAGS = $(BENCH_MODULE_LDFLAGS)
+bench_plugin_la_SOURCES = bench/measure/plugin.S bench/measure/sites.inc
+bench_plugin_la_LDFLAGS = $(BENCH_MODULE_LDFLAGS)
+
+noinst_PROGRAMS += bench/stacks bench/unspool-bench
+bench_stacks_SOURCES = bench/measure/stacks.c bench/measure/sites.S bench/measure/sites.h
+bench_stacks_LDADD = bench/libwalk.la
+
+bench_unspool_bench_SOURCES = bench/driver/bench.h bench/driver/main.c bench/driver/rows.c \
+	bench/driver/system.c bench/driver/system.h bench/driver/machine.c bench/driver/machine.h \
+	bench/driver/rounds.c bench/driver/rounds.h bench/driver/walks.c bench/driver/walks.h \
+	bench/driver/output.h bench/driver/table.c bench/driver/json.c
+bench_unspool_bench_LDADD = bench/libjob.la -lm
+EXTRA_bench_unspool_bench_DEPENDENCIES = libunspool.la bench/stacks \
+	bench/probe.la bench/witness.la bench/plugin.la

@@ -1,0 +1,79 @@
+/* The benchmark's driver: rows, their results, and the settings of one run. */
+#ifndef BENCH_BENCH_H
+#define BENCH_BENCH_H
+
+#include "../measure/job.h"
+
+#include <stdio.h>
+
+enum { MAX_ROUNDS = 201, MAX_BUILDS = 8 };
+
+/* A second libunspool, measured beside the first. */
+struct build {
+    const char *name;
+    const char *library;
+};
+
+struct settings {
+    bool quick;
+    double effort;  /* scales each row's time budget */
+    char **command; /* replaces the real programs; null-terminated */
+    const char *peer_folder;
+    struct build builds[MAX_BUILDS];
+    int build_count;
+};
+
+extern struct settings settings;
+
+enum program { PROGRAM_NONE, PROGRAM_PYTHON3, PROGRAM_CC1PLUS, PROGRAM_COMMAND };
+
+struct result;
+
+struct row {
+    const char *name;
+    const char *summary;
+    void (*run)(struct result *result);
+    double budget; /* seconds, after which no round starts */
+    bool quick;    /* part of --quick */
+    enum program program;
+    enum trigger trigger;
+    struct stacks stacks;
+    bool cold;
+    int spaces;
+};
+
+extern const struct row rows[];
+extern const int row_count;
+
+/* One column of one row. A round that the column sat out holds 0. */
+struct cell {
+    struct column column;
+    struct tally tally;
+    double cost[MAX_ROUNDS];        /* in the result's unit */
+    double cpu_seconds[MAX_ROUNDS]; /* of a real program */
+    uint64_t rss_kib, virtual_kib;
+};
+
+enum unit { UNIT_CYCLES_PER_LEVEL, UNIT_WALL_SECONDS, UNIT_CPU_SECONDS };
+
+struct result {
+    const struct row *row;
+    enum unit unit;
+    struct cell cells[JOB_COLUMNS];
+    int cell_count;
+    struct cell *reference; /* the peer that speed-ups refer to, if present */
+    struct cell *bare;      /* the program without an unwinder, if there is one */
+    int rounds;
+    uint64_t checked; /* stacks compared between the columns */
+    const char *notes[8];
+    int note_count;
+    const char *skipped; /* why, or null */
+    const char *failed;  /* why, or null */
+};
+
+/* The rows' bodies. */
+void run_stacks(struct result *result);
+void run_steps(struct result *result);
+void run_program(struct result *result);
+
+#endif

@@ -1,0 +1,176 @@
+#include "machine.h"
+#include "../measure/timer.h"
+#include "rounds.h"
+
+#include <cpuid.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+struct machine machine;
+
+static const struct {
+    const char *name;
+    const char *file;
+    const char *package; /* Debian's; null for a program that can tell its own version */
+} peers[PEER_COUNT] = {
+    [PEER_LIBUNWIND] = {"libunwind", "libunwind.so.8", "libunwind8"},
+    [PEER_LIBUNWIND_REMOTE] = {"libunwind-x86_64", "libunwind-x86_64.so.8", "libunwind8"},
+    [PEER_GLIBC] = {"glibc", "libc.so.6", "libc6"},
+    [PEER_LIBDW] = {"libdwfl", "libdw.so.1", "libdw1"},
+    [PEER_TCMALLOC] = {"tcmalloc", "libtcmalloc.so.4", "libgoogle-perftools4"},
+    [PEER_PROFILER] = {"gperftools", "libprofiler.so.0", "libgoogle-perftools4"},
+    [PEER_PERF] = {"perf", "perf", NULL},
+    [PEER_STRACE] = {"strace", "strace", NULL},
+    [PEER_EU_STACK] = {"eu-stack", "eu-stack", NULL},
+    [PEER_PYTHON3] = {"python3", "python3", NULL},
+    [PEER_CC1PLUS] = {"cc1plus", "g++", NULL},
+};
+
+static bool wanted[PEER_COUNT];
+static const char *paths[PEER_COUNT];
+
+static const char *processor_name(void)
+{
+    unsigned words[13] = {0};
+    for (unsigned i = 0; i < 3; i++)
+        __get_cpuid(0x80000002 + i, &words[4 * i], &words[4 * i + 1], &words[4 * i + 2],
+                    &words[4 * i + 3]);
+    const char *name = (const char *)words;
+    return text("%s", name + strspn(name, " "));
+}
+
+/* The median of short runs' means: the counter may advance in steps, and interrupts come. */
+static double timer_cost(void)
+{
+    enum { RUNS = 2001, READINGS = 100 };
+    double means[RUNS];
+    for (int run = 0; run < RUNS; run++) {
+        uint64_t total = 0;
+        for (int i = 0; i < READINGS; i++) {
+            uint64_t start = timer_read();
+            total += timer_read() - start;
+        }
+        means[run] = (double)total / READINGS;
+    }
+    return estimate_of(means, RUNS).median;
+}
+
+void machine_measure(void)
+{
+    struct utsname names;
+    uname(&names);
+    machine.kernel = text("%s %s", names.sysname, names.release);
+    machine.processor = processor_name();
+    machine.cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    getloadavg(&machine.load, 1);
+    double start = now();
+    uint64_t ticks = timer_read();
+    machine.timer_cost = timer_cost();
+    machine.tsc_ghz = (double)(timer_read() - ticks) / (now() - start) * 1e-9;
+}
+
+/* Only the system's own folders: the loader's search could lead to the drop-in, and PATH to a
+ * wrapper script. */
+static const char *find_peer(enum peer peer)
+{
+    static const char *const library_folders[] = {
+        "/usr/lib/x86_64-linux-gnu", "/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib", NULL};
+    static const char *const program_folders[] = {"/usr/bin", "/usr/local/bin", NULL};
+    const char *const chosen[] = {settings.peer_folder, NULL};
+    const char *const *folder = peers[peer].package ? library_folders : program_folders;
+    if (settings.peer_folder && peers[peer].package && peer != PEER_GLIBC)
+        folder = chosen;
+#ifndef __GLIBC__
+    if (peer == PEER_GLIBC)
+        return NULL;
+#endif
+    for (; *folder; folder++) {
+        const char *path = text("%s/%s", *folder, peers[peer].file);
+        if (access(path, R_OK))
+            continue;
+        if (peer == PEER_CC1PLUS)
+            path = FIRST_LINE(path, "-print-prog-name=cc1plus");
+        return path && *path == '/' ? path : NULL;
+    }
+    return NULL;
+}
+
+const char *peer_name(enum peer peer)
+{
+    return peers[peer].name;
+}
+
+bool peer_wanted(enum peer peer)
+{
+    return wanted[peer];
+}
+
+const char *peer_path(enum peer peer)
+{
+    if (!wanted[peer])
+        paths[peer] = find_peer(peer);
+    wanted[peer] = true;
+    return paths[peer];
+}
+
+const char *peer_version(enum peer peer)
+{
+    const char *path = peer_path(peer), *version = NULL;
+    if (!path)
+        return NULL;
+    if (!peers[peer].package)
+        version = FIRST_LINE(peer == PEER_CC1PLUS ? "/usr/bin/g++" : path, "--version");
+    else if (!settings.peer_folder || peer == PEER_GLIBC)
+        version = FIRST_LINE("dpkg-query", "-W", "-f${Version}",
+                             text("%s:amd64", peers[peer].package));
+    char real[PATH_MAX];
+    return version ? version : text("%s", realpath(path, real) ? real : path);
+}
+
+const char *peer_optional(struct result *result, enum peer peer)
+{
+    if (!peer_path(peer))
+        result_note(result, text("%s is absent, and left out", peers[peer].name));
+    return paths[peer];
+}
+
+const char *peer_required(struct result *result, enum peer peer)
+{
+    if (!peer_path(peer))
+        result->skipped = text("%s is absent", peers[peer].name);
+    return paths[peer];
+}
+
+static void add_python3(struct command *command, enum size size)
+{
+    static const char *const turns[] = {"0", "10", "150", "1000"};
+    WORDS_ADD(&command->env, "PYTHONMALLOC=malloc", "PYTHONHASHSEED=1");
+    WORDS_ADD(&command->argv, "-BS", build_path("bench/inputs/work.py"), turns[size]);
+}
+
+static void add_cc1plus(struct command *command, enum size size)
+{
+    WORDS_ADD(&command->argv, "-quiet", "-imultiarch", "x86_64-linux-gnu", "-D_GNU_SOURCE", "-O2",
+              "-o", "/dev/null",
+              size == SIZE_EMPTY ? "/dev/null" : build_path("bench/inputs/work.cc"));
+    if (size == SIZE_LARGE)
+        WORDS_ADD(&command->argv, "-DLARGE");
+}
+
+bool program_add(struct result *result, struct command *command, enum size size)
+{
+    enum program program = result->row->program;
+    if (program == PROGRAM_COMMAND) {
+        words_add(&command->argv, (const char *const *)settings.command);
+        return true;
+    }
+    const char *path =
+        peer_required(result, program == PROGRAM_PYTHON3 ? PEER_PYTHON3 : PEER_CC1PLUS);
+    if (!path)
+        return false;
+    WORDS_ADD(&command->argv, path);
+    (program == PROGRAM_PYTHON3 ? add_python3 : add_cc1plus)(command, size);
+    return true;
+}

@@ -1,0 +1,90 @@
+/* What the driver asks of a measured process, and what it gets back. Both map one file, so the
+ * results of every thread and child arrive however the program ends. */
+#ifndef BENCH_JOB_H
+#define BENCH_JOB_H
+
+#include "tally.h"
+
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#define JOB_VARIABLE "UNSPOOL_BENCH_JOB"
+
+enum { JOB_COLUMNS = 16, JOB_TALLIES = 4096 };
+
+enum method {
+    METHOD_NONE,
+    METHOD_UNSPOOL,       /* unspool_backtrace, or unspool_space_unwind on snapshots */
+    METHOD_UNW_BACKTRACE, /* of libunwind or the drop-in, as are the next two */
+    METHOD_UNW_STEP,
+    METHOD_UNW_ACCESSORS,
+    METHOD_GLIBC,
+    METHOD_FRAME_POINTERS,
+    METHOD_LIBDWFL
+};
+
+struct column {
+    char name[48];
+    char library[PATH_MAX];
+    enum method method;
+    bool ours;
+    bool slow; /* hundreds of cycles a level: it is given fewer walks */
+};
+
+enum pass {
+    PASS_TIMED,   /* one column, with each walk timed */
+    PASS_UNTIMED, /* one column and no timer, for the program's run time */
+    PASS_CHECK    /* all columns walk each stack, and their frames are compared */
+};
+
+enum trigger { TRIGGER_NONE, TRIGGER_MALLOC, TRIGGER_SIGPROF, TRIGGER_FIRST };
+
+/* The stacks that bench/measure/stacks.c makes up. */
+struct stacks {
+    int depth;
+    int sites; /* call sites to draw from */
+    int threads;
+    int coroutines;
+    int libraries; /* copies of the plugin that hold the call sites */
+    int batch;     /* walks under one reading of the timer */
+    bool random;   /* a new stack for each walk */
+    bool framed;   /* every function keeps a frame pointer */
+};
+
+struct job {
+    enum pass pass;
+    enum trigger trigger;
+    struct stacks stacks;
+    bool cold;  /* snapshots: time the first pass over them */
+    int spaces; /* snapshots: address spaces to spread them over */
+    uint64_t seed;
+    double timer_cost;
+    int column_count;
+    struct column columns[JOB_COLUMNS];
+
+    _Atomic uint64_t peak_rss_kib, peak_virtual_kib;
+    char libunwind_folder[PATH_MAX]; /* where the process got libunwind.so.8 */
+    _Atomic uint64_t checked;
+    _Atomic uint64_t unequal;
+    _Atomic uint64_t disputed; /* the peers differ from one another */
+    _Atomic uint32_t tally_count;
+    struct tally tallies[JOB_TALLIES];
+};
+
+/* Null until job_attach has found a job. */
+extern struct job *job;
+
+bool job_attach(void);
+
+/* Prints a line and ends the measured process. */
+__attribute__((noreturn, format(printf, 1, 2))) void job_fail(const char *format, ...);
+
+/* Loads `library` without exposing its names, and insists that it defines `name` itself. */
+void *job_symbol(const char *library, const char *name);
+
+/* Counts a stack on which two columns differ, and prints the first such. */
+void job_unequal(int column_a, void *const *a, int a_depth, int column_b, void *const *b,
+                 int b_depth);
+
+#endif

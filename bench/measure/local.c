@@ -1,0 +1,110 @@
+#include "local.h"
+#include "unw.h"
+
+#include <string.h>
+#include <ucontext.h>
+
+backtrace_fn *local_columns[JOB_COLUMNS];
+
+struct cursor_calls {
+    int (*getcontext)(ucontext_t *context);
+    int (*init_local)(struct unw_cursor *cursor, ucontext_t *context);
+    unw_step_fn *step;
+    unw_get_reg_fn *get_reg;
+};
+
+static struct cursor_calls cursor_calls[JOB_COLUMNS];
+static int current; /* the column that is walking; only a single-threaded check changes it */
+
+static int walk_by_steps(void **ips, int max)
+{
+    const struct cursor_calls *unw = &cursor_calls[current];
+    ucontext_t context;
+    struct unw_cursor cursor;
+    unw->getcontext(&context);
+    if (unw->init_local(&cursor, &context))
+        return 0;
+    int depth = 0;
+    uint64_t ip;
+    while (depth < max && unw->step(&cursor) > 0 && !unw->get_reg(&cursor, UNW_IP, &ip))
+        ips[depth++] = (void *)ip;
+    return depth;
+}
+
+/* The floor: it trusts every link, and needs a null one at the end. */
+static int walk_by_frame_pointers(void **ips, int max)
+{
+    int depth = 0;
+    for (void **frame = __builtin_frame_address(0); frame && depth < max; frame = frame[0])
+        ips[depth++] = frame[1];
+    return depth;
+}
+
+static backtrace_fn *load_column(const struct column *column, struct cursor_calls *unw)
+{
+    switch (column->method) {
+    case METHOD_UNSPOOL:
+        return job_symbol(column->library, "unspool_backtrace");
+    case METHOD_UNW_BACKTRACE:
+        return job_symbol(column->library, "unw_backtrace");
+    case METHOD_GLIBC:
+        return job_symbol(column->library, "backtrace");
+    case METHOD_FRAME_POINTERS:
+        return walk_by_frame_pointers;
+    case METHOD_UNW_STEP:
+        unw->getcontext = job_symbol(column->library, "_Ux86_64_getcontext");
+        unw->init_local = job_symbol(column->library, "_ULx86_64_init_local");
+        unw->step = job_symbol(column->library, "_ULx86_64_step");
+        unw->get_reg = job_symbol(column->library, "_ULx86_64_get_reg");
+        return walk_by_steps;
+    default:
+        job_fail("%s cannot walk its own stack", column->name);
+    }
+}
+
+void local_load(void)
+{
+    for (int i = 0; i < job->column_count; i++)
+        local_columns[i] = load_column(&job->columns[i], &cursor_calls[i]);
+}
+
+static bool same_frames(void **ips, int max, const int *depths, int a, int b)
+{
+    /* Frame pointers end where the made-up stack does, short of the C library's frames. */
+    bool prefix = job->columns[b].method == METHOD_FRAME_POINTERS && depths[b] > 2;
+    return (prefix ? depths[a] >= depths[b] : depths[a] == depths[b]) &&
+           !memcmp(ips + a * max, ips + b * max, depths[b] * sizeof *ips);
+}
+
+static bool peers_differ(void **ips, int max, const int *depths)
+{
+    for (int i = 1; i < job->column_count; i++)
+        if (!job->columns[i - 1].ours && !job->columns[i].ours &&
+            !same_frames(ips, max, depths, i - 1, i))
+            return true;
+    return false;
+}
+
+void local_check(void **ips, int max)
+{
+    /* Asking for this frame's address gives it the link that a frame-pointer walk needs. */
+    __asm__ volatile("" : : "r"(__builtin_frame_address(0)));
+    int depths[JOB_COLUMNS] = {0};
+    /* Volatile keeps this one call instruction, so that the first frames are equal too. */
+    for (volatile int i = 0; i < job->column_count; i++) {
+        if (job->columns[i].method == METHOD_UNW_STEP)
+            current = i;
+        depths[i] = local_columns[i](ips + i * max, max);
+    }
+    job->checked++;
+
+    /* A signal can land in code without unwind tables, where the peers give no single answer. */
+    bool disputed = job->trigger == TRIGGER_SIGPROF && peers_differ(ips, max, depths);
+    job->disputed += disputed;
+    for (int i = 1; i < job->column_count; i++) {
+        if ((job->columns[i].ours || !disputed) && !same_frames(ips, max, depths, 0, i)) {
+            job_unequal(0, ips, depths[0], i, ips + i * max, depths[i]);
+            return;
+        }
+    }
+}

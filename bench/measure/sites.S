@@ -1,0 +1,18 @@
+#include "sites.inc"
+
+    site_table sites_plain, 2048, 1, 0
+    site_table sites_framed, 2048, 1, 1
+    site_table sites_many, 16384, 64, 0
+
+    .globl sites_enter_framed
+sites_enter_framed:
+    .cfi_startproc
+    push %rbp
+    .cfi_def_cfa_offset 16
+    .cfi_offset %rbp, -16
+    xor %ebp, %ebp
+    call *(%rdi)
+    pop %rbp
+    .cfi_def_cfa_offset 8
+    ret
+    .cfi_endproc

@@ -1,0 +1,64 @@
+/* Preloaded into every measured process. At exit it reports the peak memory, and which libunwind
+ * the loader chose. */
+#include "job.h"
+
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void raise_peak(_Atomic uint64_t *peak, uint64_t value)
+{
+    uint64_t seen = *peak;
+    while (value > seen && !atomic_compare_exchange_weak(peak, &seen, value))
+        continue;
+}
+
+static int note_libunwind(struct dl_phdr_info *module, size_t size, void *unused)
+{
+    (void)size;
+    (void)unused;
+    const char *name = strrchr(module->dlpi_name, '/');
+    if (!name || strcmp(name, "/libunwind.so.8") != 0)
+        return 0;
+    snprintf(job->libunwind_folder, sizeof job->libunwind_folder, "%.*s",
+             (int)(name - module->dlpi_name), module->dlpi_name);
+    return 1;
+}
+
+/* The job's file is large and sparse: it is the benchmark's, not the program's. */
+static uint64_t job_mappings_kib(void)
+{
+    uint64_t total = 0;
+    const char *path = getenv(JOB_VARIABLE);
+    char line[PATH_MAX + 128];
+    FILE *maps = path ? fopen("/proc/self/maps", "re") : NULL;
+    if (!maps)
+        return 0;
+    while (fgets(line, sizeof line, maps))
+        if (strstr(line, path))
+            total += sizeof *job / 1024;
+    fclose(maps);
+    return total;
+}
+
+__attribute__((destructor)) static void report(void)
+{
+    uint64_t rss = 0, virtual = 0;
+    char line[256];
+    FILE *status = fopen("/proc/self/status", "re");
+    if (!status)
+        return;
+    while (fgets(line, sizeof line, status)) {
+        if (!strncmp(line, "VmHWM:", 6))
+            rss = strtoull(line + 6, NULL, 10);
+        if (!strncmp(line, "VmPeak:", 7))
+            virtual = strtoull(line + 7, NULL, 10) - job_mappings_kib();
+    }
+    fclose(status);
+    if (!job_attach())
+        return;
+    raise_peak(&job->peak_rss_kib, rss);
+    raise_peak(&job->peak_virtual_kib, virtual);
+    dl_iterate_phdr(note_libunwind, NULL);
+}
