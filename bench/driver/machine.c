@@ -41,20 +41,13 @@ static const char *processor_name(void)
     return text("%s", name + strspn(name, " "));
 }
 
-/* The median of short runs' means: the counter may advance in steps, and interrupts come. */
-static double timer_cost(void)
+static double usual_timer_cost(void)
 {
-    enum { RUNS = 2001, READINGS = 100 };
-    double means[RUNS];
-    for (int run = 0; run < RUNS; run++) {
-        uint64_t total = 0;
-        for (int i = 0; i < READINGS; i++) {
-            uint64_t start = timer_read();
-            total += timer_read() - start;
-        }
-        means[run] = (double)total / READINGS;
-    }
-    return estimate_of(means, RUNS).median;
+    enum { RUNS = 10001 };
+    double costs[RUNS];
+    for (int run = 0; run < RUNS; run++)
+        costs[run] = timer_cost();
+    return estimate_of(costs, RUNS).median;
 }
 
 void machine_measure(void)
@@ -67,7 +60,7 @@ void machine_measure(void)
     getloadavg(&machine.load, 1);
     double start = now();
     uint64_t ticks = timer_read();
-    machine.timer_cost = timer_cost();
+    machine.timer_cost = usual_timer_cost();
     machine.tsc_ghz = (double)(timer_read() - ticks) / (now() - start) * 1e-9;
 }
 
@@ -123,8 +116,8 @@ const char *peer_version(enum peer peer)
     if (!peers[peer].package)
         version = FIRST_LINE(peer == PEER_CC1PLUS ? "/usr/bin/g++" : path, "--version");
     else if (!settings.peer_folder || peer == PEER_GLIBC)
-        version = FIRST_LINE("dpkg-query", "-W", "-f${Version}",
-                             text("%s:amd64", peers[peer].package));
+        version =
+            FIRST_LINE("dpkg-query", "-W", "-f${Version}", text("%s:amd64", peers[peer].package));
     char real[PATH_MAX];
     return version ? version : text("%s", realpath(path, real) ? real : path);
 }

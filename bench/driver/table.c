@@ -41,8 +41,9 @@ static void print_begin(void)
 {
     printf("%s on %s, %ld CPUs, load %.1f\n", PACKAGE_STRING, machine.processor, machine.cpus,
            machine.load);
-    printf("Cycles are those of the %.2f GHz time-stamp counter, less the timer's own %.0f.\n",
-           machine.tsc_ghz, machine.timer_cost);
+    printf(
+        "Cycles are those of the %.2f GHz time-stamp counter, less the timer's own (about %.0f).\n",
+        machine.tsc_ghz, machine.timer_cost);
     if (settings.quick)
         printf("\n%-18s %-16s %8s %6s %13s %9s\n", "row", "column", "walks", "depth",
                "cycles/level", "speed-up");

@@ -13,7 +13,6 @@ static void describe_job(const struct result *result, enum pass pass, int round)
     job->cold = row->cold;
     job->spaces = row->spaces;
     job->seed = round + 1;
-    job->timer_cost = machine.timer_cost;
 }
 
 void walks_add_builds(struct result *result)
@@ -93,6 +92,15 @@ static void add_local_peers(struct result *result)
         glibc->column.slow = true;
 }
 
+static struct command stacks_command(void)
+{
+    struct command command = {0};
+    WORDS_ADD(&command.argv, build_path("bench/stacks"));
+    /* A thread's arena reserves 128 MiB, which would drown the unwinder's virtual size. */
+    WORDS_ADD(&command.env, "MALLOC_ARENA_MAX=1");
+    return command;
+}
+
 /* The loader takes each copy for a library of its own. */
 static bool add_plugins(struct result *result, struct command *command)
 {
@@ -110,8 +118,7 @@ static bool add_plugins(struct result *result, struct command *command)
 void run_stacks(struct result *result)
 {
     const struct stacks *stacks = &result->row->stacks;
-    struct command command = {0};
-    WORDS_ADD(&command.argv, build_path("bench/stacks"));
+    struct command command = stacks_command();
     walks_add_builds(result);
     add_local_peers(result);
     struct cell *floor = result_add(result, "frame pointers", METHOD_FRAME_POINTERS, "", false);
@@ -125,8 +132,7 @@ void run_stacks(struct result *result)
 
 void run_steps(struct result *result)
 {
-    struct command command = {0};
-    WORDS_ADD(&command.argv, build_path("bench/stacks"));
+    struct command command = stacks_command();
     const char *libunwind = peer_optional(result, PEER_LIBUNWIND);
     result_add(result, "unspool unw_step", METHOD_UNW_STEP,
                build_path("lib/unspool/libunwind.so.8"), true);

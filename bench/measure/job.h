@@ -59,7 +59,6 @@ struct job {
     bool cold;  /* snapshots: time the first pass over them */
     int spaces; /* snapshots: address spaces to spread them over */
     uint64_t seed;
-    double timer_cost;
     int column_count;
     struct column columns[JOB_COLUMNS];
 

@@ -18,8 +18,10 @@ static bool was_preempted(struct timer *timer)
 
 void timer_prepare(struct timer *timer)
 {
-    if (__builtin_ia32_rdtsc() - timer->looked_at > STALE_AFTER)
+    if (__builtin_ia32_rdtsc() - timer->looked_at > STALE_AFTER) {
+        timer->cost = timer_cost();
         was_preempted(timer);
+    }
 }
 
 void timer_record(struct timer *timer, uint64_t cycles, int batch, int depth)
@@ -35,5 +37,5 @@ void timer_record(struct timer *timer, uint64_t cycles, int batch, int depth)
         return;
     }
     for (int i = 0; i < batch; i++)
-        tally_add(timer->tally, ((double)cycles - job->timer_cost) / batch, depth);
+        tally_add(timer->tally, ((double)cycles - timer->cost) / batch, depth);
 }

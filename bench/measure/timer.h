@@ -11,11 +11,26 @@ static inline __attribute__((always_inline)) uint64_t timer_read(void)
     return (uint64_t)high << 32 | low;
 }
 
+/* Cycles between two readings with nothing between them: a mean, without the longest. */
+static inline double timer_cost(void)
+{
+    enum { READINGS = 9 };
+    uint64_t total = 0, longest = 0;
+    for (int i = 0; i < READINGS; i++) {
+        uint64_t start = timer_read();
+        uint64_t cycles = timer_read() - start;
+        total += cycles;
+        longest = cycles > longest ? cycles : longest;
+    }
+    return (double)(total - longest) / (READINGS - 1);
+}
+
 /* One for each thread, zeroed. */
 struct timer {
     struct tally *tally;
     uint64_t looked_at; /* when `switches` was read */
     long switches;
+    double cost; /* of the timer itself, measured then too: it varies with the core's other work */
 };
 
 /* Call before the first of the two readings. */
