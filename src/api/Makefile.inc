@@ -3,7 +3,7 @@ pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = unspool.pc
 
 lib_LTLIBRARIES += libunspool.la
-libunspool_la_SOURCES = src/api/end.c
+libunspool_la_SOURCES = src/api/end.c src/api/entry.S src/api/local.c
 libunspool_la_LIBADD = libengine.la
 libunspool_la_LDFLAGS = $(LIBRARY_LDFLAGS) -version-info 0:0:0 \
 	-Wl,--version-script=$(srcdir)/src/api/unspool.map

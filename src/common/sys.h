@@ -58,12 +58,23 @@ static inline void sys_close(int fd)
     sys_call(SYS_close, fd, 0, 0, 0, 0, 0);
 }
 
+static inline void *sys_map_with(size_t size, int flags)
+{
+    long address = sys_call(SYS_mmap, 0, (long)size, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+    return address < 0 ? NULL : (void *)address;
+}
+
 /* Zeroed memory, or null. */
 static inline void *sys_map(size_t size)
 {
-    long address = sys_call(SYS_mmap, 0, (long)size, PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    return address < 0 ? NULL : (void *)address;
+    return sys_map_with(size, MAP_NORESERVE);
+}
+
+/* The same, for memory that will all be touched: one call is cheaper than a fault a page. */
+static inline void *sys_map_filled(size_t size)
+{
+    return sys_map_with(size, MAP_POPULATE);
 }
 
 static inline void sys_unmap(void *address, size_t size)

@@ -27,3 +27,10 @@ struct span usp_loaded_build_id(const struct loaded *module);
 
 /* Fills in `start` and `end` from the program headers and the bias. */
 void usp_loaded_measure(struct loaded *module);
+
+/* Describes the module whose ELF header is at `address`, the start of a readable page. */
+bool usp_loaded_from_header(uint64_t address, const char *path, struct loaded *module);
+
+/* The start of the first page of the module at `address`, or 0. For a module that is not
+ * permanent, this is much quicker than usp_loaded_find. */
+uint64_t usp_loaded_base(uint64_t address);

@@ -29,6 +29,7 @@ enum {
     CACHE_MIN_BITS = 8,
     CACHE_MAX_BITS = 22, /* when a table of this size fills, it is cleared */
     CACHE_BITS_MASK = 63,
+    CACHE_PROBES_MAX = 64,
 };
 
 /* A return address is its own key. Addresses that need more bits than this are not cached. */
@@ -45,6 +46,59 @@ static inline bool cache_admits(uint64_t address)
 static inline uint64_t cache_key(uint64_t address, bool is_exact)
 {
     return is_exact ? address | CACHE_KEY_EXACT : address;
+}
+
+/* A table, as one load of `table` gave it. */
+struct cache_view {
+    uintptr_t slots;
+    uint64_t mask; /* of a slot's byte offset */
+};
+
+static inline struct cache_view cache_view_of(uintptr_t table)
+{
+    return (struct cache_view){table & ~(uintptr_t)CACHE_BITS_MASK,
+                               ((1ULL << (table & CACHE_BITS_MASK)) - 1) *
+                                   sizeof(struct cache_slot)};
+}
+
+/* Acquire: pairs with the exchange that publishes a table. `slots` is 0 if there is none yet. */
+static inline struct cache_view cache_view(struct shape_cache *cache)
+{
+    return cache_view_of(atomic_load_explicit(&cache->table, memory_order_acquire));
+}
+
+static inline uint64_t cache_generation(struct shape_cache *cache)
+{
+    return atomic_load_explicit(&cache->generation, memory_order_acquire);
+}
+
+static ALWAYS_INLINE uint64_t cache_hash(uint64_t key)
+{
+    return key * 0x9e3779b97f4a7c15 >> 32;
+}
+
+static ALWAYS_INLINE struct cache_slot *cache_slot_at(struct cache_view view, uint64_t position)
+{
+    return (struct cache_slot *)(view.slots + (position & view.mask));
+}
+
+/* A look-up with no check of the generation. Acquire: the key is stored after its value, and the
+ * caller's second look at the generation must follow both loads. */
+static ALWAYS_INLINE bool cache_probe(struct cache_view view, uint64_t key, uint64_t *value)
+{
+    uint64_t position = cache_hash(key);
+    for (unsigned tried = 0; tried < CACHE_PROBES_MAX; tried++) {
+        struct cache_slot *slot = cache_slot_at(view, position);
+        uint64_t found = atomic_load_explicit(&slot->key, memory_order_acquire);
+        if (likely(found == key)) {
+            *value = atomic_load_explicit(&slot->value, memory_order_acquire);
+            return true;
+        }
+        if (!found)
+            break;
+        position += (tried + 1) * sizeof *slot;
+    }
+    return false;
 }
 
 /* The key's address must be one that the cache admits. */

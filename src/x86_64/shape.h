@@ -1,8 +1,8 @@
 /* A frame's shape: one word that says how to get from the frame to its caller. It depends on the
  * code address and its module alone, never on one walk's values, so it can be cached.
  *
- *   bits  0..31  offset      bits 50..52  kind        bits 54..63  owner
- *   bits 32..49  saves       bit  53      guessed
+ *   bits  0..31  offset      bits 50..52  kind        bit  54      odd rbp offset
+ *   bits 32..49  saves       bit  53      guessed     bits 55..63  owner
  */
 #pragma once
 #include "common/end.h"
@@ -27,15 +27,18 @@ enum { SAVE_RBP, SAVE_RBX, SAVE_R12, SAVE_R13, SAVE_R14, SAVE_R15, SAVE_COUNT, S
 static const uint8_t shape_saved_regs[SAVE_COUNT] = {UNSPOOL_RBP, UNSPOOL_RBX, UNSPOOL_R12,
                                                      UNSPOOL_R13, UNSPOOL_R14, UNSPOOL_R15};
 
-enum { SHAPE_SAVES_SHIFT = 32, SHAPE_KIND_SHIFT = 50, SHAPE_OWNER_SHIFT = 54, SHAPE_OWNERS = 1024 };
+enum { SHAPE_SAVES_SHIFT = 32, SHAPE_KIND_SHIFT = 50, SHAPE_OWNER_SHIFT = 55, SHAPE_OWNERS = 512 };
 
 #define SHAPE_GUESSED (1ULL << 53)
-/* Kind, guessed and owner: all 0 in the commonest shape. */
+/* An rbp-based frame whose return address is not at rbp + 8; the fast trace assumes that it is. */
+#define SHAPE_ODD_RBP (1ULL << 54)
+/* The bits from the kind up: all 0 in the commonest shape. */
 #define SHAPE_TAG (UINT64_MAX << SHAPE_KIND_SHIFT)
 
 static inline shape_t shape_make(enum shape_kind kind, uint32_t offset)
 {
-    return (shape_t)kind << SHAPE_KIND_SHIFT | offset;
+    shape_t odd = kind == SHAPE_RBP && offset != 8 ? SHAPE_ODD_RBP : 0;
+    return odd | (shape_t)kind << SHAPE_KIND_SHIFT | offset;
 }
 
 static inline shape_t shape_end(enum unspool_end reason)
@@ -76,5 +79,19 @@ static inline unsigned shape_owner(shape_t shape)
     return shape >> SHAPE_OWNER_SHIFT;
 }
 
+/* Whether, its owner aside, the shape is an rsp-based frame or a standard rbp-based one. */
+static inline bool shape_is_plain(shape_t shape)
+{
+    return (shape >> SHAPE_KIND_SHIFT & 0x1f) <= SHAPE_RBP;
+}
+
+static inline bool shape_is_root(shape_t shape)
+{
+    return shape_kind(shape) == SHAPE_END && shape_offset(shape) == UNSPOOL_END_ROOT;
+}
+
 /* Reduces the row in force at `pc` (an ELF or a run-time address: only its low bits matter). */
 shape_t usp_shape_from_row(const struct dwarf_row *row, uint64_t pc, bool is_exact);
+
+/* Whether the rule is the expression "saved at reg + *offset". */
+bool usp_shape_is_saved_at(const struct dwarf_rule *rule, unsigned reg, int64_t *offset);

@@ -55,6 +55,9 @@ enum {
     HOME_MEMORY = 64,
 };
 
+/* How many confirmed owners of shapes a walk keeps in mind. */
+enum { OWNERS_REMEMBERED = 8 };
+
 /* Plain data that owns nothing and does not point into itself: it may be copied and dropped. */
 struct walk {
     uint64_t pc, sp;
@@ -63,8 +66,8 @@ struct walk {
     uint64_t climb_start; /* sp at the start, or after the last descent */
     struct window window;
     const struct walk_ops *ops;
-    void *space, *arg;     /* the address space's own */
-    uint16_t confirmed[8]; /* the same; zeroed at the start */
+    void *space, *arg;                     /* the address space's own */
+    uint16_t confirmed[OWNERS_REMEMBERED]; /* the same; zeroed at the start */
     /* The homes of rip and rsp say where `pc` and `sp` were found. */
     uint64_t homes[UNSPOOL_REG_COUNT];
     uint64_t values[UNSPOOL_REG_COUNT];
@@ -80,6 +83,10 @@ enum unspool_end usp_walk_step(struct walk *walk);
 /* The same, by a shape or a row that the caller has found. */
 enum unspool_end usp_walk_step_shape(struct walk *walk, shape_t shape);
 enum unspool_end usp_walk_step_row(struct walk *walk, const struct dwarf_row *row, uint64_t bias);
+
+/* The same, by the row of the frame's FDE; and about how many frames have needed that. */
+enum unspool_end usp_walk_interpret(struct walk *walk);
+uint64_t usp_walk_interpreted(void);
 
 /* A register's value in the current frame. */
 enum unspool_end usp_walk_reg(struct walk *walk, unsigned reg, uint64_t *value);
@@ -100,5 +107,19 @@ static inline enum unspool_end walk_read(struct walk *walk, uint64_t address, ui
     if (unlikely(!window_holds(&walk->window, address)))
         return walk->ops->read(walk, address, word);
     *word = peek(address + walk->window.delta);
+    return END_NONE;
+}
+
+/* The value that lives at `home`; *held is it, if that is HOME_VALUE. */
+static inline enum unspool_end walk_fetch(struct walk *walk, uint64_t home, const uint64_t *held,
+                                          uint64_t *value)
+{
+    if (home >= HOME_MEMORY)
+        return walk_read(walk, home, value);
+    if (home - HOME_ORIGIN < UNSPOOL_REG_COUNT)
+        return walk->ops->read_origin(walk, home - HOME_ORIGIN, value);
+    if (home != HOME_VALUE)
+        return UNSPOOL_END_NO_REGISTER;
+    *value = *held;
     return END_NONE;
 }

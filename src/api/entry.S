@@ -1,0 +1,4 @@
+#include "x86_64/entry.inc"
+
+CAPTURING unspool_backtrace, usp_local_backtrace, %rdx
+CAPTURING unspool_trace, usp_local_trace

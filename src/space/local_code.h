@@ -1,0 +1,19 @@
+/* What code lies at an address of this process, and where its FDE is. Safe anywhere. */
+#pragma once
+#include "module/loaded.h"
+#include "x86_64/walk.h"
+
+/* Whose word a description rests on. */
+struct code_source {
+    struct loaded module; /* if the place is CODE_MODULE */
+    uint64_t ticket;      /* if the FDE is a JIT's; else 0 */
+};
+
+enum unspool_end usp_code_describe(uint64_t address, struct code_info *info,
+                                   struct code_source *source);
+
+/* Whether neither a module nor a JIT claims the address. */
+bool usp_code_is_unknown(uint64_t address);
+
+/* The `read_code` of the local space. */
+size_t usp_code_read(struct walk *walk, uint64_t address, void *buffer, size_t size);

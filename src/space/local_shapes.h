@@ -1,0 +1,13 @@
+/* This process's shape cache, and the proof that a cached shape still fits the code. */
+#pragma once
+#include "x86_64/walk.h"
+
+extern HIDDEN struct shape_cache usp_local_cache;
+
+/* The `shape` of the local space. */
+shape_t usp_shapes_get(struct walk *walk, uint64_t pc, bool is_exact);
+
+/* A confirm_fn. It is false for an owner whose shapes must be confirmed one by one. */
+bool usp_shapes_confirm(unsigned owner, uint64_t address);
+
+uint64_t usp_shapes_misses(void);

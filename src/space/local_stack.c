@@ -1,0 +1,125 @@
+#include "space/local_stack.h"
+
+#include <sys/auxv.h>
+
+#include "common/hash.h"
+
+enum {
+    ADOPT_BYTES_MAX = 16 << 20, /* a stack pointer further from the known part is foreign */
+    SIGNAL_FRAME_MAX = 16 << 10,
+    CROSSING_BYTES_MAX = 256 << 10,
+    CROSSING_SETS = 1 << 13,
+    CROSSING_WAYS = 4,
+    RED_ZONE = 128,
+};
+
+THREAD_LOCAL struct own_stack usp_own_stack;
+
+static uint64_t first_thread;
+
+void usp_stack_prepare(void)
+{
+    if (sys_gettid() == sys_getpid())
+        first_thread = thread_pointer();
+}
+
+/* glibc and musl put a thread's control block at the top of its stack. On the first thread's stack,
+ * the kernel's random bytes lie above every frame. */
+static uint64_t find_top(void)
+{
+    bool is_first = first_thread ? thread_pointer() == first_thread : sys_gettid() == sys_getpid();
+    return (is_first ? getauxval(AT_RANDOM) : thread_pointer()) & -(uint64_t)8;
+}
+
+/* A signal handler may run this while it is interrupted in it, so every state in between is valid.
+ * Probing upwards keeps the kernel from growing the first thread's stack for nothing. */
+bool usp_stack_adopt(uint64_t sp)
+{
+    volatile struct own_stack *own = &usp_own_stack;
+    if (!own->top) {
+        uint64_t top = find_top();
+        own->low = page_down(top);
+        own->top = top;
+    }
+    uint64_t low = own->low;
+    if (sp >= low)
+        return sp < own->top;
+    if (sp < own->floor || low - sp > ADOPT_BYTES_MAX)
+        return false;
+    for (uint64_t page = page_down(sp); page < low; page += PAGE_BYTES) {
+        if (!usp_checked_probe(page)) {
+            own->floor = page + PAGE_BYTES;
+            return false;
+        }
+    }
+    own->low = page_down(sp);
+    return true;
+}
+
+/* A foreign stack is trusted a page at a time, from the page that we run on. No range is kept, as
+ * the stack may be freed and a smaller one put there. What is kept is that one frame (this pc, at
+ * this sp) once reached this address over readable pages: where that very frame is live again, so
+ * is its memory. Each word is such a fact's hash; a lost one only costs a probe. */
+static _Atomic uint64_t crossings[CROSSING_SETS][CROSSING_WAYS];
+
+static bool cross(const struct walk *walk, uint64_t address)
+{
+    uint64_t from = walk->window.end;
+    uint64_t hash =
+        hash_word(hash_word(hash_word(hash_word(0, from), walk->pc), walk->sp), address);
+    _Atomic uint64_t *set = crossings[hash % CROSSING_SETS];
+    hash |= 1;
+    unsigned way = 0;
+    for (uint64_t held; way < CROSSING_WAYS; way++) {
+        held = atomic_load_explicit(&set[way], memory_order_relaxed);
+        if (held == hash)
+            return true;
+        if (!held)
+            break;
+    }
+    for (uint64_t page = from; page < address + 8; page += PAGE_BYTES)
+        if (!usp_checked_probe(page))
+            return false;
+    if (way == CROSSING_WAYS)
+        way = __builtin_ia32_rdtsc() / 4 % CROSSING_WAYS;
+    atomic_store_explicit(&set[way], hash, memory_order_relaxed);
+    return true;
+}
+
+/* Tries to make the window hold `address`. */
+static bool move_window(struct walk *walk, uint64_t address)
+{
+    struct window *window = &walk->window;
+    const struct own_stack *own = &usp_own_stack;
+    bool is_in_frame = address + RED_ZONE - walk->sp < CROSSING_BYTES_MAX;
+    if (stack_is_own(address) || (is_in_frame && usp_stack_adopt(MIN(address, walk->sp)))) {
+        *window = (struct window){own->low, own->top, 0};
+        return window_holds(window, address);
+    }
+    if (!is_in_frame)
+        return false;
+
+    /* After a signal on this same stack, the frame starts a little above the window. */
+    bool is_anchored = walk->sp >= window->start && walk->sp < window->end + SIGNAL_FRAME_MAX &&
+                       window->end % PAGE_BYTES == 0;
+    if (is_anchored && address >= window->end - 8 && cross(walk, address)) {
+        window->end = page_up(address + 8);
+        return true;
+    }
+    /* A frame on another stack may be stale, and nothing vouches for it. */
+    if (walk->sp < window->start || walk->sp > window->end) {
+        if (page_down(address) != page_down(walk->sp) || !usp_checked_probe(address))
+            return false;
+        *window = (struct window){page_down(address), page_down(address) + PAGE_BYTES, 0};
+    }
+    return window_holds(window, address);
+}
+
+enum unspool_end usp_stack_read(struct walk *walk, uint64_t address, uint64_t *word)
+{
+    if (address < INT64_MAX && move_window(walk, address))
+        *word = peek(address);
+    else if (usp_checked_copy(word, address, sizeof *word) != sizeof *word)
+        return UNSPOOL_END_UNREADABLE;
+    return END_NONE;
+}
