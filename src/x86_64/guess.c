@@ -4,7 +4,7 @@
 #include "x86_64/infer.h"
 
 /* Shapes of code outside modules are not cached, so they get less effort. */
-enum { MODULE_READS = 32, OTHER_READS = 6 };
+enum { MODULE_READS = 80, OTHER_READS = 6 };
 
 /* The patterns are string literals, without their final zero. */
 #define CODE_IS(text, address, pattern) usp_text_equals(text, address, pattern, sizeof(pattern) - 1)

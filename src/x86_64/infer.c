@@ -3,7 +3,8 @@
 #include "common/sys.h"
 #include "x86_64/frame.h"
 
-enum { AHEAD_STEPS = 2000, BEHIND_BYTES = 4096, TURN_BITS = 1024, CALL_ALIGNMENT = 16 };
+enum { AHEAD_STEPS = 4000, BEHIND_BYTES = 16384, TURN_BITS = 1024 };
+enum { ALIGNMENT = 16 }; /* of rsp at a call, and of most functions */
 
 /* A search for a way out of a function. Each branch is taken on every other visit, which explores
  * the graph with no list of the ways not yet tried. */
@@ -66,13 +67,16 @@ static enum confidence follow_path(struct search *search, uint64_t address, bool
 {
     struct frame frame = frame_start();
     place_t top_call = is_exact ? PLACE_UNKNOWN : frame.sp; /* the highest rsp at any call */
+    bool has_grown = false;                                 /* since that call */
     struct instruction now;
     while (search->steps_left-- > 0 && usp_text_decode(search->text, address, &now)) {
         uint64_t next = address + now.length;
         switch (now.operation) {
         case OP_CALL:
-            if (!places_compare(top_call, frame.sp) || frame.sp > top_call)
+            if (!places_compare(top_call, frame.sp) || frame.sp > top_call) {
                 top_call = frame.sp;
+                has_grown = false;
+            }
             break;
         case OP_BRANCH:
             next += takes_branch(search, address) ? now.value : 0;
@@ -82,12 +86,15 @@ static enum confidence follow_path(struct search *search, uint64_t address, bool
             break;
         case OP_RETURN:
         case OP_JUMP_POINTER:
+            if (has_grown && frame.sp == top_call)
+                return INFERRED_NOTHING;
             return leave_by(search->text, address, &now, &frame, top_call, shape);
         case OP_JUMP_TABLE:
         case OP_STOP:
             return INFERRED_NOTHING;
         default:
             usp_frame_run(&frame, &now);
+            has_grown |= top_call && frame.sp < top_call;
         }
         address = next;
     }
@@ -110,72 +117,92 @@ enum confidence usp_infer_ahead(struct text *text, uint64_t pc, bool is_exact, s
 }
 
 /* A pass over the code that comes before an address. After a jump, a return or a call, either a
- * new function starts or the old one goes on; both are tried until the stack's alignment tells. */
+ * new function starts or the old one goes on: both are followed until a prologue shows. */
 struct sweep {
     struct frame fresh;         /* if a function started there */
     struct frame old;           /* if not */
-    struct frame body;          /* `old`, when it was last seen away from an epilogue */
+    struct frame body;          /* `old`, when it was last seen between prologue and epilogue */
+    uint64_t fresh_start;       /* after any padding; 0 if no function can have started */
+    uint64_t extent;            /* the old function branches this far */
     enum confidence confidence; /* in `old` */
-    bool may_be_fresh;
 };
 
-static bool has_prologue(const struct frame *frame, bool is_at_call)
+static bool has_frame_pointer(const struct frame *frame)
 {
-    if (frame->bp && frame->bp == frame->pushed[SAVE_RBP])
-        return true;
-    if (place_base(frame->sp) != PLACE_RSP || frame->sp > 0)
-        return false;
-    return !is_at_call || place_offset(frame->sp) % CALL_ALIGNMENT;
+    return frame->bp && frame->bp == frame->pushed[SAVE_RBP];
 }
 
-static void settle(struct sweep *sweep, bool is_at_call)
+static bool has_frame(const struct frame *frame)
 {
-    if (sweep->may_be_fresh && has_prologue(&sweep->fresh, is_at_call)) {
-        sweep->old = sweep->fresh;
-        sweep->confidence = INFERRED_LIKELY;
-    }
-    sweep->body = sweep->old;
+    return has_frame_pointer(frame) || (place_base(frame->sp) == PLACE_RSP && frame->sp < 0);
 }
 
-static void sweep_over(struct sweep *sweep, const struct instruction *now, bool is_switch)
+/* A prologue leaves an odd number of words, and the arguments of a call an even number. */
+static bool has_whole_prologue(const struct frame *frame)
+{
+    return has_frame_pointer(frame) || (has_frame(frame) && place_offset(frame->sp) % ALIGNMENT);
+}
+
+static bool is_at_boundary(const struct sweep *sweep)
+{
+    return sweep->fresh_start > sweep->extent && sweep->fresh_start % ALIGNMENT == 0;
+}
+
+static void adopt_fresh(struct sweep *sweep)
+{
+    sweep->body = sweep->old = sweep->fresh;
+    sweep->confidence = INFERRED_LIKELY;
+    sweep->fresh_start = sweep->extent = 0;
+}
+
+static void sweep_over(struct sweep *sweep, const struct instruction *now, uint64_t next)
 {
     usp_frame_run(&sweep->fresh, now);
     usp_frame_run(&sweep->old, now);
-    if (now->operation != OP_CALL && now->operation < OP_JUMP)
+    if (now->operation == OP_NOP && sweep->fresh_start == next - now->length)
+        sweep->fresh_start = next;
+    if (now->operation < OP_CALL)
         return;
-    if (now->operation == OP_CALL || is_switch) {
-        settle(sweep, !is_switch);
-    } else {
-        sweep->old = sweep->body;
-        sweep->confidence = MIN(sweep->confidence, INFERRED_POSSIBLE);
+
+    bool is_call = now->operation == OP_CALL;
+    if (sweep->fresh_start && (has_whole_prologue(&sweep->fresh) ||
+                               (!is_call && is_at_boundary(sweep) && has_frame(&sweep->fresh))))
+        adopt_fresh(sweep);
+
+    if (!is_call && has_frame(&sweep->old)) {
+        sweep->body = sweep->old;
+        if (now->operation <= OP_JUMP && now->value < BEHIND_BYTES &&
+            sweep->confidence == INFERRED_LIKELY && !is_at_boundary(sweep))
+            sweep->extent = MAX(sweep->extent, next + now->value);
     }
+    if (now->operation == OP_BRANCH)
+        return;
+
     sweep->fresh = frame_start();
-    sweep->may_be_fresh = !is_switch;
+    sweep->fresh_start = next;
+    if (!is_call) {
+        sweep->old = sweep->body;
+        if (next > sweep->extent)
+            sweep->confidence = MIN(sweep->confidence, INFERRED_POSSIBLE);
+    }
 }
 
 enum confidence usp_infer_behind(struct text *text, uint64_t pc, bool is_exact, shape_t *shape)
 {
-    /* Decoding that starts inside an instruction falls into step after a few. */
     uint64_t address = pc - MIN(pc, BEHIND_BYTES);
-    struct sweep sweep = {.fresh = frame_start()};
-    if (!usp_text_at(text, address, 1)) {
-        address = page_down(pc - 1);
-        sweep.may_be_fresh = true;
-    }
+    while (address < page_down(pc - 1) && !usp_text_at(text, address, 1))
+        address = page_down(address) + PAGE_BYTES;
+
+    /* Decoding that starts inside an instruction falls into step after a few. */
+    struct sweep sweep = {.fresh = frame_start(),
+                          .fresh_start = address % PAGE_BYTES ? 0 : address};
     struct instruction now;
     while (address < pc && usp_text_decode(text, address, &now)) {
-        uint64_t next = address + now.length;
-        bool jumps = now.operation == OP_BRANCH || now.operation == OP_JUMP;
-        if (jumps && now.value >= 0 && next + now.value <= pc)
-            next += now.value;
-        else
-            sweep_over(&sweep, &now,
-                       now.operation == OP_JUMP_TABLE ||
-                           (now.operation == OP_JUMP_POINTER && is_switch(text, address, &now)));
-        address = next;
+        address += now.length;
+        sweep_over(&sweep, &now, address);
     }
-    if (is_exact)
-        settle(&sweep, false);
+    if (is_exact && is_at_boundary(&sweep))
+        adopt_fresh(&sweep);
     return address == pc && usp_frame_shape_after(&sweep.old, shape) ? sweep.confidence
                                                                      : INFERRED_NOTHING;
 }
