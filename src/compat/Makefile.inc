@@ -1,0 +1,121 @@
+pkginclude_HEADERS = \
+	include/unspool/libunwind.h \
+	include/unspool/libunwind-common.h \
+	include/unspool/libunwind-coredump.h \
+	include/unspool/libunwind-dynamic.h \
+	include/unspool/libunwind-ptrace.h \
+	include/unspool/libunwind-x86_64.h
+
+# With the engine in it, this is also the static libunwind.a.
+noinst_LTLIBRARIES += libcompat.la
+libcompat_la_SOURCES = $(ACCESSOR_SOURCES) \
+	src/compat/backtrace.S \
+	src/compat/context.S src/compat/context.h \
+	src/compat/cursor.c src/compat/cursor.h \
+	src/compat/dynamic.c src/compat/dynamic.h \
+	src/compat/exports.h \
+	src/compat/names.c src/compat/names.h \
+	src/compat/private.c \
+	src/compat/procedure.c \
+	src/compat/registers.c \
+	src/compat/remote.c \
+	src/compat/resume.c \
+	src/compat/self.c src/compat/self.h \
+	src/compat/settings.c \
+	src/compat/text.c
+libcompat_la_LIBADD = libengine.la
+EXTRA_DIST += src/compat/libunwind.map src/compat/libunwind.pc.in src/compat/siblings/forward.inc
+
+# libtool links the libraries, but does not install them: it would give the siblings a run path.
+# They are copied to lib/unspool, which is laid out as the installed folder is.
+DROP_IN_LDFLAGS = $(LIBRARY_LDFLAGS) -shared -rpath $(pkglibdir)
+SIBLING_LDFLAGS = $(DROP_IN_LDFLAGS) -Wl,lib/unspool/libunwind.so.8
+DROP_IN_SHARED =
+DROP_IN_STATIC =
+DROP_IN_LINKS =
+DROP_IN_PACKAGES = \
+	lib/unspool/pkgconfig/libunwind.pc \
+	lib/unspool/pkgconfig/libunwind-coredump.pc \
+	lib/unspool/pkgconfig/libunwind-generic.pc \
+	lib/unspool/pkgconfig/libunwind-ptrace.pc
+
+if DROP_IN_IS_SHARED
+noinst_LTLIBRARIES += src/compat/libunwind.la
+src_compat_libunwind_la_SOURCES = $(LIBGCC_HOOK_SOURCES)
+src_compat_libunwind_la_LIBADD = libcompat.la $(LIBGCC_HOOK_LIBS)
+src_compat_libunwind_la_LDFLAGS = $(DROP_IN_LDFLAGS) -version-info 8 \
+	-Wl,--version-script=$(srcdir)/src/compat/libunwind.map
+src_compat_libunwind_la_DEPENDENCIES = libcompat.la src/compat/libunwind.map
+
+noinst_LTLIBRARIES += src/compat/libunwind-x86_64.la
+src_compat_libunwind_x86_64_la_SOURCES = src/compat/siblings/generic.S
+src_compat_libunwind_x86_64_la_LDFLAGS = $(SIBLING_LDFLAGS) -version-info 8
+src_compat_libunwind_x86_64_la_DEPENDENCIES = lib/unspool/libunwind.so.8
+
+DROP_IN_SHARED += lib/unspool/libunwind.so.8 lib/unspool/libunwind-x86_64.so.8
+DROP_IN_LINKS += \
+	libunwind.so:libunwind.so.8 \
+	libunwind-generic.so:libunwind-x86_64.so.8 \
+	libunwind-x86_64.so:libunwind-x86_64.so.8
+endif
+
+# One archive serves all the names, so their order on a command line does not matter.
+if DROP_IN_IS_STATIC
+DROP_IN_STATIC += lib/unspool/libunwind.a
+DROP_IN_LINKS += \
+	libunwind-coredump.a:libunwind.a \
+	libunwind-generic.a:libunwind.a \
+	libunwind-ptrace.a:libunwind.a \
+	libunwind-x86_64.a:libunwind.a
+endif
+
+# By a rename, since a running program may have the old file mapped.
+stage_as = $(AM_V_GEN)$(MKDIR_P) $(@D) && cp
+staged = $@.new && mv -f $@.new $@
+lib/unspool/libunwind.so.8: src/compat/libunwind.la
+	$(stage_as) src/compat/.libs/$(@F) $(staged)
+lib/unspool/libunwind-x86_64.so.8: src/compat/libunwind-x86_64.la
+	$(stage_as) src/compat/.libs/$(@F) $(staged)
+lib/unspool/libunwind.a: libcompat.la
+	$(stage_as) .libs/libcompat.a $(staged)
+
+$(DROP_IN_PACKAGES): src/compat/libunwind.pc.in libcompat.la Makefile
+	$(AM_V_GEN)$(MKDIR_P) $(@D); package=`basename $@ .pc`; . ./libcompat.la; \
+	case $$package in \
+	libunwind) requires= private="$$dependency_libs -lpthread" ;; \
+	libunwind-generic) requires=libunwind private= ;; \
+	*) requires='libunwind-generic libunwind' private= ;; \
+	esac; \
+	$(SED) -e 's|@prefix[@]|$(prefix)|; s|@exec_prefix[@]|$(exec_prefix)|' \
+		-e 's|@libdir[@]|$(libdir)|; s|@includedir[@]|$(includedir)|' \
+		-e "s|@package[@]|$$package|; s|@link_name[@]|$${package#lib}|" \
+		-e "s|@requires[@]|$$requires|; s|@private[@]|$$private|" \
+		$(srcdir)/src/compat/libunwind.pc.in >$@
+
+# In the folder that the shell variable `folder` names.
+make_drop_in_links = for link in $(DROP_IN_LINKS); do \
+	ln -sf `echo $$link | cut -d: -f2` "$$folder/$${link%:*}" || exit; done
+
+.PHONY: drop-in install-drop-in uninstall-drop-in clean-drop-in
+all-local: drop-in
+drop-in: $(DROP_IN_SHARED) $(DROP_IN_STATIC) $(DROP_IN_PACKAGES)
+	$(AM_V_at)folder=lib/unspool; $(make_drop_in_links)
+
+dropinpkgconfigdir = $(pkglibdir)/pkgconfig
+dropinpkgconfig_DATA = $(DROP_IN_PACKAGES)
+
+install-exec-local: install-drop-in
+install-drop-in: drop-in
+	$(MKDIR_P) "$(DESTDIR)$(pkglibdir)"
+	test -z "$(DROP_IN_SHARED)" || $(INSTALL_PROGRAM) $(DROP_IN_SHARED) "$(DESTDIR)$(pkglibdir)"
+	test -z "$(DROP_IN_STATIC)" || $(INSTALL_DATA) $(DROP_IN_STATIC) "$(DESTDIR)$(pkglibdir)"
+	folder="$(DESTDIR)$(pkglibdir)"; $(make_drop_in_links)
+
+uninstall-local: uninstall-drop-in
+uninstall-drop-in:
+	for file in $(DROP_IN_SHARED) $(DROP_IN_STATIC) $(DROP_IN_LINKS); do \
+		file=$${file%:*}; rm -f "$(DESTDIR)$(pkglibdir)/$${file##*/}"; done
+
+clean-local: clean-drop-in
+clean-drop-in:
+	rm -rf lib/unspool

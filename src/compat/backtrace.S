@@ -1,0 +1,10 @@
+/* The calls that trace from their caller: no frame of ours may show. */
+#include "x86_64/entry.inc"
+
+CAPTURING unw_backtrace, usp_local_backtrace, %rdx
+CAPTURING unw_backtrace2, usp_compat_backtrace2, %r8
+
+/* A program that links the library gets this one in place of the C library's. */
+    .weak backtrace
+    .type backtrace, @function
+    .set backtrace, unw_backtrace

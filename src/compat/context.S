@@ -1,0 +1,90 @@
+/* Saving and loading the registers of a ucontext_t. resume.c pins the offsets. */
+#include <cet.h>
+#include <sys/syscall.h>
+
+#include "compat/context.h"
+
+#define GREG(index) (CONTEXT_GREGS + 8 * (index))
+#define RDI GREG(8)
+#define RSP GREG(15)
+#define RIP GREG(16)
+
+.macro FUNCTION name
+    .globl \name
+    .type \name, @function
+    .p2align 4
+\name:
+    .cfi_startproc
+    _CET_ENDBR
+.endm
+
+.macro END name
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+/* Applies a macro to each register's name and offset, in the order of gregs, up to rcx. */
+.macro EACH_REGISTER action
+    .set offset, CONTEXT_GREGS
+    .irp reg, r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx
+    \action \reg, offset
+    .set offset, offset + 8
+    .endr
+.endm
+
+.macro SAVE reg, at
+    mov %\reg, \at(%rdi)
+.endm
+
+.macro LOAD reg, at
+    .ifnc \reg, rdi
+    mov \at(%rdi), %\reg
+    .endif
+.endm
+
+    .text
+/* Of the floating-point state only the control words outlive a call. */
+FUNCTION _Ux86_64_getcontext
+    EACH_REGISTER SAVE
+    lea 8(%rsp), %rax
+    mov %rax, RSP(%rdi)
+    mov (%rsp), %rax
+    mov %rax, RIP(%rdi)
+    lea CONTEXT_FPU(%rdi), %rax
+    mov %rax, CONTEXT_FPREGS(%rdi)
+    fnstcw (%rax)
+    stmxcsr FPU_MXCSR(%rax)
+    xor %eax, %eax
+    ret
+END _Ux86_64_getcontext
+
+/* Gives up r10 and r11, as a call does. Once rsp has moved a signal may overwrite the context, so
+ * that comes last. */
+FUNCTION _Ux86_64_setcontext
+    .globl usp_compat_jump
+    .hidden usp_compat_jump
+usp_compat_jump:
+    lea CONTEXT_FPU(%rdi), %rax
+    cmp %rax, CONTEXT_FPREGS(%rdi)
+    jne 1f
+    fldcw (%rax)
+    ldmxcsr FPU_MXCSR(%rax)
+1:  .cfi_undefined rip
+    EACH_REGISTER LOAD
+    mov RSP(%rdi), %r10
+    mov RIP(%rdi), %r11
+    mov RDI(%rdi), %rdi
+    mov %r10, %rsp
+    notrack jmp *%r11
+END _Ux86_64_setcontext
+
+    .hidden usp_compat_sigreturn
+FUNCTION usp_compat_sigreturn
+    .cfi_undefined rip
+    mov %rdi, %rsp
+    mov $SYS_rt_sigreturn, %eax
+    syscall
+    ud2
+END usp_compat_sigreturn
+
+    .section .note.GNU-stack, "", @progbits

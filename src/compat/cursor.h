@@ -1,0 +1,61 @@
+/* What an unw_cursor_t holds. It is plain data, so that clients may copy it and drop it. */
+#pragma once
+#include "compat/exports.h"
+#include "space/client.h"
+
+enum cursor_kind {
+    CURSOR_LOCAL,
+    CURSOR_ITERATING, /* local, with the client's own list of modules to consult */
+    CURSOR_CLIENT,    /* through the accessors */
+    CURSOR_SPENT = 4, /* added to one of those after the last frame */
+};
+
+struct cursor {
+    struct walk walk;
+    uint8_t kind;
+    struct unw_addr_space *space;
+    void *arg; /* for the local space, the context */
+    /* The call that the frame was making when unw_set_reg sent it elsewhere; valid at that sp. */
+    struct {
+        uint64_t site, sp;
+    } diverted;
+};
+
+_Static_assert(sizeof(struct cursor) <= sizeof(unw_cursor_t), "a cursor fits its opaque type");
+_Static_assert(_Alignof(struct cursor) <= _Alignof(unw_cursor_t), "and is aligned no more");
+
+static inline struct cursor *cursor_of(unw_cursor_t *opaque)
+{
+    return (struct cursor *)opaque;
+}
+
+/* Start at the first frame: of this thread, or at an exact pc in a space with accessors. */
+int usp_cursor_start_local(struct cursor *cursor, unw_context_t *context, bool is_exact);
+void usp_cursor_start(struct cursor *cursor, unw_addr_space_t space, void *arg,
+                      const struct walk_ops *ops, uint64_t pc, uint64_t sp);
+
+/* Makes the walk usable, until client_end. */
+static inline struct walk *cursor_enter(struct cursor *cursor, struct client *client)
+{
+    client_begin(client, cursor->space, cursor->arg);
+    if (cursor->kind & CURSOR_CLIENT)
+        cursor->walk.space = client;
+    return &cursor->walk;
+}
+
+/* Whether the frame was reached through a signal frame. */
+static inline bool cursor_is_interrupted(const struct cursor *cursor)
+{
+    return cursor->walk.flags & UNSPOOL_FRAME_EXACT &&
+           cursor->walk.homes[UNSPOOL_RIP] != HOME_ORIGIN + UNSPOOL_RIP;
+}
+
+/* unw_step's result for a step that ended so. `error` is the accessors', or 0. */
+int usp_cursor_stepped(struct cursor *cursor, enum unspool_end end, int error);
+
+/* As unw_get_reg, for a register of the walk. */
+int usp_cursor_reg(struct cursor *cursor, unsigned reg, uint64_t *value);
+
+/* The FDE at `address` in the cursor's space. It lasts until client_end. */
+enum unspool_end usp_cursor_describe(struct cursor *cursor, struct client *client, uint64_t address,
+                                     struct code_info *info);

@@ -1,0 +1,78 @@
+/* Tables go to the engine, which copies them. The list is kept for the names of procedures, and
+ * for debuggers, which read it from outside. */
+#include "compat/dynamic.h"
+
+#include <pthread.h>
+
+#include "compat/exports.h"
+#include "module/jit.h"
+
+static unw_dyn_info_list_t list;
+static _Atomic size_t length, procedures;
+static pthread_mutex_t writer = PTHREAD_MUTEX_INITIALIZER;
+
+uint64_t usp_dynamic_list(void)
+{
+    return (uint64_t)&list;
+}
+
+EXPORT unw_word_t _U_dyn_info_list_addr(void);
+unw_word_t _U_dyn_info_list_addr(void)
+{
+    return usp_dynamic_list();
+}
+
+void _U_dyn_register(unw_dyn_info_t *info)
+{
+    struct dynamic dynamic = usp_search_decode(info);
+    if (search_is_table(dynamic.format) && dynamic.format != UNW_INFO_FORMAT_REMOTE_TABLE_64)
+        usp_jit_add_table(JIT_LIBUNWIND, info, dynamic.table.base, dynamic.table.address,
+                          dynamic.table.words);
+
+    pthread_mutex_lock(&writer);
+    info->next = list.first;
+    info->prev = NULL;
+    if (info->next)
+        info->next->prev = info;
+    length++;
+    procedures += info->format == UNW_INFO_FORMAT_DYNAMIC;
+    /* Release: a reader that finds the entry finds its link too. */
+    __atomic_store_n(&list.first, info, __ATOMIC_RELEASE);
+    list.generation++;
+    pthread_mutex_unlock(&writer);
+}
+
+void _U_dyn_cancel(unw_dyn_info_t *info)
+{
+    pthread_mutex_lock(&writer);
+    unw_dyn_info_t **link = info->prev ? &info->prev->next : &list.first;
+    if (*link == info) {
+        /* `next` stays, for a reader that is at this entry. */
+        __atomic_store_n(link, info->next, __ATOMIC_RELEASE);
+        if (info->next)
+            info->next->prev = info->prev;
+        info->prev = NULL;
+        length--;
+        procedures -= info->format == UNW_INFO_FORMAT_DYNAMIC;
+        list.generation++;
+    }
+    pthread_mutex_unlock(&writer);
+    usp_jit_remove(JIT_LIBUNWIND, info);
+}
+
+/* An entry may be cancelled and freed at any moment, so each is copied with a check. */
+bool usp_dynamic_procedure(uint64_t address, struct dynamic *dynamic)
+{
+    const unw_dyn_info_t *next = __atomic_load_n(&list.first, __ATOMIC_ACQUIRE);
+    unw_dyn_info_t info = {0};
+    for (size_t left = procedures ? length : 0; left && next; left--, next = info.next) {
+        if (usp_checked_copy(&info, (uint64_t)next, DYNAMIC_BYTES_MIN) != DYNAMIC_BYTES_MIN)
+            break;
+        if (info.format == UNW_INFO_FORMAT_DYNAMIC && info.start_ip <= address &&
+            address < info.end_ip) {
+            *dynamic = usp_search_decode(&info);
+            return true;
+        }
+    }
+    return false;
+}

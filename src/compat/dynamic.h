@@ -1,0 +1,8 @@
+/* This process's list of generated code. */
+#pragma once
+#include "space/search.h"
+
+uint64_t usp_dynamic_list(void);
+
+/* Finds the UNW_INFO_FORMAT_DYNAMIC entry that holds `address`. Safe anywhere. */
+bool usp_dynamic_procedure(uint64_t address, struct dynamic *dynamic);

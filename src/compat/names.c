@@ -1,0 +1,92 @@
+#include "compat/names.h"
+
+#include "compat/cursor.h"
+#include "compat/self.h"
+
+int usp_names_procedure(struct client *client, const struct dynamic *dynamic, uint64_t ip,
+                        char *name, size_t size, unw_word_t *offset)
+{
+    if (!dynamic->procedure.name)
+        return -UNW_ENOINFO;
+    if (offset)
+        *offset = ip - dynamic->start;
+    for (size_t i = 0; i < size; i++) {
+        if (!usp_client_copy(client, dynamic->procedure.name + i, &name[i], 1)) {
+            name[0] = '\0';
+            return -UNW_ENOINFO;
+        }
+        if (!name[i])
+            return 0;
+    }
+    if (size)
+        name[size - 1] = '\0';
+    return -UNW_ENOMEM;
+}
+
+/* -UNW_ENOINFO unless the target's list of generated code names the address. */
+static NOINLINE int name_listed(unw_addr_space_t space, uint64_t ip, char *name, size_t size,
+                                unw_word_t *offset, void *arg)
+{
+    struct client client;
+    struct dynamic dynamic;
+    client_begin(&client, space, arg);
+    if (usp_search_list(&client, ip, &dynamic) || dynamic.format != UNW_INFO_FORMAT_DYNAMIC)
+        return -UNW_ENOINFO;
+    return usp_names_procedure(&client, &dynamic, ip, name, size, offset);
+}
+
+enum subject { PROCEDURE, FILE_NAME };
+
+/* Looks up `site`, and counts the offset from `ip`. */
+static int look_up(unw_addr_space_t space, enum subject subject, uint64_t site, uint64_t ip,
+                   char *text, size_t size, unw_word_t *offset, void *arg)
+{
+    __typeof__(space->accessors.get_proc_name) accessor =
+        subject == PROCEDURE ? space->accessors.get_proc_name : space->accessors.get_elf_filename;
+    unw_word_t found = 0;
+    int result = -UNW_ENOINFO;
+    if (size)
+        text[0] = '\0';
+    if (subject == PROCEDURE && space != &usp_self_space)
+        result = name_listed(space, site, text, size, &found, arg);
+    if (result == -UNW_ENOINFO)
+        result = accessor ? accessor(space, site, text, size, &found, arg) : -UNW_EINVAL;
+    if (offset && (result >= 0 || result == -UNW_ENOMEM))
+        *offset = found + (ip - site);
+    return result;
+}
+
+static int look_up_frame(struct cursor *cursor, enum subject subject, char *text, size_t size,
+                         unw_word_t *offset)
+{
+    return look_up(cursor->space, subject, walk_site(&cursor->walk), cursor->walk.pc, text, size,
+                   offset, cursor->arg);
+}
+
+int unw_get_proc_name(unw_cursor_t *cursor, char *name, size_t size, unw_word_t *offset)
+{
+    return look_up_frame(cursor_of(cursor), PROCEDURE, name, size, offset);
+}
+EXPORT_BOTH(get_proc_name);
+
+int unw_get_proc_name_by_ip(unw_addr_space_t space, unw_word_t ip, char *name, size_t size,
+                            unw_word_t *offset, void *arg)
+{
+    client_space_visit(space);
+    return look_up(space, PROCEDURE, ip, ip, name, size, offset, arg);
+}
+EXPORT_BOTH(get_proc_name_by_ip);
+
+int unw_get_elf_filename(unw_cursor_t *cursor, char *path, size_t size, unw_word_t *offset)
+{
+    return look_up_frame(cursor_of(cursor), FILE_NAME, path, size, offset);
+}
+EXPORT_BOTH(get_elf_filename);
+
+int unw_get_elf_filename_by_ip(unw_addr_space_t space, unw_word_t ip, char *path, size_t size,
+                               unw_word_t *offset, void *arg)
+{
+    client_space_visit(space);
+    return look_up(space, FILE_NAME, ip, ip, path, size, offset, arg);
+}
+EXPORT_BOTH(get_elf_filename_by_ip);

@@ -1,0 +1,129 @@
+/* Reading and writing a frame's registers. */
+#include "compat/cursor.h"
+#include "compat/self.h"
+#include "x86_64/context.h"
+
+static bool is_callee_saved(unw_regnum_t reg)
+{
+    return reg == UNSPOOL_RBX || reg == UNSPOOL_RBP || (reg >= UNSPOOL_R12 && reg <= UNSPOOL_R15);
+}
+
+static NOINLINE int read_through_client(struct cursor *cursor, unsigned reg, uint64_t *value)
+{
+    struct client client;
+    enum unspool_end end = usp_walk_reg(cursor_enter(cursor, &client), reg, value);
+    if (!end)
+        return 0;
+    return client.error                     ? client.error
+           : end == UNSPOOL_END_NO_REGISTER ? -UNW_EBADREG
+                                            : -UNW_EUNSPEC;
+}
+
+int usp_cursor_reg(struct cursor *cursor, unsigned reg, uint64_t *value)
+{
+    /* Clients read every register of every frame, and give up at the first failure. */
+    if (cursor->walk.homes[reg] == HOME_LOST) {
+        *value = 0;
+        return 0;
+    }
+    if (cursor->kind & CURSOR_CLIENT)
+        return read_through_client(cursor, reg, value);
+    return usp_walk_reg(&cursor->walk, reg, value) ? -UNW_EUNSPEC : 0;
+}
+
+int unw_get_reg(unw_cursor_t *opaque, unw_regnum_t reg, unw_word_t *value)
+{
+    struct cursor *cursor = cursor_of(opaque);
+    if (likely(reg == UNW_REG_IP)) {
+        *value = cursor->walk.pc;
+        return 0;
+    }
+    if (reg == UNW_REG_SP || reg == UNW_X86_64_CFA) {
+        *value = cursor->walk.sp;
+        return 0;
+    }
+    return (unsigned)reg < UNSPOOL_REG_COUNT ? usp_cursor_reg(cursor, reg, value) : -UNW_EBADREG;
+}
+EXPORT_BOTH(get_reg);
+
+static int write_home(struct cursor *cursor, unsigned reg, unw_word_t value)
+{
+    struct unw_addr_space *space = cursor->space;
+    uint64_t home = cursor->walk.homes[reg];
+    if (home >= HOME_MEMORY)
+        return MIN(space->accessors.access_mem(space, home, &value, 1, cursor->arg), 0);
+    if (home >= HOME_ORIGIN) {
+        int origin = (int)(home - HOME_ORIGIN);
+        return MIN(space->accessors.access_reg(space, origin, &value, 1, cursor->arg), 0);
+    }
+    cursor->walk.homes[reg] = HOME_VALUE;
+    cursor->walk.values[reg] = value;
+    return 0;
+}
+
+int unw_set_reg(unw_cursor_t *opaque, unw_regnum_t reg, unw_word_t value)
+{
+    struct cursor *cursor = cursor_of(opaque);
+    struct walk *walk = &cursor->walk;
+    if ((unsigned)reg >= UNSPOOL_REG_COUNT)
+        return reg == UNW_X86_64_CFA ? -UNW_EREADONLYREG : -UNW_EBADREG;
+    /* A call preserves no scratch register, so its home is some inner frame's. */
+    bool is_first = walk->homes[UNSPOOL_RIP] == HOME_ORIGIN + UNSPOOL_RIP;
+    if (!is_first && !(walk->flags & UNSPOOL_FRAME_EXACT) && !is_callee_saved(reg) &&
+        reg != UNW_REG_IP)
+        walk->homes[reg] = HOME_VALUE;
+    int error = write_home(cursor, reg, value);
+    if (error)
+        return error;
+
+    if (reg == UNW_REG_SP) {
+        walk->sp = walk->climb_start = value;
+    } else if (reg == UNW_REG_IP && value != walk->pc) {
+        if (!cursor->diverted.site || cursor->diverted.sp != walk->sp)
+            cursor->diverted.site = walk->flags & UNSPOOL_FRAME_EXACT ? 0 : walk_site(walk);
+        cursor->diverted.sp = walk->sp;
+        walk->pc = value;
+    }
+    return 0;
+}
+EXPORT_BOTH(set_reg);
+
+int unw_get_save_loc(unw_cursor_t *opaque, unw_regnum_t reg, unw_save_loc_t *location)
+{
+    struct cursor *cursor = cursor_of(opaque);
+    memset(location, 0, sizeof *location);
+    uint64_t home = is_callee_saved(reg) || reg == UNW_REG_IP ? cursor->walk.homes[reg] : HOME_LOST;
+    if (home >= HOME_MEMORY) {
+        location->type = UNW_SLT_MEMORY;
+        location->u.addr = home;
+    } else if (home >= HOME_ORIGIN && cursor->space == &usp_self_space) {
+        location->type = UNW_SLT_MEMORY;
+        location->u.addr = (uint64_t)cursor->arg + context_offset(home - HOME_ORIGIN);
+    } else if (home >= HOME_ORIGIN) {
+        location->type = UNW_SLT_REG;
+        location->u.regnum = (int)(home - HOME_ORIGIN);
+    }
+    return 0;
+}
+EXPORT_BOTH(get_save_loc);
+
+int unw_get_fpreg(unw_cursor_t *cursor, unw_regnum_t reg, unw_fpreg_t *value)
+{
+    (void)cursor, (void)reg, (void)value;
+    return -UNW_EBADREG;
+}
+EXPORT_BOTH(get_fpreg);
+
+int unw_set_fpreg(unw_cursor_t *cursor, unw_regnum_t reg, unw_fpreg_t value)
+{
+    (void)cursor, (void)reg, (void)value;
+    return -UNW_EBADREG;
+}
+EXPORT_BOTH(set_fpreg);
+
+int unw_tdep_is_fpreg(unw_regnum_t reg)
+{
+    (void)reg;
+    return 0;
+}
+EXPORT_FORWARDED(_Ux86_64_is_fpreg);
