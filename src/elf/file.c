@@ -12,6 +12,16 @@ bool usp_elf_read(const struct elf_file *file, uint64_t position, void *buffer, 
     return true;
 }
 
+size_t usp_elf_take(const struct elf_file *file, struct elf_extent *rest, void *items,
+                    size_t item_size, size_t max)
+{
+    size_t count = MIN(rest->size / item_size, max);
+    if (!usp_elf_read(file, rest->position, items, count * item_size))
+        return 0;
+    *rest = extent_skip(*rest, count * item_size);
+    return count;
+}
+
 size_t usp_elf_string(const struct elf_file *file, struct elf_extent strings, uint64_t offset,
                       char *buffer, size_t size)
 {
@@ -135,9 +145,8 @@ struct elf_extent usp_elf_extent_from(const struct elf_file *file, uint64_t addr
     Elf64_Phdr phdr;
     for (uint32_t i = 0; usp_elf_phdr(file, i, &phdr); i++) {
         struct elf_extent whole = usp_elf_phdr_extent(file, &phdr);
-        uint64_t skipped = address - whole.address;
-        if (phdr.p_type == PT_LOAD && skipped < whole.size)
-            return (struct elf_extent){whole.position + skipped, whole.size - skipped, address};
+        if (phdr.p_type == PT_LOAD && address - whole.address < whole.size)
+            return extent_skip(whole, address - whole.address);
     }
     return (struct elf_extent){0};
 }

@@ -24,6 +24,12 @@ struct elf_extent {
     uint64_t position, size, address;
 };
 
+static inline struct elf_extent extent_skip(struct elf_extent extent, uint64_t size)
+{
+    size = MIN(size, extent.size);
+    return (struct elf_extent){extent.position + size, extent.size - size, extent.address + size};
+}
+
 /* These return 0, -UNSPOOL_ENOTELF or -UNSPOOL_EFOREIGN. */
 int usp_elf_open(struct elf_file *file, unspool_read_fn *read, void *arg, uint64_t size);
 int usp_elf_open_bytes(struct elf_file *file, const void *bytes, size_t size);
@@ -33,6 +39,10 @@ int usp_elf_open_loaded(struct elf_file *file, unspool_read_fn *read, void *arg,
 
 /* All of the bytes, or false. */
 bool usp_elf_read(const struct elf_file *file, uint64_t position, void *buffer, size_t size);
+
+/* Takes up to `max` items off the front of `rest`, and returns how many. */
+size_t usp_elf_take(const struct elf_file *file, struct elf_extent *rest, void *items,
+                    size_t item_size, size_t max);
 
 /* Copies the string at `offset` in `strings`, cut to fit and terminated; `size` may be 0. Returns
  * its whole length, or 0 if it is malformed. */

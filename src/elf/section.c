@@ -43,6 +43,8 @@ static bool is_wanted(const struct elf_file *file, const struct elf_sections *se
     };
     if (wanted == SECTION_SYMTAB)
         return sections->shdr.sh_type == SHT_SYMTAB;
+    if (wanted == SECTION_DYNSYM)
+        return sections->shdr.sh_type == SHT_DYNSYM;
     /* Reading a name takes a system call, which the flags can often spare. */
     if (!(sections->shdr.sh_flags & SHF_ALLOC) == (wanted == SECTION_EH_FRAME))
         return false;

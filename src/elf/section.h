@@ -5,6 +5,7 @@
 /* The sections that we look for. */
 enum elf_section {
     SECTION_SYMTAB,
+    SECTION_DYNSYM,
     SECTION_EH_FRAME,
     SECTION_DEBUG_FRAME, /* or .zdebug_frame */
     SECTION_DEBUGLINK,

@@ -5,7 +5,9 @@
 #include "module/pages.h"
 
 struct names {
-    struct pages entries, strings;
+    struct pages entries; /* the symbols and then the PLT stubs, each sorted by address */
+    struct pages strings;
+    size_t symbol_count;
 };
 
 struct symbol {

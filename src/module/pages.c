@@ -2,35 +2,52 @@
 
 #include <errno.h>
 
+void *usp_pages_extend(struct pages *pages, size_t size)
+{
+    void *data = pages->data;
+    if (!data) {
+        data = sys_map(size);
+    } else if (pages->size + size > pages_bytes(pages)) {
+        long moved = sys_call(SYS_mremap, (long)data, (long)pages_bytes(pages),
+                              (long)page_up(pages->size + size), MREMAP_MAYMOVE, 0, 0);
+        data = moved < 0 ? NULL : (void *)moved;
+    }
+    if (!data)
+        return NULL;
+    *pages = (struct pages){data, pages->size + size};
+    return (uint8_t *)data + pages->size - size;
+}
+
 int usp_pages_new(struct pages *pages, size_t size)
 {
     *pages = (struct pages){0};
-    if (!size)
+    return !size || usp_pages_extend(pages, size) ? 0 : -ENOMEM;
+}
+
+int usp_pages_append(struct pages *pages, const struct elf_file *file, struct elf_extent extent)
+{
+    if (!extent.size)
         return 0;
-    pages->data = sys_map(size);
-    if (!pages->data)
+    /* A size that is a lie must not pass for a shortage of memory. */
+    uint8_t last;
+    if (extent.size > PART_BYTES_MAX ||
+        !usp_elf_read(file, extent.position + extent.size - 1, &last, 1))
+        return -UNSPOOL_ENOTELF;
+
+    void *room = usp_pages_extend(pages, extent.size);
+    if (!room)
         return -ENOMEM;
-    pages->size = size;
-    return 0;
+    pages_populate(room, extent.size);
+    if (usp_elf_read(file, extent.position, room, extent.size))
+        return 0;
+    usp_pages_shrink(pages, pages->size - extent.size);
+    return -UNSPOOL_ENOTELF;
 }
 
 int usp_pages_read(struct pages *pages, const struct elf_file *file, struct elf_extent extent)
 {
     *pages = (struct pages){0};
-    /* A size that is a lie must not pass for a shortage of memory. */
-    uint8_t last;
-    if (extent.size > PART_BYTES_MAX ||
-        (extent.size && !usp_elf_read(file, extent.position + extent.size - 1, &last, 1)))
-        return -UNSPOOL_ENOTELF;
-
-    int error = usp_pages_new(pages, extent.size);
-    if (error)
-        return error;
-    pages_populate(pages->data, pages->size);
-    if (usp_elf_read(file, extent.position, pages->data, extent.size))
-        return 0;
-    pages_free(pages);
-    return -UNSPOOL_ENOTELF;
+    return usp_pages_append(pages, file, extent);
 }
 
 void usp_pages_shrink(struct pages *pages, size_t size)

@@ -34,3 +34,9 @@ bool usp_source_close(struct source *source);
 /* Whether an error says more about this moment (no memory, no free descriptor) than about the file,
  * and so should not be remembered. */
 bool usp_source_may_retry(int error);
+
+/* For a loader that does without whatever is missing or malformed. */
+static inline int error_if_passing(int error)
+{
+    return usp_source_may_retry(error) ? error : 0;
+}

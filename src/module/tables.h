@@ -23,6 +23,15 @@ struct tables {
 int usp_tables_load(struct tables *tables, const struct elf_file *image,
                     const struct origin *origin);
 
+/* The parts of the above, for a module whose .eh_frame needs no copy. The first indexes
+ * frames->section, from its first byte. */
+int usp_frames_index(struct frames *frames);
+int usp_frames_load_debug(struct frames *frames, const struct elf_file *image,
+                          const struct origin *origin);
+enum unspool_end usp_frames_find(const struct frames *frames, uint64_t address,
+                                 struct dwarf_fde *fde);
+void usp_frames_free(struct frames *frames);
+
 /* Returns END_NONE, UNSPOOL_END_NO_INFO or UNSPOOL_END_BAD_INFO. The FDE points into the tables. */
 enum unspool_end usp_tables_find(const struct tables *tables, uint64_t address,
                                  struct dwarf_fde *fde);
