@@ -1,3 +1,4 @@
+if BUILD_BENCH
 # Nothing here links an unwinder: each is loaded at run time, so an absent peer is no build error.
 # -rpath makes libtool build a shared object, though none is installed.
 BENCH_MODULE_LDFLAGS = -module -avoid-version -shared -rpath /nowhere -Wl,-z,now
@@ -7,7 +8,8 @@ bench_libjob_la_SOURCES = bench/measure/job.c bench/measure/job.h \
 	bench/measure/tally.c bench/measure/tally.h
 bench_libjob_la_LIBADD = -ldl
 bench_libwalk_la_SOURCES = bench/measure/local.c bench/measure/local.h \
-	bench/measure/timer.c bench/measure/timer.h bench/measure/unw.h
+	bench/measure/timer.c bench/measure/timer.h bench/measure/unw.h \
+	bench/measure/capture.c bench/measure/capture.h
 bench_libwalk_la_LIBADD = bench/libjob.la -lpthread
 
 noinst_LTLIBRARIES += bench/probe.la bench/witness.la bench/plugin.la
@@ -20,14 +22,22 @@ bench_witness_la_LDFLAGS = $(BENCH_MODULE_LDFLAGS)
 bench_plugin_la_SOURCES = bench/measure/plugin.S bench/measure/sites.inc
 bench_plugin_la_LDFLAGS = $(BENCH_MODULE_LDFLAGS)
 
-noinst_PROGRAMS += bench/stacks bench/unspool-bench
+noinst_PROGRAMS += bench/stacks bench/snapshots bench/target bench/unspool-bench
 bench_stacks_SOURCES = bench/measure/stacks.c bench/measure/sites.S bench/measure/sites.h
 bench_stacks_LDADD = bench/libwalk.la
+bench_snapshots_SOURCES = bench/measure/snapshots.c bench/measure/remote.h \
+	bench/measure/native.c bench/measure/accessors.c bench/measure/dwfl.c
+bench_snapshots_LDADD = bench/libwalk.la
+bench_target_SOURCES = bench/measure/target.c bench/measure/large.S
+bench_target_LDADD = bench/libwalk.la
 
 bench_unspool_bench_SOURCES = bench/driver/bench.h bench/driver/main.c bench/driver/rows.c \
 	bench/driver/system.c bench/driver/system.h bench/driver/machine.c bench/driver/machine.h \
 	bench/driver/rounds.c bench/driver/rounds.h bench/driver/walks.c bench/driver/walks.h \
+	bench/driver/samples.c bench/driver/tools.c bench/driver/overhead.c \
+	bench/driver/printed.c bench/driver/printed.h \
 	bench/driver/output.h bench/driver/table.c bench/driver/json.c
 bench_unspool_bench_LDADD = bench/libjob.la -lm
-EXTRA_bench_unspool_bench_DEPENDENCIES = libunspool.la bench/stacks \
+EXTRA_bench_unspool_bench_DEPENDENCIES = libunspool.la bench/stacks bench/snapshots bench/target \
 	bench/probe.la bench/witness.la bench/plugin.la
+endif

@@ -25,7 +25,7 @@ struct settings {
 
 extern struct settings settings;
 
-enum program { PROGRAM_NONE, PROGRAM_PYTHON3, PROGRAM_CC1PLUS, PROGRAM_COMMAND };
+enum program { PROGRAM_NONE, PROGRAM_PYTHON3, PROGRAM_CC1PLUS, PROGRAM_GXX, PROGRAM_COMMAND };
 
 struct result;
 
@@ -63,6 +63,7 @@ struct result {
     int cell_count;
     struct cell *reference; /* the peer that speed-ups refer to, if present */
     struct cell *bare;      /* the program without an unwinder, if there is one */
+    const char *samples;    /* the file that a row of snapshots unwinds */
     int rounds;
     uint64_t checked; /* stacks compared between the columns */
     const char *notes[8];
@@ -75,5 +76,13 @@ struct result {
 void run_stacks(struct result *result);
 void run_steps(struct result *result);
 void run_program(struct result *result);
+void run_snapshots(struct result *result);
+void run_accessors(struct result *result);
+void run_perf_script(struct result *result);
+void run_strace(struct result *result);
+void run_heap_profiler(struct result *result);
+void run_report(struct result *result);
+void run_stack(struct result *result);
+void run_overhead(struct result *result);
 
 #endif

@@ -75,10 +75,6 @@ static const char *find_peer(enum peer peer)
     const char *const *folder = peers[peer].package ? library_folders : program_folders;
     if (settings.peer_folder && peers[peer].package && peer != PEER_GLIBC)
         folder = chosen;
-#ifndef __GLIBC__
-    if (peer == PEER_GLIBC)
-        return NULL;
-#endif
     for (; *folder; folder++) {
         const char *path = text("%s/%s", *folder, peers[peer].file);
         if (access(path, R_OK))
@@ -163,6 +159,11 @@ bool program_add(struct result *result, struct command *command, enum size size)
         peer_required(result, program == PROGRAM_PYTHON3 ? PEER_PYTHON3 : PEER_CC1PLUS);
     if (!path)
         return false;
+    if (program == PROGRAM_GXX) {
+        WORDS_ADD(&command->argv, "g++", "-O2", "-c", "-o", scratch_path("work.o"),
+                  size == SIZE_LARGE ? "-DLARGE" : "-ULARGE", build_path("bench/inputs/work.cc"));
+        return true;
+    }
     WORDS_ADD(&command->argv, path);
     (program == PROGRAM_PYTHON3 ? add_python3 : add_cc1plus)(command, size);
     return true;

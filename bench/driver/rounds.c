@@ -75,6 +75,17 @@ bool result_run(struct result *result, struct cell *cell, const struct command *
     return true;
 }
 
+bool result_prove_libunwind(struct result *result, const struct cell *cell)
+{
+    if (cell->column.method != METHOD_CLIENT || !strcmp(job->libunwind, cell->column.library))
+        return true;
+    if (*job->libunwind)
+        result->failed = text("%s was loaded, not %s", job->libunwind, cell->column.library);
+    else
+        result->skipped = "this build of the client does not use libunwind";
+    return false;
+}
+
 void run_rounds(struct result *result, turn_fn *turn, const void *context)
 {
     int least = settings.quick ? 1 : 3, count = result->cell_count;

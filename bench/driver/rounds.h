@@ -27,6 +27,9 @@ void result_note(struct result *result, const char *note);
 bool result_run(struct result *result, struct cell *cell, const struct command *command,
                 struct usage *usage);
 
+/* After result_run: fails the row if a METHOD_CLIENT column did not load its own library. */
+bool result_prove_libunwind(struct result *result, const struct cell *cell);
+
 typedef void turn_fn(struct result *result, struct cell *cell, int round, const void *context);
 
 /* Gives each column a turn in each round, until the row's budget is spent or the row fails. */

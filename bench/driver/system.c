@@ -131,6 +131,8 @@ void system_start(void)
     /* Either could put the drop-in in the place of the system's libunwind. */
     unsetenv("LD_LIBRARY_PATH");
     unsetenv("LD_PRELOAD");
+    /* perf and eu-stack would ask a server for debug files. */
+    unsetenv("DEBUGINFOD_URLS");
     error_file = scratch_path("stderr");
     job_file = scratch_path("job");
     setenv(JOB_VARIABLE, job_file, 1);
@@ -144,6 +146,12 @@ void job_reset(void)
 {
     if (truncate(job_file, 0) || truncate(job_file, sizeof *job))
         die("cannot write %s: %s", job_file, strerror(errno));
+}
+
+void command_choose_libunwind(struct command *command, const char *library)
+{
+    int length = (int)(strrchr(library, '/') - library);
+    WORDS_ADD(&command->env, text("LD_LIBRARY_PATH=%.*s", length, library));
 }
 
 static void redirect(int fd, const char *path, int flags)
@@ -168,8 +176,10 @@ int command_start(const struct command *command)
     redirect(STDERR_FILENO, error_file, O_WRONLY | O_CREAT | O_TRUNC);
     for (int i = 0; i < command->env.count; i++)
         putenv((char *)command->env.word[i]);
-    if (!command->unwitnessed)
-        setenv("LD_PRELOAD", text("%s:%s", command->preload ? command->preload : "", witness), 1);
+    setenv("LD_PRELOAD",
+           text("%s:%s", command->preload ? command->preload : "",
+                command->unwitnessed ? "" : witness),
+           1);
     execvp(command->argv.word[0], (char **)command->argv.word);
     dprintf(STDERR_FILENO, "%s: %s\n", command->argv.word[0], strerror(errno));
     _exit(127);

@@ -17,7 +17,7 @@ struct command {
     struct words env;    /* NAME=VALUE, added to ours */
     const char *preload; /* colon-separated; goes before the witness */
     const char *output;  /* a file for stdout, which is otherwise discarded */
-    bool unwitnessed;    /* preload nothing */
+    bool unwitnessed;    /* leave the witness out */
 };
 
 struct usage {
@@ -43,6 +43,9 @@ const char *build_path(const char *name);
 
 /* Zeroes the job, to be filled in before the next command. */
 void job_reset(void);
+
+/* Makes the loader look beside that libunwind.so.8, as a user of the drop-in would. */
+void command_choose_libunwind(struct command *command, const char *library);
 
 /* command_start returns a process id, for command_wait. Standard error is kept until the next. */
 int command_start(const struct command *command);

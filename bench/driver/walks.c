@@ -3,13 +3,14 @@
 
 #include <inttypes.h>
 
-static void describe_job(const struct result *result, enum pass pass, int round)
+void walks_describe_job(const struct result *result, enum pass pass, int round)
 {
     const struct row *row = result->row;
     job_reset();
     job->pass = pass;
     job->trigger = row->trigger;
     job->stacks = row->stacks;
+    snprintf(job->samples, sizeof job->samples, "%s", result->samples ? result->samples : "");
     job->cold = row->cold;
     job->spaces = row->spaces;
     job->seed = round + 1;
@@ -26,7 +27,7 @@ void walks_add_builds(struct result *result)
 bool walks_check(struct result *result, const struct command *command, const struct cell *except)
 {
     progress_step("comparing frames");
-    describe_job(result, PASS_CHECK, 0);
+    walks_describe_job(result, PASS_CHECK, 0);
     for (struct cell *cell = result->cells; cell < result->cells + result->cell_count; cell++)
         if (cell != except && cell != result->bare)
             job->columns[job->column_count++] = cell->column;
@@ -67,12 +68,13 @@ static void collect_tallies(struct result *result, struct cell *cell, int round)
 static bool run_column(struct result *result, struct cell *cell, enum pass pass, int round,
                        struct command command, struct usage *usage)
 {
-    describe_job(result, pass, round);
+    walks_describe_job(result, pass, round);
     job->columns[job->column_count++] = cell->column;
     /* The unwinder is there from the start, as in a program that links it. glibc's is libgcc. */
     const char *library =
         cell->column.method == METHOD_GLIBC ? "libgcc_s.so.1" : cell->column.library;
-    command.preload = text("%s:%s", command.preload ? command.preload : "", library);
+    if (!result->samples)
+        command.preload = text("%s:%s", command.preload ? command.preload : "", library);
     return result_run(result, cell, &command, usage);
 }
 

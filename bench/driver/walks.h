@@ -5,6 +5,9 @@
 #include "machine.h"
 #include "rounds.h"
 
+/* Resets the job, and fills in all but its columns. */
+void walks_describe_job(const struct result *result, enum pass pass, int round);
+
 /* Adds a column for this build of libunspool, and one for each --library. */
 void walks_add_builds(struct result *result);
 

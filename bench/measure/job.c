@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -34,6 +35,14 @@ void job_fail(const char *format, ...)
     _exit(1);
 }
 
+void *job_allocate(size_t count, size_t size)
+{
+    void *memory = calloc(count, size);
+    if (!memory)
+        job_fail("out of memory");
+    return memory;
+}
+
 void *job_symbol(const char *library, const char *name)
 {
     void *handle = dlopen(library, RTLD_LAZY | RTLD_LOCAL);
@@ -61,8 +70,8 @@ static void print_frames(int column, void *const *ips, int depth, int from)
     }
 }
 
-void job_unequal(int column_a, void *const *a, int a_depth, int column_b, void *const *b,
-                 int b_depth)
+static void count_unequal(int column_a, void *const *a, int a_depth, int column_b, void *const *b,
+                          int b_depth)
 {
     if (job->unequal++)
         return;
@@ -72,4 +81,36 @@ void job_unequal(int column_a, void *const *a, int a_depth, int column_b, void *
     int from = same > 2 ? same - 2 : 0;
     print_frames(column_a, a, a_depth, from);
     print_frames(column_b, b, b_depth, from);
+}
+
+static bool same_frames(void **ips, int max, const int *depths, int a, int b)
+{
+    /* Frame pointers end where the made-up stack does, short of the C library's frames. */
+    bool prefix = job->columns[b].method == METHOD_FRAME_POINTERS && depths[b] > 2;
+    return (prefix ? depths[a] >= depths[b] : depths[a] == depths[b]) &&
+           !memcmp(ips + a * max, ips + b * max, depths[b] * sizeof *ips);
+}
+
+static bool peers_differ(void **ips, int max, const int *depths)
+{
+    for (int i = 1; i < job->column_count; i++)
+        if (!job->columns[i - 1].ours && !job->columns[i].ours &&
+            !same_frames(ips, max, depths, i - 1, i))
+            return true;
+    return false;
+}
+
+void job_compare(void **ips, int max, const int *depths)
+{
+    job->checked++;
+
+    /* A signal can land in code without unwind tables, where the peers give no single answer. */
+    bool disputed = job->trigger == TRIGGER_SIGPROF && peers_differ(ips, max, depths);
+    job->disputed += disputed;
+    for (int i = 1; i < job->column_count; i++) {
+        if ((job->columns[i].ours || !disputed) && !same_frames(ips, max, depths, 0, i)) {
+            count_unequal(0, ips, depths[0], i, ips + i * max, depths[i]);
+            return;
+        }
+    }
 }

@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 #define JOB_VARIABLE "UNSPOOL_BENCH_JOB"
 
@@ -21,7 +22,8 @@ enum method {
     METHOD_UNW_ACCESSORS,
     METHOD_GLIBC,
     METHOD_FRAME_POINTERS,
-    METHOD_LIBDWFL
+    METHOD_LIBDWFL,
+    METHOD_CLIENT /* a whole program, which must load the column's libunwind.so.8 */
 };
 
 struct column {
@@ -35,6 +37,7 @@ struct column {
 enum pass {
     PASS_TIMED,   /* one column, with each walk timed */
     PASS_UNTIMED, /* one column and no timer, for the program's run time */
+    PASS_CAPTURE, /* no column: save samples */
     PASS_CHECK    /* all columns walk each stack, and their frames are compared */
 };
 
@@ -56,14 +59,15 @@ struct job {
     enum pass pass;
     enum trigger trigger;
     struct stacks stacks;
-    bool cold;  /* snapshots: time the first pass over them */
-    int spaces; /* snapshots: address spaces to spread them over */
+    char samples[PATH_MAX]; /* see capture.h */
+    bool cold;              /* snapshots: time the first pass over them */
+    int spaces;             /* snapshots: address spaces to spread them over */
     uint64_t seed;
     int column_count;
     struct column columns[JOB_COLUMNS];
 
     _Atomic uint64_t peak_rss_kib, peak_virtual_kib;
-    char libunwind_folder[PATH_MAX]; /* where the process got libunwind.so.8 */
+    char libunwind[PATH_MAX]; /* the libunwind.so.8 that the process loaded */
     _Atomic uint64_t checked;
     _Atomic uint64_t unequal;
     _Atomic uint64_t disputed; /* the peers differ from one another */
@@ -82,8 +86,11 @@ __attribute__((noreturn, format(printf, 1, 2))) void job_fail(const char *format
 /* Loads `library` without exposing its names, and insists that it defines `name` itself. */
 void *job_symbol(const char *library, const char *name);
 
-/* Counts a stack on which two columns differ, and prints the first such. */
-void job_unequal(int column_a, void *const *a, int a_depth, int column_b, void *const *b,
-                 int b_depth);
+/* Zeroed memory, or failure. */
+__attribute__((returns_nonnull)) void *job_allocate(size_t count, size_t size);
+
+/* Compares the columns' walks of one stack, and prints the first that differ. `ips` has `max`
+ * addresses for each column. */
+void job_compare(void **ips, int max, const int *depths);
 
 #endif

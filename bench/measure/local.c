@@ -1,7 +1,6 @@
 #include "local.h"
 #include "unw.h"
 
-#include <string.h>
 #include <ucontext.h>
 
 backtrace_fn *local_columns[JOB_COLUMNS];
@@ -68,23 +67,6 @@ void local_load(void)
         local_columns[i] = load_column(&job->columns[i], &cursor_calls[i]);
 }
 
-static bool same_frames(void **ips, int max, const int *depths, int a, int b)
-{
-    /* Frame pointers end where the made-up stack does, short of the C library's frames. */
-    bool prefix = job->columns[b].method == METHOD_FRAME_POINTERS && depths[b] > 2;
-    return (prefix ? depths[a] >= depths[b] : depths[a] == depths[b]) &&
-           !memcmp(ips + a * max, ips + b * max, depths[b] * sizeof *ips);
-}
-
-static bool peers_differ(void **ips, int max, const int *depths)
-{
-    for (int i = 1; i < job->column_count; i++)
-        if (!job->columns[i - 1].ours && !job->columns[i].ours &&
-            !same_frames(ips, max, depths, i - 1, i))
-            return true;
-    return false;
-}
-
 void local_check(void **ips, int max)
 {
     /* Asking for this frame's address gives it the link that a frame-pointer walk needs. */
@@ -96,15 +78,5 @@ void local_check(void **ips, int max)
             current = i;
         depths[i] = local_columns[i](ips + i * max, max);
     }
-    job->checked++;
-
-    /* A signal can land in code without unwind tables, where the peers give no single answer. */
-    bool disputed = job->trigger == TRIGGER_SIGPROF && peers_differ(ips, max, depths);
-    job->disputed += disputed;
-    for (int i = 1; i < job->column_count; i++) {
-        if ((job->columns[i].ours || !disputed) && !same_frames(ips, max, depths, 0, i)) {
-            job_unequal(0, ips, depths[0], i, ips + i * max, depths[i]);
-            return;
-        }
-    }
+    job_compare(ips, max, depths);
 }

@@ -1,4 +1,5 @@
 /* Preloaded into a real program, to trace it from malloc or from a profiling signal. */
+#include "capture.h"
 #include "local.h"
 
 #include <dlfcn.h>
@@ -12,7 +13,7 @@
 #define EXPORT __attribute__((visibility("default")))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
-enum { MAX_DEPTH = 256, SAMPLES_A_SECOND = 200 };
+enum { MAX_DEPTH = 256, SAMPLES_A_SECOND = 200, CAPTURES_A_SECOND = 1000 };
 
 static void *(*next_malloc)(size_t);
 static void *(*next_calloc)(size_t, size_t);
@@ -89,15 +90,20 @@ static void on_sigprof(int number)
 }
 
 /* Not setitimer, which would outlive exec and kill the new program before it has a handler. */
-static void start_sampling(void)
+static void start_timer(clockid_t clock, int rate)
 {
-    struct sigaction action = {.sa_handler = on_sigprof, .sa_flags = SA_RESTART};
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGPROF};
-    struct timespec period = {.tv_nsec = 1000000000 / SAMPLES_A_SECOND};
+    struct timespec period = {.tv_nsec = 1000000000 / rate};
     timer_t id;
-    if (sigaction(SIGPROF, &action, NULL) || timer_create(CLOCK_PROCESS_CPUTIME_ID, &event, &id) ||
+    if (timer_create(clock, &event, &id) ||
         timer_settime(id, 0, &(struct itimerspec){period, period}, NULL))
         job_fail("cannot start the profiling timer: %s", strerror(errno));
+}
+
+static void start_sampling(void)
+{
+    sigaction(SIGPROF, &(struct sigaction){.sa_handler = on_sigprof, .sa_flags = SA_RESTART}, NULL);
+    start_timer(CLOCK_PROCESS_CPUTIME_ID, SAMPLES_A_SECOND);
 }
 
 static void in_child(void)
@@ -111,6 +117,12 @@ __attribute__((constructor)) static void start(void)
 {
     if (!job_attach() || job->trigger == TRIGGER_NONE)
         return;
+    if (job->pass == PASS_CAPTURE) {
+        /* A timer on CPU time is no finer than the kernel's tick. */
+        capture_on(SIGPROF);
+        start_timer(CLOCK_MONOTONIC, CAPTURES_A_SECOND);
+        return;
+    }
     local_load();
     /* A first call loads code or thread-local storage for glibc, and for any peer that the check
      * has loaded late. Neither may happen in a signal handler. */

@@ -17,7 +17,7 @@ struct site_table {
     int32_t offsets[]; /* of each function, from its entry here */
 };
 
-extern const struct site_table sites_plain, sites_framed, sites_many;
+extern const struct site_table sites_plain, sites_framed, sites_many, sites_large;
 
 /* Runs a plan below a null frame pointer. */
 void sites_enter_framed(const struct step *plan);

@@ -3,10 +3,10 @@
  * save rbp and use it for something else, and sizes and spacing are irregular. */
 
 /* A function with `count` call sites. Each site is "call *%rax; jmp *%rbx", padded to `stride`. */
-.macro function count, framed
+.macro function count, framed, bulk
     .set seed, (seed * 1103515245 + 12345) & 0x7fffffff
     .set stride, 5 + (seed >> 8 & 3)
-    .set locals, 16 * (seed >> 12 & 7)
+    .set locals, \bulk + 16 * (seed >> 12 & 7)
     .if \framed || (seed >> 16 & 7) == 0
     .set style, 0
     .else
@@ -70,8 +70,8 @@
     .subsection 0
 .endm
 
-/* A struct site_table called `name`. */
-.macro site_table name, functions, count, framed
+/* A struct site_table called `name`. Each frame has `bulk` bytes more than it otherwise would. */
+.macro site_table name, functions, count, framed, bulk=0
     .text
     .set seed, 1
     .subsection 1
@@ -81,7 +81,7 @@
     .long \functions, \count
     .subsection 0
     .rept \functions
-    function \count, \framed
+    function \count, \framed, \bulk
     .endr
 .endm
 

@@ -38,14 +38,6 @@ static pthread_barrier_t all_warm;
 static ucontext_t scheduler;
 static struct walker *scheduled;
 
-static void *allocate(size_t count, size_t size)
-{
-    void *memory = calloc(count, size);
-    if (!memory)
-        job_fail("out of memory");
-    return memory;
-}
-
 static inline __attribute__((always_inline)) void walk(const struct step *step)
 {
     struct walker *walker = (struct walker *)step->site;
@@ -101,7 +93,7 @@ static inline __attribute__((always_inline)) void descend(struct walker *walker)
 
 static void start_walker(struct walker *walker, int number, struct timer *timer, void **ips)
 {
-    walker->plan = allocate(stacks.depth + 1, sizeof *walker->plan);
+    walker->plan = job_allocate(stacks.depth + 1, sizeof *walker->plan);
     walker->length = -1;
     walker->random = job->seed << 32 | number;
     walker->timer = timer;
@@ -111,7 +103,7 @@ static void start_walker(struct walker *walker, int number, struct timer *timer,
 
 static void **new_buffer(void)
 {
-    return allocate((size_t)job->column_count * (stacks.depth + SPARE), sizeof(void *));
+    return job_allocate((size_t)job->column_count * (stacks.depth + SPARE), sizeof(void *));
 }
 
 static void *thread_main(void *number)
@@ -133,7 +125,7 @@ static void *thread_main(void *number)
 
 static void run_threads(void)
 {
-    pthread_t *threads = allocate(stacks.threads, sizeof *threads);
+    pthread_t *threads = job_allocate(stacks.threads, sizeof *threads);
     pthread_barrier_init(&all_warm, NULL, stacks.threads);
     for (intptr_t i = 0; i < stacks.threads; i++)
         if (pthread_create(&threads[i], NULL, thread_main, (void *)i))
@@ -143,7 +135,6 @@ static void run_threads(void)
     free(threads);
 }
 
-#ifdef __GLIBC__
 static void coroutine_main(void)
 {
     struct walker *walker = scheduled;
@@ -172,7 +163,7 @@ static void run_coroutines(void)
     static struct timer timer;
     static struct walker *walkers;
     void **ips = new_buffer();
-    walkers = allocate(stacks.coroutines, sizeof *walkers);
+    walkers = job_allocate(stacks.coroutines, sizeof *walkers);
     for (int i = 0; i < stacks.coroutines; i++) {
         start_walker(&walkers[i], i, &timer, ips);
         start_coroutine(&walkers[i]);
@@ -184,12 +175,6 @@ static void run_coroutines(void)
         swapcontext(&scheduler, &scheduled->context);
     }
 }
-#else
-static void run_coroutines(void)
-{
-    job_fail("this C library has no makecontext");
-}
-#endif
 
 static void choose_sites(char **libraries, int count)
 {

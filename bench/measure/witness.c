@@ -21,8 +21,7 @@ static int note_libunwind(struct dl_phdr_info *module, size_t size, void *unused
     const char *name = strrchr(module->dlpi_name, '/');
     if (!name || strcmp(name, "/libunwind.so.8") != 0)
         return 0;
-    snprintf(job->libunwind_folder, sizeof job->libunwind_folder, "%.*s",
-             (int)(name - module->dlpi_name), module->dlpi_name);
+    snprintf(job->libunwind, sizeof job->libunwind, "%s", module->dlpi_name);
     return 1;
 }
 
