@@ -47,7 +47,8 @@ enum {
     UNSPOOL_ENOTELF = 4096, /* not an ELF file, or a damaged one */
     UNSPOOL_EFOREIGN,       /* not 64-bit x86 */
     UNSPOOL_ENOTCORE,       /* an ELF file, but not a core */
-    UNSPOOL_EBUILDID        /* the file's build-id is not the one asked for */
+    UNSPOOL_EBUILDID,       /* the file's build-id is not the one asked for */
+    UNSPOOL_ECUTOFF         /* a core is shorter than its headers say */
 };
 
 /* Static English text, never null. Safety: anywhere. */
@@ -160,7 +161,8 @@ void unspool_space_set_reader(unspool_space *space, unspool_read_fn *read, void 
 int unspool_space_unwind(const unspool_space *space, const struct unspool_snapshot *snapshot,
                          uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end);
 
-/* Fills in thread `index` of a core and returns its id; -ENOENT past the last. Safety: threads. */
+/* Fills in thread `index` of a core and returns its id. Past the last it returns -ENOENT, or
+ * -UNSPOOL_ECUTOFF if the core is cut off and may lack threads or memory. Safety: threads. */
 int unspool_space_thread(const unspool_space *space, int index, struct unspool_snapshot *snapshot);
 
 /* The pointers stay valid until the space is changed or freed. Later releases may add fields. */
@@ -182,7 +184,8 @@ struct unspool_location {
 int unspool_space_locate(const unspool_space *space, uint64_t address,
                          struct unspool_location *location, size_t size);
 
-/* Caps the memory that all address spaces' modules keep, and returns the former cap.
+/* Caps the memory that all address spaces' modules keep, 256 MiB at first, and returns the former
+ * cap. Tables, names and shapes are dropped to meet it, and loaded again when they are needed.
  * Safety: threads. */
 size_t unspool_set_memory_limit(size_t bytes);
 

@@ -1,0 +1,1 @@
+libunspool_la_SOURCES += src/api/error.c src/api/remote.c

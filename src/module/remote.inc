@@ -1,0 +1,1 @@
+libengine_la_SOURCES += src/module/summary.c src/module/summary.h

@@ -12,6 +12,7 @@ struct core_info {
     int pid;
     size_t thread_count; /* at least 1; the thread that caused the dump is first */
     struct core_thread *threads;
+    bool is_cut_off; /* the file is shorter than its headers say */
 };
 
 /* Fills an empty space. Memory is then read with usp_remote_read. */

@@ -19,6 +19,17 @@ size_t usp_remote_read(const struct unspool_space *space, uint64_t address, void
 int usp_remote_locate(const struct unspool_space *space, uint64_t address,
                       struct unspool_location *location);
 
+/* What is known of a mapping without loading anything. Addresses are the target's. */
+struct remote_extent {
+    uint64_t start, size;
+    struct span build_id; /* empty if the module has none, or its place is not known */
+    uint64_t got;         /* or 0 */
+};
+
+/* False if nothing is mapped at the address. */
+bool usp_remote_extent(const struct unspool_space *space, uint64_t address,
+                       struct remote_extent *extent);
+
 /* The next two serve the walk_ops of the same names. Call them, and use the FDE, between
  * usp_grace_enter and usp_grace_leave. */
 enum unspool_end usp_remote_describe(const struct unspool_space *space, uint64_t address,

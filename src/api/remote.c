@@ -1,0 +1,155 @@
+/* The calls of unspool.h for other address spaces. */
+#include <errno.h>
+
+#include "space/core.h"
+#include "space/process.h"
+#include "space/space.h"
+
+static int hand_over(unspool_space *made, int error, unspool_space **space)
+{
+    if (!made)
+        error = -ENOMEM;
+    if (error)
+        usp_space_free(made);
+    *space = error ? NULL : made;
+    return error;
+}
+
+int unspool_space_new(unspool_space **space)
+{
+    return space ? hand_over(usp_space_new(), 0, space) : -EINVAL;
+}
+
+int unspool_space_copy(const unspool_space *from, unspool_space **space)
+{
+    if (!space)
+        return -EINVAL;
+    if (from)
+        return hand_over(usp_space_copy(from), 0, space);
+    *space = NULL;
+    return -EINVAL;
+}
+
+int unspool_space_open_pid(int pid, unspool_space **space)
+{
+    int error = unspool_space_new(space);
+    return error ? error : hand_over(*space, usp_process_load(*space, pid), space);
+}
+
+int unspool_space_open_core(const char *path, unspool_space **space)
+{
+    int error = unspool_space_new(space);
+    return error ? error : hand_over(*space, path ? usp_core_load(*space, path) : -EINVAL, space);
+}
+
+void unspool_space_free(unspool_space *space)
+{
+    usp_space_free(space);
+}
+
+static bool is_range(uint64_t start, uint64_t size)
+{
+    return start + size > start;
+}
+
+static int map_and_release(unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
+                           struct binding *binding)
+{
+    int error = usp_space_map(space, start, size, offset, binding);
+    usp_binding_release(binding);
+    return error;
+}
+
+int unspool_space_map_file(unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
+                           const char *path, const void *build_id, size_t build_id_size)
+{
+    if (!space || !is_range(start, size) || build_id_size > BUILD_ID_MAX ||
+        (build_id_size && !build_id))
+        return -EINVAL;
+    if (!path)
+        return usp_space_map(space, start, size, offset, NULL);
+    struct binding *binding = usp_binding_new(path);
+    if (!binding)
+        return -ENOMEM;
+
+    struct file_stamp stamp;
+    binding->error = usp_source_stamp(path, &stamp);
+    if (!binding->error)
+        usp_binding_set_file(binding, path, &stamp);
+    if (build_id_size) {
+        binding->build_id.size = build_id_size;
+        memcpy(binding->build_id.bytes, build_id, build_id_size);
+        if (binding->module &&
+            !build_id_is(&binding->module->summary.build_id, build_id, build_id_size))
+            usp_binding_refuse(binding, -UNSPOOL_EBUILDID);
+    }
+    return map_and_release(space, start, size, offset, binding);
+}
+
+int unspool_space_map_bytes(unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
+                            const char *name, const void *image, size_t image_size)
+{
+    if (!space || !is_range(start, size) || !name || !image)
+        return -EINVAL;
+    struct binding *binding = usp_binding_new(name);
+    if (!binding)
+        return -ENOMEM;
+    usp_binding_set_bytes(binding, image, image_size);
+    return map_and_release(space, start, size, offset, binding);
+}
+
+int unspool_space_unmap(unspool_space *space, uint64_t start, uint64_t size)
+{
+    if (!space || !is_range(start, size))
+        return -EINVAL;
+    return usp_mappings_replace(&space->mappings, start, start + size, NULL);
+}
+
+void unspool_space_set_reader(unspool_space *space, unspool_read_fn *read, void *arg)
+{
+    if (space)
+        space->reader = (struct memory){read, arg};
+}
+
+int unspool_space_unwind(const unspool_space *space, const struct unspool_snapshot *snapshot,
+                         uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end)
+{
+    const uint64_t needed = 1 << UNSPOOL_RIP | 1 << UNSPOOL_RSP;
+    if (likely(space && snapshot && (snapshot->known & needed) == needed &&
+               (snapshot->stack || !snapshot->stack_size) && max >= 0 && (ips || !max)))
+        return usp_remote_unwind(space, snapshot, ips, flags, max, end);
+    if (end)
+        *end = UNSPOOL_END_INVALID;
+    return 0;
+}
+
+int unspool_space_thread(const unspool_space *space, int index, struct unspool_snapshot *snapshot)
+{
+    const struct core_info *core = space ? usp_core_info(space) : NULL;
+    if (!core || index < 0 || !snapshot)
+        return -EINVAL;
+    if ((size_t)index >= core->thread_count)
+        return core->is_cut_off ? -UNSPOOL_ECUTOFF : -ENOENT;
+    const struct core_thread *thread = &core->threads[index];
+    *snapshot = (struct unspool_snapshot){.known = (1 << UNSPOOL_REG_COUNT) - 1};
+    memcpy(snapshot->regs, thread->regs, sizeof snapshot->regs);
+    return thread->tid;
+}
+
+int unspool_space_locate(const unspool_space *space, uint64_t address,
+                         struct unspool_location *location, size_t size)
+{
+    if (!space || !location)
+        return -EINVAL;
+    struct unspool_location found;
+    int error = usp_remote_locate(space, address, &found);
+    /* The caller may have been built against an older header, or a newer one. */
+    memset(location, 0, size);
+    memcpy(location, &found, MIN(size, sizeof found));
+    return error;
+}
+
+size_t unspool_set_memory_limit(size_t bytes)
+{
+    return usp_registry_set_limit(bytes);
+}

@@ -1,0 +1,29 @@
+/* What the headers of an ELF image say: enough to know it again, and to place it in a process. */
+#pragma once
+#include "elf/layout.h"
+#include "elf/note.h"
+
+struct summary {
+    struct elf_layout layout;
+    struct build_id build_id;
+    uint64_t entry, got, build_id_address; /* ELF addresses, or 0 */
+    uint64_t headers; /* a hash of the program headers: the same in the file and in memory */
+};
+
+/* `header` is the position of the ELF header. Returns 0 or -UNSPOOL_ENOTELF. */
+int usp_summary_read(struct summary *summary, const struct elf_file *image, uint64_t header);
+
+/* Whether two summaries can be of one image. A core may hold the headers but not the build-id. */
+bool usp_summary_agrees(const struct summary *file, const struct summary *memory);
+
+/* The segment that holds an ELF address, or null. */
+static inline const struct elf_load *summary_segment(const struct summary *summary,
+                                                     uint64_t address)
+{
+    for (uint32_t i = 0; i < summary->layout.count; i++) {
+        const struct elf_load *load = &summary->layout.segments[i];
+        if (address - load->address < load->file_size)
+            return load;
+    }
+    return NULL;
+}
