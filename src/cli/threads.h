@@ -1,0 +1,26 @@
+/* The stacks of all threads of a live process or a core. */
+#pragma once
+#include <stddef.h>
+#include <unspool.h>
+
+struct thread {
+    int tid;
+    char *name;    /* null if it is not known */
+    char *problem; /* why there are no frames, or null */
+    uint64_t *ips;
+    uint8_t *flags;
+    int count;
+    enum unspool_end end;
+};
+
+struct threads {
+    unspool_space *space;
+    struct thread *list;
+    size_t count, capacity;
+};
+
+/* Each fills a zeroed struct with at least one thread, or dies with the cause and the remedy. */
+void threads_of_process(struct threads *threads, int pid);
+void threads_of_core(struct threads *threads, const char *path);
+
+void threads_free(struct threads *threads);
