@@ -1,5 +1,6 @@
 /* The calls on this process that need no registers; entry.S has the others. */
 #include "space/local.h"
+#include "space/registry.h"
 
 void unspool_flush(void)
 {
@@ -8,5 +9,6 @@ void unspool_flush(void)
 
 int64_t unspool_stat(enum unspool_stat which)
 {
-    return usp_local_stat(which);
+    int64_t value = usp_local_stat(which);
+    return value >= 0 ? value : usp_registry_stat(which);
 }

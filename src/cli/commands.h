@@ -1,2 +1,5 @@
 /* Each command's entry point and --help text. argv[0] is the command's name. */
 #pragma once
+
+int stack_main(int argc, char **argv);
+extern const char stack_help[];

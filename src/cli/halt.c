@@ -54,10 +54,10 @@ static bool can_be_repeated(unsigned long long number)
 {
     enum { IO_PGETEVENTS = 333, IO_URING_ENTER = 426, EPOLL_PWAIT2 = 441 };
     static const unsigned numbers[] = {
-        SYS_epoll_wait, SYS_epoll_pwait, EPOLL_PWAIT2,  SYS_rt_sigtimedwait, SYS_semop,
-        SYS_semtimedop, SYS_io_getevents, IO_PGETEVENTS, IO_URING_ENTER,     SYS_read,
-        SYS_readv,      SYS_recvfrom,    SYS_recvmsg,   SYS_recvmmsg,        SYS_accept,
-        SYS_accept4,    SYS_connect,     SYS_write,     SYS_writev,          SYS_sendto,
+        SYS_epoll_wait, SYS_epoll_pwait,  EPOLL_PWAIT2,  SYS_rt_sigtimedwait, SYS_semop,
+        SYS_semtimedop, SYS_io_getevents, IO_PGETEVENTS, IO_URING_ENTER,      SYS_read,
+        SYS_readv,      SYS_recvfrom,     SYS_recvmsg,   SYS_recvmmsg,        SYS_accept,
+        SYS_accept4,    SYS_connect,      SYS_write,     SYS_writev,          SYS_sendto,
         SYS_sendmsg,    SYS_sendmmsg};
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
         if (numbers[i] == number)
@@ -99,11 +99,11 @@ enum halt_result halt_thread(struct halt *halt, struct task *task, int tid,
     }
     if (halt->signal || (status & 0xff) == SIGTRAP)
         undo_interruption(tid, &user);
-    *snapshot = (struct unspool_snapshot){
-        .regs = {user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi, user.rbp, user.rsp,
-                 user.r8, user.r9, user.r10, user.r11, user.r12, user.r13, user.r14, user.r15,
-                 user.rip},
-        .known = (1U << UNSPOOL_REG_COUNT) - 1};
+    *snapshot = (struct unspool_snapshot){.regs = {user.rax, user.rdx, user.rcx, user.rbx, user.rsi,
+                                                   user.rdi, user.rbp, user.rsp, user.r8, user.r9,
+                                                   user.r10, user.r11, user.r12, user.r13, user.r14,
+                                                   user.r15, user.rip},
+                                          .known = (1U << UNSPOOL_REG_COUNT) - 1};
     return HALT_STOPPED;
 }
 

@@ -13,6 +13,7 @@ static const struct command {
     const char *help;
     const char *summary;
 } commands[] = {
+    {"stack", stack_main, stack_help, "print the stacks of a running process or a core file"},
     {NULL, NULL, NULL, NULL},
 };
 

@@ -226,7 +226,7 @@ static _Noreturn void die_of_process(int pid, int error)
     die("cannot inspect process %d: %s", pid, unspool_error_text(error));
 }
 
-void threads_of_process(struct threads *threads, int pid)
+static void capture_process(struct threads *threads, int pid)
 {
     struct capture capture = {.threads = threads, .pid = pid};
     int error = unspool_space_open_pid(pid, &threads->space);
@@ -239,7 +239,37 @@ void threads_of_process(struct threads *threads, int pid)
     capture_all(&capture);
     free(capture.tids);
     unspool_space_free(capture.copy_only);
+}
 
+/* Whether a stack ends in code that exec or dlopen has mapped since we listed the mappings. */
+static bool ends_in_new_code(const struct threads *threads, int pid)
+{
+    unspool_space *now = NULL;
+    bool is_new = false;
+    for (size_t i = 0; i < threads->count && !is_new; i++) {
+        const struct thread *thread = &threads->list[i];
+        if (!thread->count || thread->end == UNSPOOL_END_ROOT ||
+            (!now && unspool_space_open_pid(pid, &now)))
+            continue;
+        for (int j = thread->count - 1; j >= 0 && j >= thread->count - 2 && !is_new; j--) {
+            struct unspool_location then, since;
+            unspool_space_locate(threads->space, thread->ips[j], &then, sizeof then);
+            unspool_space_locate(now, thread->ips[j], &since, sizeof since);
+            is_new = then.map_start != since.map_start;
+        }
+    }
+    unspool_space_free(now);
+    return is_new;
+}
+
+void threads_of_process(struct threads *threads, int pid)
+{
+    capture_process(threads, pid);
+    for (int look = 1; look < LOOKS && ends_in_new_code(threads, pid); look++) {
+        threads_free(threads);
+        *threads = (struct threads){0};
+        capture_process(threads, pid);
+    }
     if (!threads->count)
         die_of_process(pid, -ESRCH);
     for (size_t i = 0; i < threads->count; i++)

@@ -63,8 +63,8 @@ static size_t list_areas(const struct core *core, struct area *areas)
     size_t count = 0;
     for (size_t file = 0, next = 0; file < core->file_count || next < core->segment_count;) {
         struct area area = {.start = UINT64_MAX};
-        if (file < core->file_count &&
-            (next == core->segment_count || core->files[file].start <= core->segments[next].address))
+        if (file < core->file_count && (next == core->segment_count ||
+                                        core->files[file].start <= core->segments[next].address))
             area = core->files[file++];
         if (next < core->segment_count && core->segments[next].address <= area.start) {
             const struct core_segment *segment = &core->segments[next++];

@@ -33,12 +33,12 @@ static int add_thread(struct core_info *info, struct span status)
         return -ENOMEM;
     info->threads = threads;
     memcpy(&user, status.data + STATUS_REGS, sizeof user);
-    threads[info->thread_count++] = (struct core_thread){
-        .tid = (int)(field(status, STATUS_TID, 4) & INT32_MAX),
-        .signal = (int)field(status, STATUS_SIGNAL, 2),
-        .regs = {user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi, user.rbp, user.rsp,
-                 user.r8, user.r9, user.r10, user.r11, user.r12, user.r13, user.r14, user.r15,
-                 user.rip}};
+    threads[info->thread_count++] =
+        (struct core_thread){.tid = (int)(field(status, STATUS_TID, 4) & INT32_MAX),
+                             .signal = (int)field(status, STATUS_SIGNAL, 2),
+                             .regs = {user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi,
+                                      user.rbp, user.rsp, user.r8, user.r9, user.r10, user.r11,
+                                      user.r12, user.r13, user.r14, user.r15, user.rip}};
     return 0;
 }
 

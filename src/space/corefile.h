@@ -25,7 +25,7 @@ struct core {
         struct added_file *next;
         uint64_t address;
         char path[];
-    } *added;
+    } * added;
 };
 
 int usp_corefile_open(const char *path, struct core **opened);

@@ -13,15 +13,19 @@ enum {
 struct snapshot_walk {
     const struct unspool_snapshot *snapshot;
     struct window copy;
-    uint8_t chunk[CHUNK_BYTES]; /* the reader's last answer */
+    struct walk walk;
+    /* The reader's last answers. A trace runs ahead on a copy of `walk` and may come back to it, so
+     * that copy must not overwrite what the original's window shows. */
+    uint8_t chunks[2][CHUNK_BYTES];
 };
 
 static bool fetch(struct walk *walk, uint64_t start, uint64_t end, uint64_t address)
 {
     const struct unspool_space *space = walk->space;
     struct snapshot_walk *state = walk->arg;
-    size_t size = memory_read(&space->reader, start, state->chunk, end - start);
-    walk->window = (struct window){start, start + size, (uint64_t)state->chunk - start};
+    uint8_t *chunk = state->chunks[walk != &state->walk];
+    size_t size = memory_read(&space->reader, start, chunk, end - start);
+    walk->window = (struct window){start, start + size, (uint64_t)chunk - start};
     return window_holds(&walk->window, address);
 }
 
@@ -98,15 +102,15 @@ int usp_remote_unwind(const struct unspool_space *space, const struct unspool_sn
     state.copy = (struct window){start, start + MIN(snapshot->stack_size, UINT64_MAX - start),
                                  (uint64_t)snapshot->stack - start};
 
-    struct walk walk;
-    usp_walk_start(&walk, &ops, snapshot->regs[UNSPOOL_RIP], snapshot->regs[UNSPOOL_RSP], true);
-    walk.space = (void *)space;
-    walk.arg = &state;
-    walk.window = state.copy;
+    struct walk *walk = &state.walk;
+    usp_walk_start(walk, &ops, snapshot->regs[UNSPOOL_RIP], snapshot->regs[UNSPOOL_RSP], true);
+    walk->space = (void *)space;
+    walk->arg = &state;
+    walk->window = state.copy;
 
     struct trace_buffer buffer = {.ips = ips, .flags = flags, .max = max};
     unsigned ticket = usp_grace_enter();
-    enum unspool_end reason = usp_trace(&walk, &buffer);
+    enum unspool_end reason = usp_trace(walk, &buffer);
     usp_grace_leave(ticket);
     if (end)
         *end = reason;

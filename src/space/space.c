@@ -86,7 +86,8 @@ bool usp_remote_extent(const struct unspool_space *space, uint64_t address,
     const struct mapping *mapping = mappings_find(&space->mappings, address);
     if (!mapping)
         return false;
-    *extent = (struct remote_extent){.start = mapping->start, .size = mapping->end - mapping->start};
+    *extent =
+        (struct remote_extent){.start = mapping->start, .size = mapping->end - mapping->start};
     const struct summary *summary = mapping->module ? &mapping->module->summary : NULL;
     if (summary && summary->build_id_address)
         extent->build_id = (struct span){summary->build_id.bytes, summary->build_id.size,
