@@ -3,3 +3,9 @@
 
 int stack_main(int argc, char **argv);
 extern const char stack_help[];
+
+int record_main(int argc, char **argv);
+extern const char record_help[];
+
+int run_main(int argc, char **argv);
+extern const char run_help[];

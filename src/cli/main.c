@@ -14,6 +14,8 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"stack", stack_main, stack_help, "print the stacks of a running process or a core file"},
+    {"record", record_main, record_help, "profile a command, and draw its flame graph"},
+    {"run", run_main, run_help, "run a command on the drop-in libunwind"},
     {NULL, NULL, NULL, NULL},
 };
 

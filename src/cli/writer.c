@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 static const struct format formats[] = {
-    {"tree", ".txt", write_tree, false},
-    {"folded", ".folded", write_folded, false},
+    {"tree", ".txt", write_tree, false}, {"folded", ".folded", write_folded, false},
+    {"svg", ".svg", write_svg, false},   {"pprof", ".pb", write_pprof, true},
     {NULL, NULL, NULL, false},
 };
 

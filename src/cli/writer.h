@@ -7,7 +7,7 @@
 
 /* Write errors are left in the stream. */
 typedef void write_profile_fn(FILE *file, const struct profile *profile, enum order order);
-write_profile_fn write_folded, write_tree;
+write_profile_fn write_folded, write_pprof, write_svg, write_tree;
 
 /* Zero it to start. */
 struct writer {
