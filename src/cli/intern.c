@@ -1,6 +1,5 @@
 #include "cli/intern.h"
 #include "cli/alloc.h"
-#include "common/hash.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +21,18 @@ struct intern_block {
     size_t used, size;
     char bytes[];
 };
+
+static uint32_t hash_key(const uint8_t *bytes, size_t size)
+{
+    uint64_t hash = size, word;
+    for (; size >= sizeof word; bytes += sizeof word, size -= sizeof word) {
+        memcpy(&word, bytes, sizeof word);
+        hash = scramble(hash ^ word);
+    }
+    for (word = 0; size > 0; size--)
+        word = word << 8 | bytes[size - 1];
+    return scramble(scramble(hash ^ word));
+}
 
 static const void *keep(struct intern *table, const void *key, size_t size)
 {
@@ -80,7 +91,7 @@ uint32_t intern_add(struct intern *table, const void *key, size_t size)
 {
     if (table->count >= table->slot_count / 2)
         grow(table);
-    uint32_t hash = hash_bytes(0, key, size);
+    uint32_t hash = hash_key(key, size);
     struct intern_slot *slot = probe(table, key, size, hash);
     if (!slot->number) {
         table->keys =
@@ -93,7 +104,7 @@ uint32_t intern_add(struct intern *table, const void *key, size_t size)
 
 uint32_t intern_find(const struct intern *table, const void *key, size_t size)
 {
-    return table->count ? probe(table, key, size, hash_bytes(0, key, size))->number - 1 : NO_ID;
+    return table->count ? probe(table, key, size, hash_key(key, size))->number - 1 : NO_ID;
 }
 
 const void *intern_key(const struct intern *table, uint32_t id)

@@ -9,6 +9,13 @@ uint32_t profile_add_string(struct profile *profile, const char *text)
     return intern_add(&profile->strings, text, strlen(text));
 }
 
+uint32_t profile_take_string(struct profile *profile, char *text)
+{
+    uint32_t id = profile_add_string(profile, text);
+    free(text);
+    return id;
+}
+
 uint32_t profile_add_mapping(struct profile *profile, const struct profile_mapping *mapping)
 {
     const uint64_t key[] = {mapping->size, mapping->offset, mapping->path, mapping->build_id};

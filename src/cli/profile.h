@@ -9,6 +9,7 @@ struct profile_mapping {
     uint64_t start, size, offset;
     uint32_t path;     /* string */
     uint32_t build_id; /* string in hexadecimal, empty if there is none */
+    int error;         /* why its file could not be used, or 0 */
 };
 
 struct profile_frame {
@@ -52,6 +53,7 @@ static inline const char *profile_string(const struct profile *profile, uint32_t
 
 /* These return the index of an equal record if there is one already. */
 uint32_t profile_add_string(struct profile *profile, const char *text);
+uint32_t profile_take_string(struct profile *profile, char *text); /* frees the text */
 uint32_t profile_add_mapping(struct profile *profile, const struct profile_mapping *mapping);
 uint32_t profile_add_frame(struct profile *profile, const struct profile_frame *frame);
 

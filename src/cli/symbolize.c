@@ -3,10 +3,10 @@
 #include "cli/demangle.h"
 #include "cli/symlist.h"
 #include "cli/text.h"
-#include "common/hash.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { CACHE_SLOTS = 1 << 16 };
 
@@ -29,6 +29,10 @@ struct symbolizer {
     struct symlist *perf_maps;
     size_t perf_map_capacity;
 
+    struct intern paths; /* numbered as `aliases` */
+    uint32_t *aliases;
+    size_t alias_capacity;
+
     uint32_t *stack;
     size_t stack_capacity;
 };
@@ -48,15 +52,24 @@ void symbolizer_free(struct symbolizer *symbolizer)
     intern_free(&symbolizer->symbols);
     free(symbolizer->perf_maps);
     free(symbolizer->names);
+    intern_free(&symbolizer->paths);
+    free(symbolizer->aliases);
     free(symbolizer->stack);
     free(symbolizer);
 }
 
-static uint32_t take_string(struct profile *profile, char *text)
+void symbolizer_alias(struct symbolizer *symbolizer, const char *path, const char *shown)
 {
-    uint32_t id = profile_add_string(profile, text);
-    free(text);
-    return id;
+    uint32_t id = intern_add(&symbolizer->paths, path, strlen(path));
+    symbolizer->aliases = xreserve(symbolizer->aliases, &symbolizer->alias_capacity, id + 1,
+                                   sizeof *symbolizer->aliases);
+    symbolizer->aliases[id] = profile_add_string(symbolizer->profile, shown);
+}
+
+static const char *shown_path(const struct symbolizer *symbolizer, const char *path)
+{
+    uint32_t id = intern_find(&symbolizer->paths, path, strlen(path));
+    return id == NO_ID ? path : profile_string(symbolizer->profile, symbolizer->aliases[id]);
 }
 
 static void name_frame(struct symbolizer *symbolizer, struct profile_frame *frame,
@@ -68,7 +81,7 @@ static void name_frame(struct symbolizer *symbolizer, struct profile_frame *fram
     if (id == known) {
         symbolizer->names = xreserve(symbolizer->names, &symbolizer->name_capacity, id + 1,
                                      sizeof *symbolizer->names);
-        symbolizer->names[id] = take_string(symbolizer->profile, demangle(symbol));
+        symbolizer->names[id] = profile_take_string(symbolizer->profile, demangle(symbol));
     }
     frame->name = symbolizer->names[id];
 }
@@ -99,8 +112,9 @@ static uint32_t add_mapping(struct profile *profile, const struct unspool_locati
         .size = location->map_size,
         .offset = location->file_offset - (address - location->map_start),
         .path = profile_add_string(profile, location->module),
+        .error = location->error,
     };
-    mapping.build_id = take_string(profile, build_id);
+    mapping.build_id = profile_take_string(profile, build_id);
     return profile_add_mapping(profile, &mapping);
 }
 
@@ -118,6 +132,7 @@ static uint32_t look_up(struct symbolizer *symbolizer, const struct target *targ
 
     uint64_t offset = address;
     if (location.module) {
+        location.module = shown_path(symbolizer, location.module);
         module = base_name(location.module);
         offset = location.elf_address;
         frame.mapping = add_mapping(profile, &location, address);
@@ -131,7 +146,7 @@ static uint32_t look_up(struct symbolizer *symbolizer, const struct target *targ
     if (symbol && *symbol)
         name_frame(symbolizer, &frame, symbol);
     else
-        frame.name = take_string(profile, xformat("%s+0x%" PRIx64, module, offset));
+        frame.name = profile_take_string(profile, xformat("%s+0x%" PRIx64, module, offset));
     return profile_add_frame(profile, &frame);
 }
 
@@ -140,7 +155,7 @@ uint32_t symbolize(struct symbolizer *symbolizer, struct target *target, uint64_
     if (target->epoch == 0)
         target->epoch = ++symbolizer->epochs;
     struct cached_frame *slot =
-        &symbolizer->cache[(hash_word(0, address) + target->epoch) % CACHE_SLOTS];
+        &symbolizer->cache[(scramble(address) + target->epoch) % CACHE_SLOTS];
     if (slot->address != address || slot->epoch != target->epoch)
         *slot = (struct cached_frame){address, target->epoch, look_up(symbolizer, target, address)};
     return slot->frame;

@@ -18,6 +18,9 @@ struct target {
 struct symbolizer *symbolizer_new(struct profile *profile);
 void symbolizer_free(struct symbolizer *symbolizer);
 
+/* Shows a file that was mapped as `path`, such as a copy in a cache, under another name. */
+void symbolizer_alias(struct symbolizer *symbolizer, const char *path, const char *shown);
+
 /* The frame for an instruction: subtract 1 from a return address first. */
 uint32_t symbolize(struct symbolizer *symbolizer, struct target *target, uint64_t address);
 

@@ -1,0 +1,130 @@
+#include "cli/perf/files.h"
+#include "cli/alloc.h"
+#include "cli/text.h"
+
+#include <elf.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+
+enum { PROBE_ADDRESS = 0x10000, PROBE_SIZE = 0x1000 };
+
+static const char vdso_name[] = "[vdso]";
+
+static bool is_anonymous(const char *path)
+{
+    static const char *const prefixes[] = {"//anon", "/anon_hugepage", "/dev/zero", "/SYSV",
+                                           "[anon",  "[heap]",         "[stack"};
+    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
+        if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return !*path;
+}
+
+static int map_own_vdso(unspool_space *space, uint64_t start, uint64_t size)
+{
+    const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    if (!image)
+        return -UNSPOOL_ENOTELF;
+    return unspool_space_map_bytes(space, start, size, 0, vdso_name, image,
+                                   image->e_shoff + image->e_shnum * image->e_shentsize);
+}
+
+/* A null path is this process's own vDSO. */
+static bool is_usable(const char *path, const struct build_id *id)
+{
+    unspool_space *space;
+    if (unspool_space_new(&space) != 0)
+        die("out of memory");
+    int error = path ? unspool_space_map_file(space, PROBE_ADDRESS, PROBE_SIZE, 0, path,
+                                              id->size ? id->bytes : NULL, id->size)
+                     : map_own_vdso(space, PROBE_ADDRESS, PROBE_SIZE);
+    bool usable = error == 0;
+    if (usable && !path && id->size) {
+        struct unspool_location location;
+        usable = unspool_space_locate(space, PROBE_ADDRESS, &location, sizeof location) == 0 &&
+                 location.build_id_size == id->size &&
+                 memcmp(location.build_id, id->bytes, id->size) == 0;
+    }
+    unspool_space_free(space);
+    return usable;
+}
+
+char *files_cache_path(const struct files *files, const struct build_id *id, const char *name)
+{
+    const char *chosen = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
+    const char *parent = files->symfs ? files->symfs : home ? home : ".";
+    char *cache = chosen && *chosen ? xstrdup(chosen) : xformat("%s/.debug", parent);
+    char *hex = hex_text(id->bytes, id->size);
+    char *path = xformat("%s/.build-id/%.2s/%s/%s", cache, hex, hex + 2, name);
+    free(hex);
+    free(cache);
+    return path;
+}
+
+/* When nothing fits it returns the first place tried, so that the space knows what was wrong. */
+static char *search(const struct files *files, const char *path, const struct build_id *id)
+{
+    bool vdso = strcmp(path, vdso_name) == 0;
+    if (vdso && (id->size || recording_is_of_this_release(files->recording)) && is_usable(NULL, id))
+        return NULL;
+    char *direct = files->symfs ? xformat("%s/%s", files->symfs, path) : xstrdup(path);
+    if (id->size == 0 || is_usable(direct, id))
+        return direct;
+
+    /* A file that was deleted while mapped may have been put back: the build-id will tell. */
+    char *restored = xstrdup(direct), *deleted = strstr(restored, " (deleted)");
+    if (deleted)
+        *deleted = '\0';
+    char *others[] = {files_cache_path(files, id, vdso ? "vdso" : "elf"), restored};
+    char *best = direct;
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++) {
+        if (best == direct && is_usable(others[i], id))
+            best = others[i];
+        else
+            free(others[i]);
+    }
+    if (best != direct)
+        free(direct);
+    return best;
+}
+
+static const char *find(struct files *files, const char *path, const struct build_id *id)
+{
+    char *hex = hex_text(id->bytes, id->size), *key = xformat("%s %s", hex, path);
+    uint32_t known = files->keys.count, index = intern_add(&files->keys, key, strlen(key));
+    free(key);
+    free(hex);
+    if (index == known) {
+        files->found = xreserve(files->found, &files->capacity, index + 1, sizeof *files->found);
+        files->found[index] = search(files, path, id);
+        if (files->found[index])
+            symbolizer_alias(files->symbolizer, files->found[index], path);
+    }
+    return files->found[index];
+}
+
+void files_map(struct files *files, unspool_space *space, const struct mapping_record *mapping)
+{
+    if (is_anonymous(mapping->path)) {
+        unspool_space_map_file(space, mapping->start, mapping->size, 0, NULL, NULL, 0);
+        return;
+    }
+    struct build_id id = mapping->build_id;
+    if (id.size == 0)
+        id = recording_build_id(files->recording, mapping->path);
+    const char *path = find(files, mapping->path, &id);
+    /* A mapping whose file is unusable stands, and tells why when a frame falls in it. */
+    if (path)
+        unspool_space_map_file(space, mapping->start, mapping->size, mapping->offset, path,
+                               id.size ? id.bytes : NULL, id.size);
+    else
+        map_own_vdso(space, mapping->start, mapping->size);
+}
+
+void files_free(struct files *files)
+{
+    for (uint32_t i = 0; i < files->keys.count; i++)
+        free(files->found[i]);
+    free(files->found);
+    intern_free(&files->keys);
+}

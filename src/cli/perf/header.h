@@ -1,0 +1,42 @@
+/* What a recording says about itself. A file has it before and after the records; in pipe mode it
+ * comes as records. See tools/perf/Documentation/perf.data-file-format.txt in Linux. */
+#pragma once
+#include "cli/perf/record.h"
+
+struct build_id {
+    uint8_t size; /* 0 if it is not known */
+    uint8_t bytes[20];
+};
+
+/* Zero it to start. */
+struct recording {
+    struct events events;
+    char *os_release, *command; /* null if absent */
+    bool is_directory;          /* perf record --threads: the records are in files beside this */
+
+    struct intern paths;
+    struct build_id *build_ids; /* numbered as `paths` */
+    size_t build_id_capacity;
+
+    uint64_t size, size_done; /* for progress; the size of a pipe is 0 */
+    char *error;              /* why it cannot be read, and the remedy */
+    char *damage;             /* why only a part could be read */
+};
+
+/* Only the first error, and the first damage, is kept. They take over the string. */
+void recording_fail(struct recording *recording, char *error);
+void recording_damaged(struct recording *recording, char *damage);
+
+/* Reads all but the records, and says where they lie: `end` is UINT64_MAX for "to the end". */
+void recording_read_header(struct recording *recording, struct store *store, uint64_t *start,
+                           uint64_t *end);
+
+/* Takes a pipe's record of an event, a build-id or a feature, and ignores any other. */
+void recording_read_record(struct recording *recording, const struct record *record);
+
+struct build_id recording_build_id(const struct recording *recording, const char *path);
+
+/* Whether the recording comes from the kernel release that is running, as far as it tells. */
+bool recording_is_of_this_release(const struct recording *recording);
+
+void recording_free(struct recording *recording);

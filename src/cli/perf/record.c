@@ -1,0 +1,227 @@
+#include "cli/perf/record.h"
+#include "cli/alloc.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Newer than the kernel headers that the command may be built with. */
+enum { FORMAT_LOST = 1 << 4, BRANCH_HW_INDEX = 1 << 17, BRANCH_COUNTERS = 1 << 19 };
+
+enum record_status record_read(struct store *store, uint64_t position, struct record *record)
+{
+    struct perf_event_header header;
+    const uint8_t *bytes = store_get(store, position, sizeof header);
+    if (!bytes)
+        return RECORD_ABSENT;
+    memcpy(&header, bytes, sizeof header);
+    /* Types are small numbers: a large one means that this is not the start of a record. */
+    if (header.size < sizeof header || header.type == 0 || header.type > UINT16_MAX)
+        return RECORD_DAMAGED;
+    bytes = store_get(store, position, header.size);
+    if (!bytes)
+        return RECORD_ABSENT;
+    *record = (struct record){header.type,
+                              header.misc,
+                              header.size,
+                              {bytes + sizeof header, header.size - sizeof header, false}};
+    return RECORD_READ;
+}
+
+/* For a recording that was cut off before perf wrote its own names. */
+static char *default_name(const struct perf_event_attr *attr)
+{
+    static const char *const hardware[] = {"cycles",       "instructions", "cache-references",
+                                           "cache-misses", "branches",     "branch-misses"};
+    static const char *const software[] = {"cpu-clock",        "task-clock",     "page-faults",
+                                           "context-switches", "cpu-migrations", "minor-faults",
+                                           "major-faults"};
+    if (attr->type == PERF_TYPE_HARDWARE && attr->config < sizeof hardware / sizeof *hardware)
+        return xstrdup(hardware[attr->config]);
+    if (attr->type == PERF_TYPE_SOFTWARE && attr->config < sizeof software / sizeof *software)
+        return xstrdup(software[attr->config]);
+    return xformat("event-%" PRIu32 "-0x%" PRIx64, attr->type, (uint64_t)attr->config);
+}
+
+void events_add(struct events *events, const uint8_t *attr, size_t size)
+{
+    events->list =
+        xreserve(events->list, &events->capacity, events->count + 1, sizeof *events->list);
+    struct event *event = &events->list[events->count++];
+    *event = (struct event){0};
+    memcpy(&event->attr, attr, size < sizeof event->attr ? size : sizeof event->attr);
+    event->name = default_name(&event->attr);
+}
+
+void events_add_ids(struct events *events, const uint8_t *ids, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint32_t index = intern_add(&events->ids, ids + i * sizeof(uint64_t), sizeof(uint64_t));
+        events->id_event =
+            xreserve(events->id_event, &events->id_capacity, index + 1, sizeof *events->id_event);
+        events->id_event[index] = events->count - 1;
+    }
+}
+
+struct event *events_find(const struct events *events, uint64_t id)
+{
+    uint32_t index = intern_find(&events->ids, &id, sizeof id);
+    return index == NO_ID ? NULL : &events->list[events->id_event[index]];
+}
+
+void events_free(struct events *events)
+{
+    for (size_t i = 0; i < events->count; i++)
+        free(events->list[i].name);
+    free(events->list);
+    free(events->id_event);
+    intern_free(&events->ids);
+}
+
+void event_rename(struct event *event, const char *name)
+{
+    free(event->name);
+    event->name = xstrdup(name);
+}
+
+bool event_has_lbr_calls(const struct event *event)
+{
+    return (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK) &&
+           (event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+}
+
+/* A sample's fields are counted from its start. Other records end with some of the same. */
+static bool find_word(const struct record *record, uint64_t type, uint64_t before, uint64_t after,
+                      uint64_t *word)
+{
+    bool sample = record->type == PERF_RECORD_SAMPLE;
+    size_t index = __builtin_popcountll(type & (sample ? before : after));
+    if ((index + 1) * sizeof *word > record->body.left)
+        return false;
+    size_t offset = sample ? index * sizeof *word : record->body.left - (index + 1) * sizeof *word;
+    *word = word_at(record->body.at + offset, 0);
+    return true;
+}
+
+/* perf makes all events keep the id in one place, and gives id 0 to records that it makes up. */
+static struct event *event_of(const struct events *events, const struct record *record)
+{
+    uint64_t type = events->list->attr.sample_type, id;
+    if (events->count == 1 || !(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)))
+        return events->list;
+    if (!find_word(record, type & PERF_SAMPLE_IDENTIFIER ? 0 : type,
+                   PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR,
+                   PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU, &id))
+        return events->list;
+    struct event *event = events_find(events, id);
+    return event ? event : events->list;
+}
+
+void record_time(const struct events *events, const struct record *record, uint64_t *time)
+{
+    /* Unless all records have a time, the order of the file is the only one there is. */
+    const struct perf_event_attr *attr = &event_of(events, record)->attr;
+    uint64_t word;
+    if (attr->sample_id_all && (attr->sample_type & PERF_SAMPLE_TIME) &&
+        find_word(record, attr->sample_type,
+                  PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID,
+                  PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER,
+                  &word) &&
+        word != UINT64_MAX)
+        *time = word;
+}
+
+static void skip_words(struct cursor *body, uint64_t fields)
+{
+    take(body, __builtin_popcountll(fields), sizeof(uint64_t));
+}
+
+static void skip_counter_values(struct cursor *body, uint64_t format)
+{
+    uint64_t count = format & PERF_FORMAT_GROUP ? take_u64(body) : 1;
+    size_t words = 1 + __builtin_popcountll(format & (PERF_FORMAT_ID | FORMAT_LOST));
+    skip_words(body, format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+    take(body, count, words * sizeof(uint64_t));
+}
+
+static void take_branches(struct cursor *body, uint64_t type, struct sample *sample)
+{
+    sample->branch_count = take_u64(body);
+    skip_words(body, type & BRANCH_HW_INDEX);
+    sample->branches = take(body, sample->branch_count, 3 * sizeof(uint64_t));
+    if (type & BRANCH_COUNTERS)
+        take(body, sample->branch_count, sizeof(uint64_t));
+}
+
+static void take_registers(struct cursor *body, uint64_t mask, struct sample *sample)
+{
+    /* By perf's register number. Flags and segments lie between RIP and R8. */
+    static const int8_t dwarf_number[] = {
+        UNSPOOL_RAX, UNSPOOL_RBX, UNSPOOL_RCX, UNSPOOL_RDX, UNSPOOL_RSI, UNSPOOL_RDI,
+        UNSPOOL_RBP, UNSPOOL_RSP, UNSPOOL_RIP, -1,          -1,          -1,
+        -1,          -1,          -1,          -1,          UNSPOOL_R8,  UNSPOOL_R9,
+        UNSPOOL_R10, UNSPOOL_R11, UNSPOOL_R12, UNSPOOL_R13, UNSPOOL_R14, UNSPOOL_R15};
+    sample->abi = take_u64(body);
+    if (sample->abi == PERF_SAMPLE_REGS_ABI_NONE)
+        return;
+    for (; mask; mask &= mask - 1) {
+        size_t number = __builtin_ctzll(mask);
+        uint64_t value = take_u64(body);
+        if (number < sizeof dwarf_number && dwarf_number[number] >= 0) {
+            sample->user.regs[dwarf_number[number]] = value;
+            sample->user.known |= UINT64_C(1) << dwarf_number[number];
+        }
+    }
+}
+
+static void take_stack(struct cursor *body, struct sample *sample)
+{
+    uint64_t room = take_u64(body);
+    if (room == 0)
+        return;
+    sample->user.stack = take(body, room, 1);
+    sample->user.stack_size = take_u64(body);
+    sample->user.stack_address = sample->user.regs[UNSPOOL_RSP];
+    sample->stack_filled = sample->user.stack_size == room;
+    if (sample->user.stack_size > room)
+        body->overrun = true;
+}
+
+void record_sample(const struct events *events, const struct record *record, struct sample *sample)
+{
+    *sample = (struct sample){.event = event_of(events, record),
+                              .mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK};
+    const struct perf_event_attr *attr = &sample->event->attr;
+    uint64_t type = attr->sample_type;
+    struct cursor body = record->body;
+
+    skip_words(&body, type & PERF_SAMPLE_IDENTIFIER);
+    if (type & PERF_SAMPLE_IP)
+        sample->ip = take_u64(&body);
+    if (type & PERF_SAMPLE_TID) {
+        sample->pid = take_u32(&body);
+        sample->tid = take_u32(&body);
+    }
+    if (type & PERF_SAMPLE_TIME)
+        sample->time = take_u64(&body);
+    skip_words(&body, type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
+                              PERF_SAMPLE_CPU));
+    if (type & PERF_SAMPLE_PERIOD)
+        sample->period = take_u64(&body);
+    else if (!attr->freq)
+        sample->period = attr->sample_period;
+    if (type & PERF_SAMPLE_READ)
+        skip_counter_values(&body, attr->read_format);
+    if (type & PERF_SAMPLE_CALLCHAIN) {
+        sample->chain_size = take_u64(&body);
+        sample->chain = take(&body, sample->chain_size, sizeof(uint64_t));
+    }
+    if (type & PERF_SAMPLE_RAW)
+        take(&body, take_u32(&body), 1);
+    if (type & PERF_SAMPLE_BRANCH_STACK)
+        take_branches(&body, attr->branch_sample_type, sample);
+    if (type & PERF_SAMPLE_REGS_USER)
+        take_registers(&body, attr->sample_regs_user, sample);
+    if (type & PERF_SAMPLE_STACK_USER)
+        take_stack(&body, sample);
+    sample->damaged = body.overrun;
+}

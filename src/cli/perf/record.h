@@ -1,0 +1,72 @@
+/* The records of perf.data, and the events that give them their layout. See perf_event_open(2). */
+#pragma once
+#include "cli/intern.h"
+#include "cli/perf/cursor.h"
+#include "cli/perf/store.h"
+
+#include <linux/perf_event.h>
+#include <unspool.h>
+
+struct record {
+    uint32_t type;
+    uint16_t misc;
+    uint16_t size; /* with the header */
+    struct cursor body;
+};
+
+enum record_status { RECORD_READ, RECORD_ABSENT, RECORD_DAMAGED };
+
+/* The body is valid until the next call on the store. */
+enum record_status record_read(struct store *store, uint64_t position, struct record *record);
+
+struct event {
+    struct perf_event_attr attr;
+    char *name;
+    uint64_t samples, period_sum;
+};
+
+/* Zero it to start. */
+struct events {
+    struct event *list;
+    size_t count, capacity;
+    struct intern ids;  /* the kernel's id for an event on one CPU or thread */
+    uint32_t *id_event; /* numbered as `ids` */
+    size_t id_capacity;
+};
+
+void events_add(struct events *events, const uint8_t *attr, size_t size);
+
+/* Gives the newest event more ids. */
+void events_add_ids(struct events *events, const uint8_t *ids, size_t count);
+
+/* Null if no event has the id. */
+struct event *events_find(const struct events *events, uint64_t id);
+
+void events_free(struct events *events);
+
+void event_rename(struct event *event, const char *name);
+
+/* Its branch stack is the processor's record of the calls in progress. */
+bool event_has_lbr_calls(const struct event *event);
+
+/* The following take the kernel's records, and need at least one event. */
+
+/* Leaves `time` alone if the record has none. */
+void record_time(const struct events *events, const struct record *record, uint64_t *time);
+
+struct sample {
+    struct event *event;
+    bool damaged;  /* shorter than its event says; only `event` can be trusted */
+    unsigned mode; /* PERF_RECORD_MISC_USER and so on */
+    uint32_t pid, tid;
+    uint64_t ip, time, period;
+    const uint8_t *chain; /* words: addresses, and PERF_CONTEXT_* between them */
+    size_t chain_size;
+    const uint8_t *branches; /* three words each: from, to, flags */
+    size_t branch_count;
+    uint64_t abi; /* of the user registers: PERF_SAMPLE_REGS_ABI_* */
+    struct unspool_snapshot user;
+    bool stack_filled; /* the copy took all the room that it was given */
+};
+
+void record_sample(const struct events *events, const struct record *record, struct sample *sample);

@@ -1,0 +1,210 @@
+#include "cli/perf/replay.h"
+#include "cli/alloc.h"
+#include "cli/perf/reader.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <time.h>
+
+/* Newer than the kernel headers that the command may be built with. */
+enum { MISC_FORK_WITHOUT_MAPPINGS = 1 << 13, MISC_MMAP_BUILD_ID = 1 << 14 };
+
+enum { PROGRESS_SAMPLES = 1024, PROGRESS_MILLISECONDS = 200 };
+
+static void on_mmap(struct replay *replay, const struct record *record)
+{
+    struct cursor body = record->body;
+    struct mapping_record mapping = {.pid = take_u32(&body)};
+    take_u32(&body);
+    mapping.start = take_u64(&body);
+    mapping.size = take_u64(&body);
+    mapping.offset = take_u64(&body);
+    if (record->type == PERF_RECORD_MMAP2) {
+        /* The device and inode, or in their place a build-id; then protection and flags. */
+        const uint8_t *identity = take(&body, 32, 1);
+        if (identity && (record->misc & MISC_MMAP_BUILD_ID) &&
+            identity[0] <= sizeof mapping.build_id.bytes) {
+            mapping.build_id.size = identity[0];
+            memcpy(mapping.build_id.bytes, identity + 4, identity[0]);
+        }
+    }
+    mapping.path = take_text(&body, body.left);
+    if (!mapping.path || (record->misc & PERF_RECORD_MISC_MMAP_DATA))
+        return;
+
+    unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    if (mode == PERF_RECORD_MISC_KERNEL) {
+        kernel_map(&replay->kernel, &mapping);
+    } else if (mode <= PERF_RECORD_MISC_USER) {
+        struct target *target = &tasks_process(&replay->tasks, mapping.pid)->now;
+        files_map(&replay->files, target->space, &mapping);
+        target->epoch = 0;
+    }
+}
+
+static void on_comm(struct replay *replay, const struct record *record)
+{
+    struct cursor body = record->body;
+    uint32_t pid = take_u32(&body), tid = take_u32(&body);
+    if (body.overrun)
+        return;
+    if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
+        tasks_exec(&replay->tasks, pid);
+    tasks_thread(&replay->tasks, pid, tid);
+}
+
+static void on_fork_or_exit(struct replay *replay, const struct record *record)
+{
+    struct cursor body = record->body;
+    uint32_t pid = take_u32(&body), parent_pid = take_u32(&body), tid = take_u32(&body);
+    if (body.overrun)
+        return;
+    if (record->type == PERF_RECORD_EXIT) {
+        tasks_exit(&replay->tasks, pid, tid);
+        return;
+    }
+    /* perf makes up a fork for each task that is running when it starts. */
+    if (pid == tid && pid != parent_pid && !(record->misc & MISC_FORK_WITHOUT_MAPPINGS))
+        tasks_fork(&replay->tasks, pid, parent_pid);
+    tasks_thread(&replay->tasks, pid, tid);
+}
+
+static void show_progress(struct replay *replay)
+{
+    const struct recording *recording = &replay->recording;
+    struct timespec clock;
+    clock_gettime(CLOCK_MONOTONIC, &clock);
+    uint64_t now = clock.tv_sec * 1000 + clock.tv_nsec / 1000000;
+    if (now - replay->progress_time < PROGRESS_MILLISECONDS)
+        return;
+    replay->progress_time = now;
+    if (recording->size)
+        progress("%" PRIu64 " samples, %.0f%%", replay->profile.samples,
+                 100.0 * (double)recording->size_done / (double)recording->size);
+    else
+        progress("%" PRIu64 " samples", replay->profile.samples);
+}
+
+/* "cpu-clock" stands for "cpu-clock:u" and "cpu-clock/freq=99/" too. */
+static bool is_wanted(const struct replay *replay, const struct event *event)
+{
+    size_t length = replay->event ? strlen(replay->event) : 0;
+    return !replay->event ||
+           (strncmp(event->name, replay->event, length) == 0 && strchr(":/", event->name[length]));
+}
+
+static void on_sample(struct replay *replay, const struct record *record)
+{
+    struct sample sample;
+    record_sample(&replay->recording.events, record, &sample);
+    if (!is_wanted(replay, sample.event))
+        return;
+    sample.event->samples++;
+    sample.event->period_sum += sample.period;
+    if (sample.time && (!replay->first_time || sample.time < replay->first_time))
+        replay->first_time = sample.time;
+    if (sample.time > replay->last_time)
+        replay->last_time = sample.time;
+    stacks_add(&replay->stacks, &sample);
+    if (replay->profile.samples % PROGRESS_SAMPLES == 0)
+        show_progress(replay);
+}
+
+static void on_record(void *arg, const struct record *record)
+{
+    struct replay *replay = arg;
+    struct cursor body = record->body;
+    switch (record->type) {
+    case PERF_RECORD_SAMPLE:
+        on_sample(replay, record);
+        break;
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        on_mmap(replay, record);
+        break;
+    case PERF_RECORD_COMM:
+        on_comm(replay, record);
+        break;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        on_fork_or_exit(replay, record);
+        break;
+    case PERF_RECORD_LOST:
+        take_u64(&body); /* the event's id */
+        replay->lost_records += take_u64(&body);
+        break;
+    case PERF_RECORD_LOST_SAMPLES:
+        replay->lost_samples += take_u64(&body);
+        break;
+    default:
+        break;
+    }
+}
+
+static void describe_profile(struct replay *replay)
+{
+    struct profile *profile = &replay->profile;
+    const struct events *events = &replay->recording.events;
+    profile->title = replay->recording.command;
+    profile->duration = replay->last_time - replay->first_time;
+    profile->unit = "count";
+    for (const struct event *event = events->list; event < events->list + events->count; event++) {
+        if (event->samples != profile->samples)
+            continue;
+        bool clock = event->attr.type == PERF_TYPE_SOFTWARE &&
+                     event->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
+        profile->event = clock ? "cpu" : event->name;
+        profile->unit = clock ? "nanoseconds" : "count";
+        profile->period = event->period_sum / event->samples;
+    }
+}
+
+static char *explain_no_samples(const struct replay *replay)
+{
+    const struct events *events = &replay->recording.events;
+    if (replay->event && events->count)
+        return xformat("it has no samples of '%s'; leave out --event to see which it has",
+                       replay->event);
+    if (replay->recording.damage)
+        return xformat("%s; no sample comes before that, so record it again",
+                       replay->recording.damage);
+    return xstrdup(
+        "it has no samples; record for longer, or at a higher rate with 'perf record -F'");
+}
+
+struct replay *replay_recording(int fd, const char *symfs, const char *event)
+{
+    struct replay *replay = xcalloc(1, sizeof *replay);
+    struct recording *recording = &replay->recording;
+    struct symbolizer *symbolizer = symbolizer_new(&replay->profile);
+    replay->event = event;
+    replay->files =
+        (struct files){.recording = recording, .symbolizer = symbolizer, .symfs = symfs};
+    replay->kernel = (struct kernel){.profile = &replay->profile, .files = &replay->files};
+    replay->stacks.profile = &replay->profile;
+    replay->stacks.symbolizer = symbolizer;
+    replay->stacks.kernel = &replay->kernel;
+    replay->stacks.tasks = &replay->tasks;
+
+    recording_read(recording, fd, on_record, replay);
+    if (replay->profile.samples == 0)
+        recording_fail(recording, explain_no_samples(replay));
+    else if (replay->stacks.outcomes[OUTCOME_32_BIT] && !replay->stacks.snapshots)
+        recording_fail(recording, xstrdup("it is of a 32-bit program, and unspool knows x86_64 "
+                                          "only; use 'perf report'"));
+    else
+        describe_profile(replay);
+    return replay;
+}
+
+void replay_free(struct replay *replay)
+{
+    stacks_free(&replay->stacks);
+    tasks_free(&replay->tasks);
+    kernel_free(&replay->kernel);
+    symbolizer_free(replay->files.symbolizer);
+    files_free(&replay->files);
+    profile_free(&replay->profile);
+    recording_free(&replay->recording);
+    free(replay);
+}

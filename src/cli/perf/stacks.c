@@ -1,0 +1,254 @@
+#include "cli/perf/stacks.h"
+#include "cli/alloc.h"
+
+#include <stdlib.h>
+
+/* The entries of a call chain that belong to one context. */
+struct span {
+    const uint8_t *words;
+    size_t count;
+};
+
+static void push(struct stacks *stacks, uint32_t frame)
+{
+    stacks->frames[stacks->depth++] = frame;
+}
+
+/* A null address is no frame: chains end with one, and a call through a null pointer starts so. */
+static void push_user(struct stacks *stacks, struct target *target, uint64_t address, bool exact)
+{
+    if (address)
+        push(stacks, symbolize(stacks->symbolizer, target, address - !exact));
+}
+
+static bool is_marker(uint64_t word)
+{
+    return word >= (uint64_t)PERF_CONTEXT_MAX;
+}
+
+static bool has_context(const struct sample *sample, uint64_t context, struct span *span)
+{
+    /* A chain that has no marker is in the mode of the sample. */
+    uint64_t own =
+        sample->mode == PERF_RECORD_MISC_KERNEL ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
+    size_t first = 0;
+    if (sample->chain_size == 0)
+        return false;
+    if (context != own || is_marker(word_at(sample->chain, 0))) {
+        while (first < sample->chain_size && word_at(sample->chain, first) != context)
+            first++;
+        if (first++ == sample->chain_size)
+            return false;
+    }
+    size_t end = first;
+    while (end < sample->chain_size && !is_marker(word_at(sample->chain, end)))
+        end++;
+    *span = (struct span){sample->chain + first * sizeof(uint64_t), end - first};
+    return end > first;
+}
+
+/* Returns whether the chain is there and was not cut at the kernel's limit. */
+static bool push_kernel(struct stacks *stacks, const struct sample *sample)
+{
+    struct span chain;
+    if (!has_context(sample, PERF_CONTEXT_KERNEL, &chain)) {
+        if (sample->mode == PERF_RECORD_MISC_KERNEL && sample->ip)
+            push(stacks, kernel_frame(stacks->kernel, sample->ip));
+        return false;
+    }
+    for (size_t i = 0; i < chain.count; i++)
+        if (word_at(chain.words, i))
+            push(stacks, kernel_frame(stacks->kernel, word_at(chain.words, i) - (i != 0)));
+    size_t limit = sample->event->attr.sample_max_stack;
+    return chain.count < (limit ? limit : PERF_MAX_STACK_DEPTH);
+}
+
+static bool is_mapped(const struct target *target, uint64_t address)
+{
+    struct unspool_location location;
+    return unspool_space_locate(target->space, address, &location, sizeof location) == 0;
+}
+
+/* Where the thread was in user space, or 0. */
+static uint64_t user_ip(const struct sample *sample)
+{
+    struct span chain;
+    if (sample->user.known >> UNSPOOL_RIP & 1)
+        return sample->user.regs[UNSPOOL_RIP];
+    if (has_context(sample, PERF_CONTEXT_USER, &chain))
+        return word_at(chain.words, 0);
+    return sample->mode == PERF_RECORD_MISC_KERNEL ? 0 : sample->ip;
+}
+
+static struct target *target_of(struct stacks *stacks, const struct sample *sample, uint64_t ip)
+{
+    if (sample->mode != PERF_RECORD_MISC_KERNEL)
+        return &tasks_thread(stacks->tasks, sample->pid, sample->tid)->now;
+    /* For most of execve, the saved registers are still those of the program that called it. */
+    struct process *process = tasks_process(stacks->tasks, sample->pid);
+    if (process->before_exec.space && !is_mapped(&process->now, ip))
+        return &process->before_exec;
+    return &process->now;
+}
+
+static enum outcome outcome_of_walk(const struct sample *sample, enum unspool_end end)
+{
+    switch (end) {
+    case UNSPOOL_END_ROOT:
+        return OUTCOME_WHOLE;
+    case UNSPOOL_END_SNAPSHOT:
+        return sample->stack_filled ? OUTCOME_COPY_TOO_SMALL : OUTCOME_COPY_FAILED;
+    case UNSPOOL_END_NO_FILE:
+        return OUTCOME_NO_FILE;
+    case UNSPOOL_END_NO_INFO:
+        return OUTCOME_NO_INFO;
+    default:
+        return sample->user.stack_size ? OUTCOME_BAD_FRAME : OUTCOME_COPY_FAILED;
+    }
+}
+
+static enum outcome push_snapshot(struct stacks *stacks, struct target *target,
+                                  const struct sample *sample)
+{
+    enum unspool_end end = UNSPOOL_END_INVALID;
+    int count = unspool_space_unwind(target->space, &sample->user, stacks->ips, stacks->flags,
+                                     MOST_FRAMES, &end);
+    unsigned seen = 0;
+    for (int i = 0; i < count; i++) {
+        push_user(stacks, target, stacks->ips[i], stacks->flags[i] & UNSPOOL_FRAME_EXACT);
+        seen |= stacks->flags[i];
+    }
+    stacks->snapshots++;
+
+    enum outcome outcome = outcome_of_walk(sample, end);
+    uint32_t copy = sample->event->attr.sample_stack_user;
+    if (outcome == OUTCOME_WHOLE)
+        stacks->guessed += (seen & UNSPOOL_FRAME_GUESSED) != 0;
+    else if (count > 0 && !is_mapped(target, stacks->ips[0]))
+        outcome = OUTCOME_NO_MAPPING;
+    else if (outcome == OUTCOME_COPY_TOO_SMALL &&
+             (!stacks->smallest_copy || copy < stacks->smallest_copy))
+        stacks->smallest_copy = copy;
+    return outcome;
+}
+
+/* A recorded chain does not say why it ended, but the unwind tables say which code has no caller:
+ * from there, a walk reaches the root without any stack. */
+static bool is_root(struct stacks *stacks, struct target *target, uint64_t address)
+{
+    uint32_t frame = symbolize(stacks->symbolizer, target, address);
+    uint32_t known = stacks->outermost.count;
+    uint32_t index = intern_add(&stacks->outermost, &frame, sizeof frame);
+    if (index == known) {
+        struct unspool_snapshot snapshot = {.known = 1 << UNSPOOL_RIP | 1 << UNSPOOL_RSP};
+        snapshot.regs[UNSPOOL_RIP] = address;
+        snapshot.regs[UNSPOOL_RSP] = snapshot.stack_address = 1 << 16;
+        enum unspool_end end = UNSPOOL_END_INVALID;
+        int count = unspool_space_unwind(target->space, &snapshot, stacks->ips, NULL, 2, &end);
+        stacks->is_root =
+            xreserve(stacks->is_root, &stacks->root_capacity, index + 1, sizeof *stacks->is_root);
+        stacks->is_root[index] = count == 1 && end == UNSPOOL_END_ROOT;
+    }
+    return stacks->is_root[index];
+}
+
+static enum outcome push_chain(struct stacks *stacks, struct target *target, struct span chain)
+{
+    uint64_t outermost = 0;
+    for (size_t i = 0; i < chain.count; i++) {
+        uint64_t address = word_at(chain.words, i);
+        push_user(stacks, target, address, i == 0);
+        if (address)
+            outermost = address - (i != 0);
+    }
+    return outermost && is_root(stacks, target, outermost) ? OUTCOME_WHOLE : OUTCOME_CHAIN_ENDS;
+}
+
+/* perf shows the newest call's destination as the leaf, which keeps a nameless function in one
+ * piece. But a PLT stub or a tail call leads on from there, so a name or another file wins. */
+static uint64_t lbr_leaf(struct stacks *stacks, struct target *target, uint64_t ip, uint64_t called)
+{
+    if (!ip || !called)
+        return ip ? ip : called;
+    uint32_t at_ip = symbolize(stacks->symbolizer, target, ip);
+    uint32_t at_called = symbolize(stacks->symbolizer, target, called);
+    const struct profile_frame *frames = stacks->profile->frames;
+    bool elsewhere = frames[at_ip].mapping != frames[at_called].mapping;
+    return frames[at_ip].symbol != NO_ID || elsewhere ? ip : called;
+}
+
+/* Each entry is a call in progress, newest first: the call instruction, then its destination. */
+static enum outcome push_lbr(struct stacks *stacks, struct target *target,
+                             const struct sample *sample, uint64_t ip)
+{
+    uint64_t called = sample->branch_count ? word_at(sample->branches, 1) : 0;
+    uint64_t outermost = lbr_leaf(stacks, target, ip, called);
+    push_user(stacks, target, outermost, true);
+    for (size_t i = 0; i < sample->branch_count; i++) {
+        uint64_t call = word_at(sample->branches, 3 * i);
+        push_user(stacks, target, call, true);
+        outermost = call ? call : outermost;
+    }
+    return outermost && is_root(stacks, target, outermost) ? OUTCOME_WHOLE : OUTCOME_LBR_ENDS;
+}
+
+/* Whether the kernel was asked for the user part, so that its absence means that there is none. */
+static bool would_show_user_part(const struct sample *sample)
+{
+    const struct perf_event_attr *attr = &sample->event->attr;
+    if (attr->sample_type & PERF_SAMPLE_REGS_USER)
+        return sample->abi == PERF_SAMPLE_REGS_ABI_NONE;
+    for (size_t i = 1; i < sample->chain_size; i++)
+        if (is_marker(word_at(sample->chain, i)))
+            return false;
+    return !attr->exclude_callchain_user;
+}
+
+static enum outcome push_sample(struct stacks *stacks, const struct sample *sample)
+{
+    if (sample->damaged)
+        return OUTCOME_DAMAGED;
+    if (sample->mode > PERF_RECORD_MISC_USER) {
+        bool hypervisor = sample->mode == PERF_RECORD_MISC_HYPERVISOR;
+        push(stacks, profile_add_label(stacks->profile, hypervisor ? "[hypervisor]" : "[guest]"));
+        return OUTCOME_GUEST;
+    }
+
+    bool kernel_whole = push_kernel(stacks, sample);
+    uint64_t ip = user_ip(sample);
+    bool lbr = event_has_lbr_calls(sample->event);
+    if (!ip && kernel_whole && !(lbr && sample->branch_count) && would_show_user_part(sample))
+        return OUTCOME_WHOLE; /* a kernel thread */
+
+    struct target *target = target_of(stacks, sample, ip);
+    const uint64_t needed = 1 << UNSPOOL_RIP | 1 << UNSPOOL_RSP;
+    uint64_t type = sample->event->attr.sample_type;
+    struct span chain;
+    if (sample->abi == PERF_SAMPLE_REGS_ABI_64 && (sample->user.known & needed) == needed &&
+        (type & PERF_SAMPLE_STACK_USER))
+        return push_snapshot(stacks, target, sample);
+    if (lbr)
+        return push_lbr(stacks, target, sample, ip);
+    if (has_context(sample, PERF_CONTEXT_USER, &chain))
+        return push_chain(stacks, target, chain);
+    push_user(stacks, target, ip, true);
+    return sample->abi == PERF_SAMPLE_REGS_ABI_32 ? OUTCOME_32_BIT : OUTCOME_NO_CALL_GRAPH;
+}
+
+void stacks_add(struct stacks *stacks, const struct sample *sample)
+{
+    stacks->depth = 0;
+    enum outcome outcome = push_sample(stacks, sample);
+    if (outcome == OUTCOME_WHOLE && stacks->depth == 0)
+        outcome = OUTCOME_DAMAGED;
+    if (outcome != OUTCOME_WHOLE)
+        push(stacks, profile_add_label(stacks->profile, INCOMPLETE_LABEL));
+    stacks->outcomes[outcome]++;
+    profile_add_stack(stacks->profile, stacks->frames, stacks->depth, 1);
+}
+
+void stacks_free(struct stacks *stacks)
+{
+    intern_free(&stacks->outermost);
+    free(stacks->is_root);
+}

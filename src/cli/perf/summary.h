@@ -1,0 +1,5 @@
+#pragma once
+#include "cli/perf/replay.h"
+
+/* Tells on stderr how many stacks are whole, why the others are not, and what to do about it. */
+void print_summary(const struct replay *replay, const char *name);

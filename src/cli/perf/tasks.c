@@ -1,0 +1,101 @@
+#include "cli/perf/tasks.h"
+#include "cli/alloc.h"
+
+#include <stdlib.h>
+
+/* Processes and threads draw their ids from one set. */
+struct task {
+    struct process *process; /* that has this id as its pid, or null */
+    uint64_t thread_of;      /* the serial of the process that counts it as a thread, or 0 */
+};
+
+/* The pointer is valid until the next call. */
+static struct task *task_of(struct tasks *tasks, uint32_t id)
+{
+    uint32_t known = tasks->ids.count, index = intern_add(&tasks->ids, &id, sizeof id);
+    if (index == known) {
+        tasks->list = xreserve(tasks->list, &tasks->capacity, index + 1, sizeof *tasks->list);
+        tasks->list[index] = (struct task){0};
+    }
+    return &tasks->list[index];
+}
+
+static void free_process(struct task *task)
+{
+    if (!task->process)
+        return;
+    unspool_space_free(task->process->now.space);
+    unspool_space_free(task->process->before_exec.space);
+    free(task->process);
+    task->process = NULL;
+}
+
+static struct process *start_process(struct tasks *tasks, uint32_t pid, const unspool_space *from)
+{
+    struct process *process = xcalloc(1, sizeof *process);
+    unspool_space **space = &process->now.space;
+    if ((from ? unspool_space_copy(from, space) : unspool_space_new(space)) != 0)
+        die("out of memory");
+    process->now.pid = (int)pid;
+    process->serial = ++tasks->serials;
+    struct task *task = task_of(tasks, pid);
+    free_process(task);
+    task->process = process;
+    return process;
+}
+
+struct process *tasks_process(struct tasks *tasks, uint32_t pid)
+{
+    struct process *process = task_of(tasks, pid)->process;
+    return process ? process : start_process(tasks, pid, NULL);
+}
+
+struct process *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
+{
+    struct process *process = tasks_process(tasks, pid);
+    struct task *thread = task_of(tasks, tid);
+    if (thread->thread_of != process->serial) {
+        thread->thread_of = process->serial;
+        process->threads++;
+    }
+    return process;
+}
+
+void tasks_fork(struct tasks *tasks, uint32_t pid, uint32_t parent_pid)
+{
+    const struct process *parent = task_of(tasks, parent_pid)->process;
+    start_process(tasks, pid, parent ? parent->now.space : NULL);
+}
+
+void tasks_exec(struct tasks *tasks, uint32_t pid)
+{
+    struct process *former = tasks_process(tasks, pid);
+    struct target before = former->now;
+    former->now.space = NULL;
+    start_process(tasks, pid, NULL)->before_exec = before;
+}
+
+void tasks_exit(struct tasks *tasks, uint32_t pid, uint32_t tid)
+{
+    /* The first thread may go before the others, so a process lasts as long as any of them. */
+    struct process *process = tasks_thread(tasks, pid, tid);
+    task_of(tasks, tid)->thread_of = 0;
+    if (--process->threads != 0)
+        return;
+
+    size_t slot = tasks->exits++ % EXITED_PROCESSES_KEPT;
+    struct task *oldest = task_of(tasks, tasks->exited[slot].pid);
+    if (oldest->process && oldest->process != process && oldest->process->threads == 0 &&
+        oldest->process->serial == tasks->exited[slot].serial)
+        free_process(oldest);
+    tasks->exited[slot].pid = pid;
+    tasks->exited[slot].serial = process->serial;
+}
+
+void tasks_free(struct tasks *tasks)
+{
+    for (uint32_t i = 0; i < tasks->ids.count; i++)
+        free_process(&tasks->list[i]);
+    free(tasks->list);
+    intern_free(&tasks->ids);
+}
