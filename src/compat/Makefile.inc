@@ -11,20 +11,25 @@ noinst_LTLIBRARIES += libcompat.la
 libcompat_la_SOURCES = $(ACCESSOR_SOURCES) \
 	src/compat/backtrace.S \
 	src/compat/context.S src/compat/context.h \
+	src/compat/coredump.c \
 	src/compat/cursor.c src/compat/cursor.h \
 	src/compat/dynamic.c src/compat/dynamic.h \
 	src/compat/exports.h \
 	src/compat/names.c src/compat/names.h \
 	src/compat/private.c \
 	src/compat/procedure.c \
+	src/compat/ptrace.c \
 	src/compat/registers.c \
 	src/compat/remote.c \
 	src/compat/resume.c \
 	src/compat/self.c src/compat/self.h \
 	src/compat/settings.c \
+	src/compat/tables.S \
+	src/compat/target.c src/compat/target.h \
 	src/compat/text.c
 libcompat_la_LIBADD = libengine.la
-EXTRA_DIST += src/compat/libunwind.map src/compat/libunwind.pc.in src/compat/siblings/forward.inc
+EXTRA_DIST += src/compat/libunwind.map src/compat/libunwind.pc.in \
+	src/compat/siblings/forward.inc src/compat/tables.inc
 
 # libtool links the libraries, but does not install them: it would give the siblings a run path.
 # They are copied to lib/unspool, which is laid out as the installed folder is.
@@ -52,9 +57,25 @@ src_compat_libunwind_x86_64_la_SOURCES = src/compat/siblings/generic.S
 src_compat_libunwind_x86_64_la_LDFLAGS = $(SIBLING_LDFLAGS) -version-info 8
 src_compat_libunwind_x86_64_la_DEPENDENCIES = lib/unspool/libunwind.so.8
 
-DROP_IN_SHARED += lib/unspool/libunwind.so.8 lib/unspool/libunwind-x86_64.so.8
+noinst_LTLIBRARIES += src/compat/libunwind-ptrace.la
+src_compat_libunwind_ptrace_la_SOURCES = src/compat/siblings/ptrace.S
+src_compat_libunwind_ptrace_la_LDFLAGS = $(SIBLING_LDFLAGS) -version-info 0
+src_compat_libunwind_ptrace_la_DEPENDENCIES = lib/unspool/libunwind.so.8
+
+noinst_LTLIBRARIES += src/compat/libunwind-coredump.la
+src_compat_libunwind_coredump_la_SOURCES = src/compat/siblings/coredump.S
+src_compat_libunwind_coredump_la_LDFLAGS = $(SIBLING_LDFLAGS) -version-info 0
+src_compat_libunwind_coredump_la_DEPENDENCIES = lib/unspool/libunwind.so.8
+
+DROP_IN_SHARED += \
+	lib/unspool/libunwind.so.8 \
+	lib/unspool/libunwind-coredump.so.0 \
+	lib/unspool/libunwind-ptrace.so.0 \
+	lib/unspool/libunwind-x86_64.so.8
 DROP_IN_LINKS += \
 	libunwind.so:libunwind.so.8 \
+	libunwind-coredump.so:libunwind-coredump.so.0 \
+	libunwind-ptrace.so:libunwind-ptrace.so.0 \
 	libunwind-generic.so:libunwind-x86_64.so.8 \
 	libunwind-x86_64.so:libunwind-x86_64.so.8
 endif
@@ -75,6 +96,10 @@ staged = $@.new && mv -f $@.new $@
 lib/unspool/libunwind.so.8: src/compat/libunwind.la
 	$(stage_as) src/compat/.libs/$(@F) $(staged)
 lib/unspool/libunwind-x86_64.so.8: src/compat/libunwind-x86_64.la
+	$(stage_as) src/compat/.libs/$(@F) $(staged)
+lib/unspool/libunwind-ptrace.so.0: src/compat/libunwind-ptrace.la
+	$(stage_as) src/compat/.libs/$(@F) $(staged)
+lib/unspool/libunwind-coredump.so.0: src/compat/libunwind-coredump.la
 	$(stage_as) src/compat/.libs/$(@F) $(staged)
 lib/unspool/libunwind.a: libcompat.la
 	$(stage_as) .libs/libcompat.a $(staged)

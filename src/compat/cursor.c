@@ -13,6 +13,7 @@ void usp_cursor_start(struct cursor *cursor, unw_addr_space_t space, void *arg,
     cursor->kind = CURSOR_CLIENT;
     cursor->space = space;
     cursor->arg = arg;
+    cursor->name = NULL;
     cursor->diverted.site = 0;
 }
 
@@ -36,6 +37,7 @@ int usp_cursor_start_local(struct cursor *cursor, unw_context_t *context, bool i
     cursor->kind = CURSOR_LOCAL;
     cursor->space = &usp_self_space;
     cursor->arg = context;
+    cursor->name = NULL;
     cursor->diverted.site = 0;
     if (unlikely(usp_self_settings.may_be_customised))
         start_customised(cursor, context);

@@ -10,11 +10,16 @@ enum cursor_kind {
     CURSOR_SPENT = 4, /* added to one of those after the last frame */
 };
 
+/* get_proc_name, or get_elf_filename. */
+typedef int cursor_name_fn(unw_addr_space_t space, unw_word_t ip, char *text, size_t size,
+                           unw_word_t *offset, void *arg);
+
 struct cursor {
     struct walk walk;
     uint8_t kind;
     struct unw_addr_space *space;
-    void *arg; /* for the local space, the context */
+    void *arg;            /* for the local space, the context */
+    cursor_name_fn *name; /* a quicker get_proc_name than the accessors', or null */
     /* The call that the frame was making when unw_set_reg sent it elsewhere; valid at that sp. */
     struct {
         uint64_t site, sp;

@@ -35,19 +35,15 @@ static NOINLINE int name_listed(unw_addr_space_t space, uint64_t ip, char *name,
     return usp_names_procedure(&client, &dynamic, ip, name, size, offset);
 }
 
-enum subject { PROCEDURE, FILE_NAME };
-
-/* Looks up `site`, and counts the offset from `ip`. */
-static int look_up(unw_addr_space_t space, enum subject subject, uint64_t site, uint64_t ip,
+/* Asks `accessor` about `site`, and counts the offset from `ip`. */
+static int look_up(unw_addr_space_t space, cursor_name_fn *accessor, uint64_t site, uint64_t ip,
                    char *text, size_t size, unw_word_t *offset, void *arg)
 {
-    __typeof__(space->accessors.get_proc_name) accessor =
-        subject == PROCEDURE ? space->accessors.get_proc_name : space->accessors.get_elf_filename;
     unw_word_t found = 0;
     int result = -UNW_ENOINFO;
     if (size)
         text[0] = '\0';
-    if (subject == PROCEDURE && space != &usp_self_space)
+    if (accessor == space->accessors.get_proc_name && space != &usp_self_space)
         result = name_listed(space, site, text, size, &found, arg);
     if (result == -UNW_ENOINFO)
         result = accessor ? accessor(space, site, text, size, &found, arg) : -UNW_EINVAL;
@@ -56,37 +52,38 @@ static int look_up(unw_addr_space_t space, enum subject subject, uint64_t site, 
     return result;
 }
 
-static int look_up_frame(struct cursor *cursor, enum subject subject, char *text, size_t size,
+static int look_up_frame(struct cursor *cursor, cursor_name_fn *accessor, char *text, size_t size,
                          unw_word_t *offset)
 {
-    return look_up(cursor->space, subject, walk_site(&cursor->walk), cursor->walk.pc, text, size,
+    return look_up(cursor->space, accessor, walk_site(&cursor->walk), cursor->walk.pc, text, size,
                    offset, cursor->arg);
 }
 
-int unw_get_proc_name(unw_cursor_t *cursor, char *name, size_t size, unw_word_t *offset)
+int unw_get_proc_name(unw_cursor_t *opaque, char *name, size_t size, unw_word_t *offset)
 {
-    return look_up_frame(cursor_of(cursor), PROCEDURE, name, size, offset);
+    struct cursor *cursor = cursor_of(opaque);
+    cursor_name_fn *accessor = cursor->name ? cursor->name : cursor->space->accessors.get_proc_name;
+    return look_up_frame(cursor, accessor, name, size, offset);
 }
 EXPORT_BOTH(get_proc_name);
 
 int unw_get_proc_name_by_ip(unw_addr_space_t space, unw_word_t ip, char *name, size_t size,
                             unw_word_t *offset, void *arg)
 {
-    client_space_visit(space);
-    return look_up(space, PROCEDURE, ip, ip, name, size, offset, arg);
+    return look_up(space, space->accessors.get_proc_name, ip, ip, name, size, offset, arg);
 }
 EXPORT_BOTH(get_proc_name_by_ip);
 
-int unw_get_elf_filename(unw_cursor_t *cursor, char *path, size_t size, unw_word_t *offset)
+int unw_get_elf_filename(unw_cursor_t *opaque, char *path, size_t size, unw_word_t *offset)
 {
-    return look_up_frame(cursor_of(cursor), FILE_NAME, path, size, offset);
+    struct cursor *cursor = cursor_of(opaque);
+    return look_up_frame(cursor, cursor->space->accessors.get_elf_filename, path, size, offset);
 }
 EXPORT_BOTH(get_elf_filename);
 
 int unw_get_elf_filename_by_ip(unw_addr_space_t space, unw_word_t ip, char *path, size_t size,
                                unw_word_t *offset, void *arg)
 {
-    client_space_visit(space);
-    return look_up(space, FILE_NAME, ip, ip, path, size, offset, arg);
+    return look_up(space, space->accessors.get_elf_filename, ip, ip, path, size, offset, arg);
 }
 EXPORT_BOTH(get_elf_filename_by_ip);

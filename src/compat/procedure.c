@@ -36,7 +36,6 @@ EXPORT_BOTH(get_proc_info);
 
 int unw_get_proc_info_by_ip(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info, void *arg)
 {
-    client_space_visit(space);
     return find(space, ip, info, arg);
 }
 EXPORT_BOTH(get_proc_info_by_ip);

@@ -1,10 +1,18 @@
 /* Address spaces that a client makes, and cursors in them. */
 #include <endian.h>
 #include <stdlib.h>
+#include <unspool/libunwind-coredump.h>
+#include <unspool/libunwind-ptrace.h>
 
 #include "compat/cursor.h"
 #include "compat/self.h"
+#include "compat/target.h"
 #include "space/accessors.h"
+
+/* Whether a member is ours. A program may hold the address of a forwarder, or of its own PLT entry,
+ * but the loader then gives us the same one. */
+#define IS_OWN(accessors, name) \
+    ((accessors)->name == _UPT_##name || (accessors)->name == _UCD_##name)
 
 /* Up to 1.6 a table ends after get_proc_name, perhaps at the end of a page. What follows may be
  * anything, but then the client is too old to make the one call that uses it. */
@@ -12,7 +20,10 @@ static void copy_accessors(unw_accessors_t *to, const unw_accessors_t *from)
 {
     memcpy(to, from, offsetof(unw_accessors_t, get_elf_filename));
     uint64_t later = (uint64_t)from + offsetof(unw_accessors_t, get_elf_filename);
-    if (later % PAGE_BYTES || usp_checked_probe(later))
+    /* A program's copy of our own table is always that short. */
+    if (IS_OWN(to, get_proc_name))
+        to->get_elf_filename = _UPT_get_elf_filename;
+    else if (later % PAGE_BYTES || usp_checked_probe(later))
         to->get_elf_filename = (__typeof__(to->get_elf_filename))peek(later);
 }
 
@@ -45,13 +56,25 @@ void unw_destroy_addr_space(unw_addr_space_t space)
 }
 EXPORT_BOTH(destroy_addr_space);
 
+static void adopt_target(struct cursor *cursor, struct target *target)
+{
+    const unw_accessors_t *accessors = &cursor->space->accessors;
+    /* Generated code is known to the general path alone. */
+    if (accessors->get_dyn_info_list_addr && !IS_OWN(accessors, get_dyn_info_list_addr))
+        return;
+    usp_target_visit(target, cursor->space);
+    target->owns_memory = IS_OWN(accessors, access_mem);
+    cursor->walk.ops = &usp_target_ops;
+    if (IS_OWN(accessors, get_proc_name))
+        cursor->name = usp_target_name;
+}
+
 int unw_init_remote(unw_cursor_t *cursor, unw_addr_space_t space, void *arg)
 {
     if (space == &usp_self_space)
         return usp_cursor_start_local(cursor_of(cursor), arg, true);
     if (!space || !space->accessors.access_reg || !space->accessors.access_mem)
         return -UNW_EINVAL;
-    client_space_visit(space);
     unw_word_t pc, sp;
     int result = space->accessors.access_reg(space, UNW_REG_IP, &pc, 0, arg);
     if (result >= 0)
@@ -59,6 +82,8 @@ int unw_init_remote(unw_cursor_t *cursor, unw_addr_space_t space, void *arg)
     if (result < 0)
         return result;
     usp_cursor_start(cursor_of(cursor), space, arg, &usp_accessors_ops, pc, sp);
+    if (IS_OWN(&space->accessors, find_proc_info))
+        adopt_target(cursor_of(cursor), arg);
     return 0;
 }
 EXPORT_BOTH(init_remote);

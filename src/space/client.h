@@ -17,21 +17,12 @@ struct witness {
 struct unw_addr_space {
     unw_accessors_t accessors;
     _Atomic bool is_caching;
-    /* For accessors that keep state: the target may have run since `visits` changed, and its
-     * mappings must be read again when `flushes` has. */
-    _Atomic uint32_t visits, flushes;
+    _Atomic uint32_t flushes; /* for accessors that keep a list of modules */
     _Atomic uint32_t witness_count;
     struct witness *witnesses; /* SHAPE_OWNERS of them; owner 0 is never checked */
     struct shape_cache shapes;
     struct shape_cache words; /* of unwind tables */
 };
-
-/* At the start of a walk, or of a look-up outside one. Racing callers need only change it. */
-static inline void client_space_visit(struct unw_addr_space *space)
-{
-    uint32_t visits = atomic_load_explicit(&space->visits, memory_order_relaxed);
-    atomic_store_explicit(&space->visits, visits + 1, memory_order_relaxed);
-}
 
 /* One call of the interface. It lives on that call's stack, and is the walk's `space` meanwhile. */
 struct client {

@@ -9,6 +9,11 @@
     .endr
 .endm
 
+.macro FORWARD_ACCESSORS prefix
+    FORWARD \prefix, find_proc_info, put_unwind_info, get_dyn_info_list_addr, resume
+    FORWARD \prefix, access_mem, access_reg, access_fpreg, get_proc_name, get_elf_filename
+.endm
+
 .macro FORWARD_ONE name
     .globl \name
     .type \name, @function

@@ -1,0 +1,274 @@
+#include "compat/target.h"
+
+#include <errno.h>
+#include <unspool/libunwind-coredump.h>
+#include <unspool/libunwind-ptrace.h>
+
+#include "space/accessors.h"
+#include "space/grace.h"
+#include "space/process.h"
+
+enum { BUILD_ID_BYTES_MAX = 64 };
+
+size_t usp_target_read(const struct target *target, uint64_t address, void *buffer, size_t size)
+{
+    return target->pid ? usp_process_read(target->pid, address, buffer, size)
+                       : usp_remote_read(target->modules, address, buffer, size);
+}
+
+/* ---- Keeping the list of modules true ---- */
+
+void usp_target_visit(struct target *target, const struct unw_addr_space *space)
+{
+    uint32_t flushes = space ? space->flushes : 0;
+    if (space != target->space || flushes != target->flushes)
+        target->list = LIST_STALE;
+    else if (target->list == LIST_FRESH)
+        target->list = LIST_KEPT;
+    target->space = space;
+    target->flushes = flushes;
+    target->is_caching = space && space->is_caching;
+    target->checked_count = 0;
+    target->stack.size = 0;
+}
+
+/* A module whose build-id is still in its place has not moved. For other code there is only the
+ * promise of a caching client that it flushes. */
+static bool is_unchanged(struct target *target, uint64_t address,
+                         const struct remote_extent *extent)
+{
+    uint8_t now[BUILD_ID_BYTES_MAX];
+    size_t size = MIN(extent->build_id.size, sizeof now);
+    if (size)
+        return usp_target_read(target, extent->build_id.address, now, size) == size &&
+               !memcmp(now, extent->build_id.data, size);
+    if (!target->is_caching)
+        return false;
+    struct code_info info;
+    unsigned ticket = usp_grace_enter();
+    usp_remote_describe(target->modules, address, &info);
+    usp_grace_leave(ticket);
+    return info.place != CODE_NONE;
+}
+
+static NOINLINE void check_anew(struct target *target, uint64_t address)
+{
+    struct remote_extent extent;
+    if (target->list == LIST_KEPT && usp_remote_extent(target->modules, address, &extent) &&
+        is_unchanged(target, address, &extent)) {
+        if (target->checked_count == COUNT_OF(target->checked))
+            target->checked_count = 0;
+        target->checked[target->checked_count].start = extent.start;
+        target->checked[target->checked_count++].size = extent.size;
+        return;
+    }
+    /* If this fails the process is gone or out of reach, and so is its stack. */
+    int saved = errno;
+    usp_process_load(target->modules, target->pid);
+    errno = saved;
+    target->list = LIST_FRESH;
+}
+
+/* The modules, with the one at `address` as it is now. */
+static const struct unspool_space *modules_at(struct target *target, uint64_t address)
+{
+    if (!target->pid || target->list == LIST_FRESH)
+        return target->modules;
+    for (unsigned i = 0; i < target->checked_count; i++)
+        if (address - target->checked[i].start < target->checked[i].size)
+            return target->modules;
+    check_anew(target, address);
+    return target->modules;
+}
+
+/* ---- The finder ---- */
+
+static enum unspool_end describe(struct finder *finder, struct client *client, uint64_t address,
+                                 struct code_info *info)
+{
+    const struct unspool_space *modules = modules_at((struct target *)finder, address);
+    unsigned ticket = usp_grace_enter();
+    enum unspool_end end = usp_remote_describe(modules, address, info);
+    if (!end && client)
+        end = usp_client_keep_fde(client, &info->fde);
+    usp_grace_leave(ticket);
+    return end;
+}
+
+static struct remote_extent extent_at(struct finder *finder, uint64_t address)
+{
+    struct remote_extent extent;
+    return usp_remote_extent(modules_at((struct target *)finder, address), address, &extent)
+               ? extent
+               : (struct remote_extent){0};
+}
+
+static uint64_t witness(struct finder *finder, uint64_t address)
+{
+    struct span id = extent_at(finder, address).build_id;
+    return id.size ? id.address + id.size / 2 : 0;
+}
+
+static uint64_t global_offset_table(struct finder *finder, uint64_t address)
+{
+    return extent_at(finder, address).got;
+}
+
+static uint64_t pointer(struct finder *finder, uint64_t address)
+{
+    uint64_t value;
+    size_t count = usp_target_read((struct target *)finder, address, &value, sizeof value);
+    return count == sizeof value ? value : 0;
+}
+
+bool usp_target_init(struct target *target, int pid)
+{
+    memset(target, 0, offsetof(struct target, stack_bytes));
+    target->finder = (struct finder){describe, witness, global_offset_table, pointer};
+    target->pid = pid;
+    target->modules = usp_space_new();
+    return target->modules;
+}
+
+void usp_target_release(struct target *target)
+{
+    usp_space_free(target->modules);
+}
+
+/* ---- Walking ---- */
+
+static struct target *target_of(const struct walk *walk)
+{
+    return ((struct client *)walk->space)->arg;
+}
+
+/* The copy is no window of the walk's: a copied cursor would not know when it moves. */
+static enum unspool_end read_stack(struct walk *walk, uint64_t address, uint64_t *word)
+{
+    struct target *target = target_of(walk);
+    if (!target->owns_memory)
+        return usp_accessors_read(walk, address, word);
+    struct span *stack = &target->stack;
+    if (unlikely(!span_holds(*stack, address, sizeof *word))) {
+        uint64_t start = page_down(address);
+        size_t size =
+            usp_target_read(target, start, target->stack_bytes, sizeof target->stack_bytes);
+        *stack = (struct span){target->stack_bytes, size, start};
+        if (!span_holds(*stack, address, sizeof *word))
+            return usp_accessors_read(walk, address, word);
+    }
+    memcpy(word, stack->data + (address - stack->address), sizeof *word);
+    return END_NONE;
+}
+
+static size_t read_code(struct walk *walk, uint64_t address, void *buffer, size_t size)
+{
+    return usp_remote_read(modules_at(target_of(walk), address), address, buffer, size);
+}
+
+static enum unspool_end describe_for_walk(struct walk *walk, uint64_t address,
+                                          struct code_info *info)
+{
+    return describe(&target_of(walk)->finder, walk->space, address, info);
+}
+
+static shape_t find_shape(struct walk *walk, uint64_t pc, bool is_exact)
+{
+    const struct unspool_space *modules = modules_at(target_of(walk), pc - !is_exact);
+    unsigned ticket = usp_grace_enter();
+    shape_t shape = usp_remote_shape(modules, pc, is_exact);
+    usp_grace_leave(ticket);
+    return shape;
+}
+
+const struct walk_ops usp_target_ops = {
+    .read = read_stack,
+    .read_origin = usp_accessors_read_origin,
+    .read_code = read_code,
+    .describe = describe_for_walk,
+    .shape = find_shape,
+};
+
+/* ---- The accessors that are the same for both kinds of target ---- */
+
+#define EXPORT_SHARED(name)                 \
+    EXPORT_FORWARDED(_UPT_##name);          \
+    EXPORT_ALIAS(_UCD_##name, _UPT_##name); \
+    EXPORT_ALIAS(__unspool_UCD_##name, _UPT_##name)
+
+int _UPT_find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info,
+                        int need_unwind_info, void *target)
+{
+    usp_target_visit(target, space);
+    return usp_search_finder(target, ip, info, need_unwind_info);
+}
+EXPORT_SHARED(find_proc_info);
+
+void _UPT_put_unwind_info(unw_addr_space_t space, unw_proc_info_t *info, void *target)
+{
+    (void)space, (void)target;
+    info->unwind_info = NULL;
+}
+EXPORT_SHARED(put_unwind_info);
+
+int _UPT_get_dyn_info_list_addr(unw_addr_space_t space, unw_word_t *address, void *target)
+{
+    (void)space, (void)address, (void)target;
+    return -UNW_ENOINFO;
+}
+EXPORT_SHARED(get_dyn_info_list_addr);
+
+int _UPT_access_fpreg(unw_addr_space_t space, unw_regnum_t reg, unw_fpreg_t *value, int write,
+                      void *target)
+{
+    (void)space, (void)reg, (void)value, (void)write, (void)target;
+    return -UNW_EBADREG;
+}
+EXPORT_SHARED(access_fpreg);
+
+static int copy_text(const char *text, char *buffer, size_t size)
+{
+    size_t length = strlen(text), kept = MIN(length, size - !!size);
+    if (size) {
+        memcpy(buffer, text, kept);
+        buffer[kept] = '\0';
+    }
+    return length < size ? 0 : -UNW_ENOMEM;
+}
+
+static int locate(struct target *target, uint64_t ip, bool is_file, char *text, size_t size,
+                  unw_word_t *offset)
+{
+    struct unspool_location location;
+    copy_text("", text, size);
+    if (usp_remote_locate(modules_at(target, ip), ip, &location) || !location.module)
+        return -UNW_EUNSPEC;
+    if (!is_file && !location.symbol)
+        return -UNW_ENOINFO;
+    if (offset)
+        *offset = is_file ? location.file_offset : location.symbol_offset;
+    return copy_text(is_file ? location.module : location.symbol, text, size);
+}
+
+int usp_target_name(unw_addr_space_t space, unw_word_t ip, char *name, size_t size,
+                    unw_word_t *offset, void *target)
+{
+    (void)space;
+    return locate(target, ip, false, name, size, offset);
+}
+
+int _UPT_get_proc_name(unw_addr_space_t space, unw_word_t ip, char *name, size_t size,
+                       unw_word_t *offset, void *target)
+{
+    usp_target_visit(target, space);
+    return locate(target, ip, false, name, size, offset);
+}
+EXPORT_SHARED(get_proc_name);
+
+int _UPT_get_elf_filename(unw_addr_space_t space, unw_word_t ip, char *path, size_t size,
+                          unw_word_t *offset, void *target)
+{
+    usp_target_visit(target, space);
+    return locate(target, ip, true, path, size, offset);
+}
+EXPORT_SHARED(get_elf_filename);
