@@ -1,5 +1,5 @@
 bin_PROGRAMS += unspool
-unspool_SOURCES = src/cli/main.c src/cli/commands.h
+unspool_SOURCES = src/cli/main.c src/cli/commands.h src/cli/report.c
 unspool_LDADD = libcli.la libunspool.la
 # Holding its own copy of libunspool, the command runs wherever it is put.
 unspool_LDFLAGS = -static

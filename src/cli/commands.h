@@ -4,6 +4,9 @@
 int stack_main(int argc, char **argv);
 extern const char stack_help[];
 
+int report_main(int argc, char **argv);
+extern const char report_help[];
+
 int record_main(int argc, char **argv);
 extern const char record_help[];
 

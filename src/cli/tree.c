@@ -27,16 +27,19 @@ void write_tree(FILE *file, const struct profile *profile, enum order order)
     bool *open = xcalloc(tree.levels + 1, sizeof *open); /* this branch has more to come */
     levels[0] = (struct level){profile->samples, 0, true};
 
-    fprintf(file, "%7s %9s %9s  %s\n", "share", "samples", order == ORDER_CALLER ? "self" : "ends",
+    fprintf(file, "%7s %9s %9s  %s\n", "share", "samples", "self",
             order == ORDER_CALLER ? "function, then what it calls" : "function, then its callers");
     for (size_t i = 0; i < tree.count; i++) {
         const struct call_node *node = &tree.nodes[i];
         struct level *parent = &levels[node->depth];
         int indent = parent->indent;
         parent->unseen -= node->total;
+        uint64_t self = node->self;
+        if (order == ORDER_CALLEE)
+            self = node->depth == 0 ? node->total : 0;
 
         fprintf(file, "%6.2f%% %9" PRIu64 " %9" PRIu64 "  ",
-                100.0 * (double)node->total / (double)profile->samples, node->total, node->self);
+                100.0 * (double)node->total / (double)profile->samples, node->total, self);
         put_guides(file, open, indent);
         if (parent->forks) {
             fputs("+- ", file);
