@@ -41,3 +41,5 @@ bench_unspool_bench_LDADD = bench/libjob.la -lm
 EXTRA_bench_unspool_bench_DEPENDENCIES = libunspool.la bench/stacks bench/snapshots bench/target \
 	bench/probe.la bench/witness.la bench/plugin.la
 endif
+
+EXTRA_DIST += bench/chart.py

@@ -134,7 +134,7 @@ const char *peer_required(struct result *result, enum peer peer)
 
 static void add_python3(struct command *command, enum size size)
 {
-    static const char *const turns[] = {"0", "10", "150", "1000"};
+    static const char *const turns[] = {"0", "10", "60", "1000"};
     WORDS_ADD(&command->env, "PYTHONMALLOC=malloc", "PYTHONHASHSEED=1");
     WORDS_ADD(&command->argv, "-BS", build_path("bench/inputs/work.py"), turns[size]);
 }

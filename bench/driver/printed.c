@@ -103,11 +103,12 @@ static void read_region(struct reading *reading, const char *line)
     reading->regions[reading->region_count++] = region;
 }
 
-/* "COUNTS @ 0xADDRESS ...". Libraries move between runs, so file offsets are compared. */
+/* "COUNTS @ 0xADDRESS ...". Libraries move between runs, so file offsets are compared. The
+ * profile is cut at 1 MiB, among the stacks that hold no memory any more: those are left out. */
 static void read_heap_profile(struct reading *reading, const char *line)
 {
     const char *at = strstr(line, "@ 0x");
-    if (!at)
+    if (!at || !strtoull(line, NULL, 10))
         return;
     char *rest = (char *)at + 1;
     for (uint64_t address; (address = strtoull(rest, &rest, 16));) {

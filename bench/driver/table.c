@@ -45,7 +45,7 @@ static void print_begin(void)
         "Cycles are those of the %.2f GHz time-stamp counter, less the timer's own (about %.0f).\n",
         machine.tsc_ghz, machine.timer_cost);
     if (settings.quick)
-        printf("\n%-18s %-16s %8s %6s %13s %9s\n", "row", "column", "walks", "depth",
+        printf("\n%-20s %-23s %8s %6s %13s %9s\n", "row", "column", "walks", "depth",
                "cycles/level", "speed-up");
 }
 
@@ -56,7 +56,7 @@ static void print_briefly(const struct result *result)
          cell++) {
         if (cell == result->bare)
             continue;
-        printf("%-18s %-16s %8" PRIu64 " %6.1f %13s %9s\n", name, cell->column.name,
+        printf("%-20s %-23s %8" PRIu64 " %6.1f %13s %9s\n", name, cell->column.name,
                cell->tally.walks, tally_depth(&cell->tally).mean,
                figure(estimate_rounds(cell->cost, NULL).median), speedup_text(result, cell));
         name = "";

@@ -13,6 +13,7 @@ enum {
     SLOW_DIVISOR = 50,     /* slow columns and the check walk this much less */
     SPARE = 16,            /* room in a buffer beyond the stack's depth */
     STACK_SIZE = 64 << 10, /* of a coroutine */
+    WARM_PASSES = 3,
     MAX_TABLES = 8
 };
 
@@ -23,7 +24,7 @@ struct walker {
     int depth;
     bool warm;
     uint64_t random;
-    uint32_t next_site;
+    int next_site;
     struct timer *timer;
     void **ips;
     ucontext_t context;
@@ -63,13 +64,15 @@ static void leaf_framed(const struct step *step)
     walk(step);
 }
 
-/* Warming up visits every call site in turn, so that no timed walk meets a new one. */
+/* Warming up visits every call site in turn, several times, since a cache that grows may start
+ * again empty. */
 static void draw_plan(struct walker *walker)
 {
     for (int i = 0; i < walker->length; i++) {
-        uint32_t site = stacks.random && !walker->warm && walker->next_site < (uint32_t)stacks.sites
-                            ? walker->next_site++
-                            : sites_random(&walker->random, stacks.sites);
+        bool in_turn =
+            stacks.random && !walker->warm && walker->next_site < WARM_PASSES * stacks.sites;
+        uint32_t site = in_turn ? (uint32_t)(walker->next_site++ % stacks.sites)
+                                : sites_random(&walker->random, stacks.sites);
         walker->plan[i] = sites_step(tables[site % table_count], site / table_count);
     }
     walker->plan[walker->length > 0 ? walker->length : 0] =
@@ -206,7 +209,7 @@ int main(int argc, char **argv)
     timed_walks = levels / stacks.depth / (stacks.batch ? stacks.batch : 1) + 2;
     warm_walks = timed_walks / 4 + 2;
     if (stacks.random && !slow)
-        warm_walks += stacks.sites / (stacks.depth > 5 ? stacks.depth - 5 : 1);
+        warm_walks += WARM_PASSES * stacks.sites / (stacks.depth > 5 ? stacks.depth - 5 : 1);
     if (stacks.coroutines)
         run_coroutines();
     else
