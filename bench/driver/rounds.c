@@ -77,13 +77,14 @@ bool result_run(struct result *result, struct cell *cell, const struct command *
 
 bool result_prove_libunwind(struct result *result, const struct cell *cell)
 {
-    if (cell->column.method != METHOD_CLIENT || !strcmp(job->libunwind, cell->column.library))
+    if (cell->column.method != METHOD_CLIENT)
         return true;
-    if (*job->libunwind)
-        result->failed = text("%s was loaded, not %s", job->libunwind, cell->column.library);
-    else
+    const char *loaded = text("%s/libunwind.so.8", job->libunwind_folder);
+    if (!*job->libunwind_folder)
         result->skipped = "this build of the client does not use libunwind";
-    return false;
+    else if (job->libunwinds_mixed || strcmp(loaded, cell->column.library) != 0)
+        result->failed = text("the loader did not take %s and its siblings", cell->column.library);
+    return !result->skipped && !result->failed;
 }
 
 void run_rounds(struct result *result, turn_fn *turn, const void *context)

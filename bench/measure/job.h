@@ -67,7 +67,8 @@ struct job {
     struct column columns[JOB_COLUMNS];
 
     _Atomic uint64_t peak_rss_kib, peak_virtual_kib;
-    char libunwind[PATH_MAX]; /* the libunwind.so.8 that the process loaded */
+    char libunwind_folder[PATH_MAX]; /* where the process got libunwind's libraries */
+    bool libunwinds_mixed;           /* not all of them there */
     _Atomic uint64_t checked;
     _Atomic uint64_t unequal;
     _Atomic uint64_t disputed; /* the peers differ from one another */

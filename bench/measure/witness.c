@@ -19,10 +19,14 @@ static int note_libunwind(struct dl_phdr_info *module, size_t size, void *unused
     (void)size;
     (void)unused;
     const char *name = strrchr(module->dlpi_name, '/');
-    if (!name || strcmp(name, "/libunwind.so.8") != 0)
+    if (!name || strncmp(name, "/libunwind", strlen("/libunwind")) != 0)
         return 0;
-    snprintf(job->libunwind, sizeof job->libunwind, "%s", module->dlpi_name);
-    return 1;
+    int length = (int)(name - module->dlpi_name);
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s", length, module->dlpi_name);
+    job->libunwinds_mixed |= *job->libunwind_folder && strcmp(job->libunwind_folder, folder) != 0;
+    memcpy(job->libunwind_folder, folder, sizeof folder);
+    return 0;
 }
 
 /* The job's file is large and sparse: it is the benchmark's, not the program's. */
