@@ -16,9 +16,12 @@
 #define CAN_UNLOAD false
 #endif
 
-/* The limits end a walk through garbage; HEADER_PAGES is how far a header may lie below .dynamic
- * in a library that was linked for a fixed address. */
-enum { WALKS_MAX = 16, LINKS_MAX = 1 << 14, NAMESPACES_MAX = 16, HEADER_PAGES = 1 << 16 };
+/* These end a walk through garbage. */
+enum { WALKS_MAX = 16, LINKS_MAX = 1 << 14, NAMESPACES_MAX = 16 };
+
+/* How far to look for an ELF header below .dynamic, in a library that was linked for a fixed
+ * address; and for program headers above the place that their file offset suggests. */
+enum { HEADER_PAGES = 1 << 16, MOVED_PAGES = 1 << 14 };
 
 /* The public start of struct link_map, and struct r_debug with the link that glibc 2.35 added. */
 struct link {
@@ -53,51 +56,63 @@ static bool holds(const struct loaded *module, uint64_t address)
     return address >= module->start && address < module->end;
 }
 
-/* Fills in the module whose ELF header is at `address`, and finds its dynamic section. */
-static bool read_module(uint64_t address, struct loaded *module, uint64_t *dynamic)
+static bool read_header(uint64_t address, Elf64_Ehdr *header)
 {
-    Elf64_Ehdr header;
-    if (!fetch(&header, address, sizeof header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
-        header.e_phentsize != sizeof(Elf64_Phdr))
-        return false;
+    return fetch(header, address, sizeof *header) && !memcmp(header->e_ident, ELFMAG, SELFMAG) &&
+           header->e_phentsize == sizeof(Elf64_Phdr);
+}
 
-    uint64_t start = UINT64_MAX, end = 0, bias = 0, dynamic_address = 0;
+/* Takes the program headers at `phdrs` for those of the module whose ELF header is at `base`, and
+ * fills it in. True if they put its dynamic section at `dynamic`. */
+static bool read_phdrs(uint64_t base, uint64_t phdrs, uint16_t count, uint64_t dynamic,
+                       struct loaded *module)
+{
+    uint64_t start = UINT64_MAX, end = 0, bias = 0, stated = 0;
     Elf64_Phdr batch[4];
-    for (size_t i = 0; i < header.e_phnum; i++) {
+    for (size_t i = 0; i < count; i++) {
         const Elf64_Phdr *phdr = &batch[i % COUNT_OF(batch)];
-        if (phdr == batch && !fetch(batch, address + header.e_phoff + i * sizeof *phdr,
-                                    MIN(COUNT_OF(batch), header.e_phnum - i) * sizeof *phdr))
+        if (phdr == batch &&
+            !fetch(batch, phdrs + i * sizeof *phdr, MIN(COUNT_OF(batch), count - i) * sizeof *phdr))
             return false;
         if (phdr->p_type == PT_DYNAMIC)
-            dynamic_address = phdr->p_vaddr;
+            stated = phdr->p_vaddr;
         if (phdr->p_type != PT_LOAD)
             continue;
         if (!end)
-            bias = address - (phdr->p_vaddr - phdr->p_offset);
+            bias = base - (phdr->p_vaddr - phdr->p_offset);
         start = MIN(start, phdr->p_vaddr);
         end = MAX(end, phdr->p_vaddr + phdr->p_memsz);
     }
     *module = (struct loaded){.start = bias + start,
                               .end = bias + end,
                               .bias = bias,
-                              .phdrs = (const Elf64_Phdr *)(address + header.e_phoff),
-                              .phdr_count = header.e_phnum};
-    *dynamic = bias + dynamic_address;
-    return end;
+                              .phdrs = (const Elf64_Phdr *)phdrs,
+                              .phdr_count = count};
+    return end && bias + stated == dynamic;
+}
+
+static bool read_module(uint64_t base, uint64_t dynamic, struct loaded *module)
+{
+    Elf64_Ehdr header;
+    if (!read_header(base, &header) || header.e_phoff % 8)
+        return false;
+    /* patchelf moves the program headers to a last segment, whose address may be any number of
+     * pages above its file offset. */
+    uint64_t phdrs = base + header.e_phoff;
+    for (int left = header.e_phoff < PAGE_BYTES ? 1 : MOVED_PAGES; left--; phdrs += PAGE_BYTES)
+        if (read_phdrs(base, phdrs, header.e_phnum, dynamic, module))
+            return true;
+    return false;
 }
 
 static bool link_holds(const struct link *link, uint64_t address, struct loaded *module)
 {
     if (!link->dynamic)
         return false;
-    uint64_t dynamic;
-    bool is_found = read_module(link->bias, module, &dynamic) && dynamic == link->dynamic;
-    for (uint64_t page = page_down(link->dynamic), left = HEADER_PAGES; !is_found && left--;
-         page -= PAGE_BYTES) {
-        if (!usp_checked_probe(page))
-            break;
-        is_found = read_module(page, module, &dynamic) && dynamic == link->dynamic;
-    }
+    bool is_found = read_module(link->bias, link->dynamic, module);
+    for (uint64_t page = page_down(link->dynamic), left = HEADER_PAGES;
+         !is_found && left-- && usp_checked_probe(page); page -= PAGE_BYTES)
+        is_found = read_module(page, link->dynamic, module);
     if (!is_found || module->bias != link->bias || !holds(module, address))
         return false;
     module->path = link->name ? (const char *)link->name : "";
@@ -143,11 +158,10 @@ static bool find_program(struct loaded *module)
     if (!module->phdrs)
         return false;
     const Elf64_Phdr *self = usp_loaded_phdr(module, PT_PHDR);
-    uint64_t dynamic;
     if (self)
         module->bias = (uint64_t)module->phdrs - self->p_vaddr;
     else /* Static programs may lack PT_PHDR. Their ELF header is on the same page. */
-        read_module(page_down((uint64_t)module->phdrs), module, &dynamic);
+        usp_loaded_from_header(page_down((uint64_t)module->phdrs), "", module);
     usp_loaded_measure(module);
     module->path = "";
     module->is_permanent = true;
@@ -169,11 +183,9 @@ static uint64_t find_rendezvous(const struct loaded *program)
 
 static bool vdso_holds(uint64_t address, struct loaded *module)
 {
-    enum { VDSO_BYTES_MAX = 16 * PAGE_BYTES };
-    uint64_t header = auxiliary(AT_SYSINFO_EHDR), dynamic;
-    if (!header || address - header >= VDSO_BYTES_MAX || !read_module(header, module, &dynamic))
+    uint64_t header = auxiliary(AT_SYSINFO_EHDR);
+    if (!header || !usp_loaded_from_header(header, "linux-vdso.so.1", module))
         return false;
-    module->path = "linux-vdso.so.1";
     module->is_permanent = true;
     return holds(module, address);
 }

@@ -1,0 +1,56 @@
+#!/bin/bash
+# C libraries that have no _dl_find_object: glibc before 2.35, and musl.
+. "${SRCDIR:-$(dirname "$0")/../..}/tests/support/script.sh"
+. "$SRCDIR/tests/programs/build.sh"
+need_archives
+mkdir empty
+
+library -o plain.so
+library -O0 -DSPELLING=library_other -o other.so
+library "${DEBUG_FRAME[@]}" -o debug.so
+library -Wl,-Ttext-segment=0x20000000 -o fixed.so
+cp plain.so churned.so
+
+# Our loaded.o takes the place of the archives'.
+compile -O0 -fPIC -I"$SRCDIR/src" -DUNSPOOL_NO_FIND_OBJECT -c "$SRCDIR/src/module/loaded.c"
+check_equal "the fixture does without _dl_find_object" 0 "$(grep -c _dl_find_object loaded.o)"
+compile -fPIE -c "$HERE/host.c"
+compile host.o loaded.o "${ARCHIVES[@]}" -ldl -o old
+check "program" ./old trace
+for kind in plain debug fixed; do
+    check "$kind library" ./old open=./$kind.so trace
+done
+check "no /proc" ./old open=./plain.so chroot=empty program-unnamed static-name=- trace
+check "another library at the address" ./old open=./plain.so trace close \
+    open=./other.so static-name=library_other trace
+if [[ $(printf '%s\n' "$(getconf GNU_LIBC_VERSION)" "glibc 2.35" | sort -V | head -n 1) == *2.35 ]]; then
+    check "dlmopen" ./old open-apart=./plain.so trace
+else
+    skip_check "dlmopen" "this glibc does not list its namespaces"
+fi
+check "while another thread unloads" ./old churn=./churned.so open=./plain.so flush trace=300
+
+# The program holds the unwinder, so a library's constructor runs before the unwinder's.
+compile -shared -fPIC "$HERE/early.c" -o libearly.so
+compile host.o loaded.o -Wl,--no-as-needed ./libearly.so "${ARCHIVES[@]}" -ldl -o early
+check "before our constructor" ./early trace
+
+have musl-gcc || skip "musl-gcc is not installed (musl-tools)"
+export FIXTURE_CC=musl-gcc
+compile -O0 -Werror -fPIC -fvisibility=hidden -I"$SRCDIR/src" -I"$BUILDDIR" -r -nostdlib \
+    "$SRCDIR"/src/{common,elf,dwarf,module,x86_64,space,api,compat}/*.[cS] -o unwinder.o
+compile -shared unwinder.o -o libunwinder.so
+compile "$HERE/host.c" ./libunwinder.so -o musl
+compile "$HERE/host.c" -DSTATIC -static unwinder.o -o musl-static
+library -o plain.so
+library "${DEBUG_FRAME[@]}" -o debug.so
+library -Wl,--no-eh-frame-hdr -o unindexed.so
+# musl's own code has no .eh_frame, so a walk need not get past the frame that calls main.
+check "musl" ./musl no-root trace
+for kind in plain debug unindexed; do
+    check "musl, $kind library" ./musl no-root open=./$kind.so trace
+done
+check "musl, no /proc" ./musl no-root open=./plain.so chroot=empty program-unnamed static-name=- trace
+check "musl, static" ./musl-static no-root trace
+check "musl, static, no /proc" ./musl-static no-root chroot=empty program-unnamed trace
+finish
