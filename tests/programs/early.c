@@ -6,9 +6,10 @@
 
 static __attribute__((constructor)) FRAME void construct(void)
 {
-    static struct shadow shadow;
-    SHADOW_ENTER(&shadow);
-    probe(&shadow);
+    static struct shadow stack;
+    struct shadow *shadow = &stack;
+    SHADOW_ENTER(shadow);
+    probe(shadow);
     if (probe_verdict())
         exit(1);
 }

@@ -22,9 +22,9 @@ run() {
 mkdir empty
 for id in sha1 none; do
     compile_both host.o -Wl,--build-id=$id -ldl -o host
-    library -Wl,--build-id=$id -o first.so
-    # Only .symtab and the build-id tell the two apart.
-    library -Wl,--build-id=$id -DSPELLING=library_other -o other.so
+    # Only .symtab and the build-id, if any, tell the two apart.
+    library -Wl,--build-id=${id/sha1/0x0101010101010101} -o first.so
+    library -Wl,--build-id=${id/sha1/0x0202020202020202} -DSPELLING=library_other -o other.so
 
     run "program deleted" delete=program trace
     run "program replaced" replace=program=b.so trace

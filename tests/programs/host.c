@@ -18,12 +18,12 @@
 
 typedef void callback(struct shadow *shadow);
 
-static void *library;
 static void (*library_call)(struct shadow *shadow, callback *next);
 
 /* What to expect: "-" is no name at all, and "*" is anything. */
 static const char *static_name = "library_first";
 static bool is_program_named = true;
+static bool is_stack_measured;
 
 static void need(bool holds, const char *what)
 {
@@ -60,9 +60,43 @@ static FRAME void check_names(struct shadow *shadow)
     }
 }
 
+enum { PAINTED_BYTES = 16384, PAINT = 0xa5 };
+
+/* Paints the stack below the caller, and returns how much of the last coat has been disturbed. */
+static FRAME size_t repaint(void)
+{
+    volatile uint8_t area[PAINTED_BYTES];
+    __asm__("" : "=m"(area));
+    size_t clean = 0;
+    while (clean < PAINTED_BYTES && area[clean] == PAINT)
+        clean++;
+    for (size_t i = 0; i < PAINTED_BYTES; i++)
+        area[i] = PAINT;
+    return PAINTED_BYTES - clean;
+}
+
+/* These are the process's first calls, so they have files to open and indexes to build. */
+static FRAME void check_stack_use(void)
+{
+    void *ips[16];
+    char name[64];
+    unw_word_t offset;
+    repaint();
+    unspool_backtrace(ips, 16);
+    size_t tracing = repaint();
+    unw_get_proc_name_by_ip(unw_local_addr_space, (unw_word_t)ips[2], name, sizeof name, &offset,
+                            NULL);
+    size_t naming = repaint();
+    printf("a trace took %zu bytes of stack, and a name %zu\n", tracing, naming);
+    if (tracing > 4096 || naming > 4096)
+        probe_fault("a first call", 0, "takes more than", "4 KiB of stack");
+}
+
 static FRAME void innermost(struct shadow *shadow)
 {
     SHADOW_ENTER(shadow);
+    if (is_stack_measured)
+        check_stack_use();
     probe(shadow);
     check_names(shadow);
 }
@@ -77,6 +111,8 @@ static FRAME void trace(struct shadow *shadow)
 }
 
 #ifndef STATIC
+
+static void *library;
 
 static void adopt(void *handle)
 {
@@ -195,6 +231,8 @@ static bool obey(const char *verb, char *argument, const char *next)
         is_program_named = false;
     else if (!strcmp(verb, "no-root"))
         probe_state.must_reach_root = false;
+    else if (!strcmp(verb, "measure-stack"))
+        is_stack_measured = true;
     else if (!strcmp(verb, "flush"))
         probe_state.flush = true;
     else if (!strcmp(verb, "delete"))

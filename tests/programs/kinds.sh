@@ -20,10 +20,10 @@ library spare.c -o patched.so
 move_phdrs patched.so
 mkdir empty
 
-compile_both host.o -ldl -o pie
+compile_both host.o -Wl,-z,now -ldl -o pie
 check "PIE" ./pie trace
 for kind in plain unindexed tableless debug split fixed patched; do
-    check "$kind library" ./pie open=./$kind.so trace
+    check "$kind library" ./pie open=./$kind.so measure-stack trace
 done
 check "stripped library" ./pie open=./stripped.so static-name=- trace
 check "dlmopen" ./pie open-apart=./plain.so trace open-apart=./debug.so trace
@@ -59,11 +59,11 @@ check "no table in .eh_frame_hdr" ./program trace
 
 need_archives
 compile static.o -static "${ARCHIVES[@]}" -o static
-check "-static" ./static trace
+check "-static" ./static measure-stack trace
 check "-static, remapped text" ./static remap trace
-check "-static, no /proc and no file" ./static chroot=empty program-unnamed trace
+check "-static, no /proc and no file" ./static chroot=empty program-unnamed measure-stack trace
 check "-static, no /proc" ./static chroot=. trace
-check "-static, no memory" ./static forbid=memory trace allow=memory flush trace
+check "-static, no memory" ./static forbid=memory measure-stack trace allow=memory flush trace
 check "-static, no descriptor" ./static forbid=files program-unnamed trace
 compile static.o -static-pie "${ARCHIVES[@]}" -o static-pie
 check "-static-pie" ./static-pie trace

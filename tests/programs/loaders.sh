@@ -15,10 +15,10 @@ cp plain.so churned.so
 compile -O0 -fPIC -I"$SRCDIR/src" -DUNSPOOL_NO_FIND_OBJECT -c "$SRCDIR/src/module/loaded.c"
 check_equal "the fixture does without _dl_find_object" 0 "$(grep -c _dl_find_object loaded.o)"
 compile -fPIE -c "$HERE/host.c"
-compile host.o loaded.o "${ARCHIVES[@]}" -ldl -o old
+compile host.o loaded.o "${ARCHIVES[@]}" -Wl,-z,now -ldl -o old
 check "program" ./old trace
 for kind in plain debug fixed; do
-    check "$kind library" ./old open=./$kind.so trace
+    check "$kind library" ./old open=./$kind.so measure-stack trace
 done
 check "no /proc" ./old open=./plain.so chroot=empty program-unnamed static-name=- trace
 check "another library at the address" ./old open=./plain.so trace close \
