@@ -3,6 +3,6 @@ libengine_la_SOURCES += \
 	src/common/compiler.h \
 	src/common/end.h \
 	src/common/hash.h \
-	src/common/reader.h \
+	src/common/reader.c src/common/reader.h \
 	src/common/sort.c src/common/sort.h \
 	src/common/sys.h

@@ -13,6 +13,8 @@
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
+/* The functions that a cache miss runs lie together, so that they can be prefetched as one. */
+#define MISS_PATH __attribute__((section("unspool_miss")))
 #define EXPORT __attribute__((visibility("default")))
 /* On a declaration of data, this spares a load from the GOT. */
 #define HIDDEN __attribute__((visibility("hidden")))

@@ -41,7 +41,7 @@ static inline void reader_fail(struct reader *reader)
     reader->rest.size = 0;
 }
 
-static inline struct span reader_span(struct reader *reader, uint64_t size)
+static ALWAYS_INLINE struct span reader_span(struct reader *reader, uint64_t size)
 {
     struct span taken = {reader->rest.data, size, reader->rest.address};
     if (unlikely(size > reader->rest.size)) {
@@ -75,28 +75,34 @@ static ALWAYS_INLINE uint8_t reader_byte(struct reader *reader)
     return reader_uint(reader, 1);
 }
 
-/* Assemblers may pad a LEB128, so a few more bytes than 64 bits need are accepted. */
+/* Decodes a LEB128 and gives its length, or 0 if it is cut off or too long. */
+struct leb {
+    uint64_t value;
+    size_t size;
+};
+struct leb usp_reader_long_leb(const uint8_t *data, size_t size, bool is_signed);
+
+/* Nearly all take one byte. The rest is out of line, as a cold parser pays for its size. */
 static ALWAYS_INLINE uint64_t reader_leb(struct reader *reader, bool is_signed)
 {
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 16 * 7;) {
-        uint8_t byte = reader_byte(reader);
-        if (shift < 64)
-            value |= (uint64_t)(byte & 0x7f) << shift;
-        shift += 7;
-        if (likely(!(byte & 0x80)))
-            return is_signed && shift < 64 && byte & 0x40 ? value | UINT64_MAX << shift : value;
+    struct span *rest = &reader->rest;
+    struct leb leb;
+    if (likely(rest->size && rest->data[0] < 0x80))
+        leb = (struct leb){is_signed ? (rest->data[0] ^ 0x40ULL) - 0x40 : rest->data[0], 1};
+    else if (!(leb = usp_reader_long_leb(rest->data, rest->size, is_signed)).size) {
+        reader_fail(reader);
+        return 0;
     }
-    reader_fail(reader);
-    return 0;
+    *rest = (struct span){rest->data + leb.size, rest->size - leb.size, rest->address + leb.size};
+    return leb.value;
 }
 
-static inline uint64_t reader_uleb(struct reader *reader)
+static ALWAYS_INLINE uint64_t reader_uleb(struct reader *reader)
 {
     return reader_leb(reader, false);
 }
 
-static inline int64_t reader_sleb(struct reader *reader)
+static ALWAYS_INLINE int64_t reader_sleb(struct reader *reader)
 {
     return (int64_t)reader_leb(reader, true);
 }

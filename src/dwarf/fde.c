@@ -7,13 +7,13 @@ struct fde_layout {
     uint8_t segment_size;
 };
 
-bool usp_dwarf_record(const struct dwarf_section *section, struct span bytes,
-                      struct dwarf_record *record)
+MISS_PATH NOINLINE bool usp_dwarf_record(const struct dwarf_section *section, struct span bytes,
+                                         struct dwarf_record *record)
 {
     struct reader reader = {.rest = bytes};
     uint64_t length = reader_uint(&reader, 4);
     bool is_long = length == UINT32_MAX;
-    if (is_long)
+    if (unlikely(is_long))
         length = reader_uint(&reader, 8);
     uint64_t id_address = reader.rest.address;
     uint64_t length_size = id_address - bytes.address;
@@ -26,7 +26,7 @@ bool usp_dwarf_record(const struct dwarf_section *section, struct span bytes,
     uint64_t id = id_size == 8 ? reader_uint(&reader, 8) : reader_uint(&reader, 4);
     record->size += length;
     record->head_size += id_size;
-    if (section->is_debug_frame) {
+    if (unlikely(section->is_debug_frame)) {
         record->kind = id == UINT64_MAX >> (64 - 8 * id_size) ? DWARF_CIE : DWARF_FDE;
         record->cie_address = section->bytes.address + id;
     } else {
@@ -37,7 +37,8 @@ bool usp_dwarf_record(const struct dwarf_section *section, struct span bytes,
 }
 
 /* Cuts `bytes` down to its first record, and returns a reader for what follows the head. */
-static struct reader open_record(const struct dwarf_record *record, struct span *bytes)
+static ALWAYS_INLINE struct reader open_record(const struct dwarf_record *record,
+                                               struct span *bytes)
 {
     struct reader reader = {.rest = *bytes};
     *bytes = reader_span(&reader, record->size);
@@ -48,8 +49,8 @@ static struct reader open_record(const struct dwarf_record *record, struct span 
 
 /* `letters` are those after the 'z'. The data's length is known, so an unknown letter can end the
  * parse without spoiling the rest of the CIE. */
-static bool parse_augmentation(const uint8_t *letters, size_t count, struct span data,
-                               struct dwarf_fde *fde, struct fde_layout *layout)
+static ALWAYS_INLINE bool parse_augmentation(const uint8_t *letters, size_t count, struct span data,
+                                             struct dwarf_fde *fde, struct fde_layout *layout)
 {
     struct reader reader = {.rest = data};
     for (size_t i = 0; i < count; i++) {
@@ -70,8 +71,8 @@ static bool parse_augmentation(const uint8_t *letters, size_t count, struct span
     return !reader.failed;
 }
 
-static bool parse_cie(const struct dwarf_section *section, struct dwarf_fde *fde,
-                      struct fde_layout *layout)
+static ALWAYS_INLINE bool parse_cie(const struct dwarf_section *section, struct dwarf_fde *fde,
+                                    struct fde_layout *layout)
 {
     struct dwarf_record record;
     if (!usp_dwarf_record(section, fde->cie_record, &record) || record.kind != DWARF_CIE)
@@ -85,12 +86,13 @@ static bool parse_cie(const struct dwarf_section *section, struct dwarf_fde *fde
     size_t count = 0;
     while (reader_byte(&reader))
         count++;
-    if (count >= 2 && letters[0] == 'e' && letters[1] == 'h') { /* g++ 2's table pointer */
+    if (unlikely(count >= 2 && letters[0] == 'e' &&
+                 letters[1] == 'h')) { /* g++ 2's table pointer */
         reader_span(&reader, 8);
         letters += 2;
         count -= 2;
     }
-    if (version == 4) {
+    if (unlikely(version == 4)) {
         if (reader_byte(&reader) != sizeof(uint64_t))
             return false;
         layout->segment_size = reader_byte(&reader);
@@ -99,7 +101,7 @@ static bool parse_cie(const struct dwarf_section *section, struct dwarf_fde *fde
     fde->data_align = reader_sleb(&reader);
     fde->ra_column = version == 1 ? reader_byte(&reader) : reader_uleb(&reader);
 
-    if (count && letters[0] == 'z') {
+    if (likely(count && letters[0] == 'z')) {
         layout->has_augmentation = true;
         struct span data = reader_span(&reader, reader_uleb(&reader));
         if (!parse_augmentation(letters + 1, count - 1, data, fde, layout))
@@ -113,8 +115,9 @@ static bool parse_cie(const struct dwarf_section *section, struct dwarf_fde *fde
     return !reader.failed;
 }
 
-static bool parse_fde(const struct dwarf_section *section, const struct dwarf_record *record,
-                      struct span fde_bytes, struct span cie_bytes, struct dwarf_fde *fde)
+static MISS_PATH bool parse_fde(const struct dwarf_section *section,
+                                const struct dwarf_record *record, struct span fde_bytes,
+                                struct span cie_bytes, struct dwarf_fde *fde)
 {
     struct fde_layout layout = {.lsda_encoding = DW_EH_PE_omit};
     fde->fde_record = fde_bytes;
@@ -130,7 +133,7 @@ static bool parse_fde(const struct dwarf_section *section, const struct dwarf_re
     struct reader reader = open_record(record, &fde->fde_record);
     reader_span(&reader, layout.segment_size);
     fde->start = usp_dwarf_pointer(&reader, fde->address_encoding, &fde->bases);
-    if (fde->address_encoding & DW_EH_PE_indirect) {
+    if (unlikely(fde->address_encoding & DW_EH_PE_indirect)) {
         struct reader cell = {.rest = span_from(section->bytes, fde->start)};
         fde->start = reader_uint(&cell, 8);
         if (cell.failed)
@@ -160,7 +163,8 @@ bool usp_dwarf_fde_parse(const struct dwarf_section *section, struct span fde_by
            parse_fde(section, &record, fde_bytes, cie_bytes, fde);
 }
 
-bool usp_dwarf_fde_at(const struct dwarf_section *section, uint64_t address, struct dwarf_fde *fde)
+MISS_PATH bool usp_dwarf_fde_at(const struct dwarf_section *section, uint64_t address,
+                                struct dwarf_fde *fde)
 {
     struct span bytes = span_from(section->bytes, address);
     struct dwarf_record record;

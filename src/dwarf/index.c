@@ -20,7 +20,7 @@ static size_t entry_size(uint8_t encoding)
     }
 }
 
-bool usp_dwarf_hdr_parse(struct span bytes, struct dwarf_hdr *hdr)
+MISS_PATH bool usp_dwarf_hdr_parse(struct span bytes, struct dwarf_hdr *hdr)
 {
     struct reader reader = {.rest = bytes};
     struct dwarf_bases bases = {.data = bytes.address};
@@ -51,18 +51,21 @@ static int64_t usual_field(const uint8_t *field)
     return offset;
 }
 
-/* The FDE address of the last entry that starts at or before `address`, or else of the first. */
-static uint64_t search_usual(const struct dwarf_hdr *hdr, uint64_t address)
+/* The FDE address of the last entry that starts at or before `address`, or else of the first.
+ * The table is cold when a sampler misses, so each round makes many loads that can overlap, where
+ * a binary search would wait for each in turn. */
+static ALWAYS_INLINE uint64_t search_usual(const struct dwarf_hdr *hdr, uint64_t address)
 {
+    enum { WAYS = 16 };
     int64_t wanted = (int64_t)(address - hdr->address);
     const uint8_t *entry = hdr->table.data;
     for (size_t count = hdr->count; count > 1;) {
-        size_t half = count / 2;
-        /* The table is cold when a sampler misses: fetch both possible next probes now. */
-        __builtin_prefetch(entry + 8 * (half / 2));
-        __builtin_prefetch(entry + 8 * (half + half / 2));
-        entry += usual_field(entry + 8 * half) <= wanted ? 8 * half : 0;
-        count -= half;
+        size_t part = (count + WAYS - 1) / WAYS, passed = 0;
+#pragma GCC unroll 1
+        for (size_t at = part; at < count; at += part)
+            passed = choose(usual_field(entry + 8 * at) <= wanted, at, passed);
+        entry += 8 * passed;
+        count = MIN(part, count - passed);
     }
     return hdr->address + usual_field(entry + 4);
 }
@@ -74,7 +77,7 @@ static uint64_t any_field(const struct dwarf_hdr *hdr, size_t index)
     return usp_dwarf_pointer(&reader, hdr->encoding, &(struct dwarf_bases){.data = hdr->address});
 }
 
-static uint64_t search_any(const struct dwarf_hdr *hdr, uint64_t address)
+static NOINLINE uint64_t search_any(const struct dwarf_hdr *hdr, uint64_t address)
 {
     size_t entry = 0;
     for (size_t count = hdr->count; count > 1; count -= count / 2)
@@ -88,17 +91,18 @@ static bool covers(const struct dwarf_fde *fde, uint64_t address)
     return address >= fde->start && address < fde->end;
 }
 
-static enum unspool_end try_fde(const struct dwarf_section *section, uint64_t fde_address,
-                                uint64_t address, struct dwarf_fde *fde)
+static ALWAYS_INLINE enum unspool_end try_fde(const struct dwarf_section *section,
+                                              uint64_t fde_address, uint64_t address,
+                                              struct dwarf_fde *fde)
 {
     if (!usp_dwarf_fde_at(section, fde_address, fde))
         return UNSPOOL_END_BAD_INFO;
     return covers(fde, address) ? END_NONE : UNSPOOL_END_NO_INFO;
 }
 
-enum unspool_end usp_dwarf_hdr_find(const struct dwarf_hdr *hdr,
-                                    const struct dwarf_section *section, uint64_t address,
-                                    struct dwarf_fde *fde)
+MISS_PATH enum unspool_end usp_dwarf_hdr_find(const struct dwarf_hdr *hdr,
+                                              const struct dwarf_section *section, uint64_t address,
+                                              struct dwarf_fde *fde)
 {
     if (!hdr->count)
         return UNSPOOL_END_NO_INFO;

@@ -80,58 +80,28 @@ static ALWAYS_INLINE struct instruction decode_with_column(uint8_t opcode, struc
         return with_code(rule(RULE_VAL_EXPRESSION, column, 0), reader);
     case DW_CFA_restore_extended:
         return act(DO_RESTORE_RULE, column, 0);
-    case DW_CFA_def_cfa:
-        return act(DO_CFA, column, reader_uleb(reader));
     case DW_CFA_def_cfa_sf:
         return act(DO_CFA, column, factor * reader_sleb(reader));
-    case DW_CFA_def_cfa_register:
-        return act(DO_CFA_REGISTER, column, 0);
     default:
         reader_fail(reader);
         return act(DO_NOTHING, 0, 0);
     }
 }
 
-/* Works on a copy, so that the interpreter's own reader can stay in registers. */
-static ALWAYS_INLINE uint64_t read_location(struct reader *reader, const struct dwarf_fde *fde)
-{
-    struct reader copy = *reader;
-    uint64_t location = usp_dwarf_pointer(&copy, fde->address_encoding, &fde->bases);
-    *reader = copy;
-    return location;
-}
-
-static ALWAYS_INLINE struct instruction decode(struct reader *reader, const struct dwarf_fde *fde)
+static NOINLINE struct instruction decode_rare(uint8_t opcode, struct reader *reader,
+                                               const struct dwarf_fde *fde)
 {
     uint64_t factor = fde->data_align;
-    uint8_t opcode = reader_byte(reader);
-    if (opcode >= DW_CFA_restore)
-        return act(DO_RESTORE_RULE, opcode - DW_CFA_restore, 0);
-    if (opcode >= DW_CFA_offset)
-        return rule(RULE_OFFSET, opcode - DW_CFA_offset, factor * reader_uleb(reader));
-    if (opcode >= DW_CFA_advance_loc)
-        return act(DO_ADVANCE, 0, opcode - DW_CFA_advance_loc);
-    if (likely(opcode == DW_CFA_def_cfa_offset))
-        return act(DO_CFA_OFFSET, 0, reader_uleb(reader));
-
     switch (opcode) {
-    case DW_CFA_nop:
     case DW_CFA_GNU_window_save: /* SPARC's; it has no operand, and no meaning here */
         return act(DO_NOTHING, 0, 0);
     case DW_CFA_set_loc:
-        return act(DO_SET_LOCATION, 0, read_location(reader, fde));
-    case DW_CFA_advance_loc1:
-        return act(DO_ADVANCE, 0, reader_uint(reader, 1));
-    case DW_CFA_advance_loc2:
-        return act(DO_ADVANCE, 0, reader_uint(reader, 2));
+        return act(DO_SET_LOCATION, 0,
+                   usp_dwarf_pointer(reader, fde->address_encoding, &fde->bases));
     case DW_CFA_advance_loc4:
         return act(DO_ADVANCE, 0, reader_uint(reader, 4));
     case DW_CFA_MIPS_advance_loc8:
         return act(DO_ADVANCE, 0, reader_uint(reader, 8));
-    case DW_CFA_remember_state:
-        return act(DO_REMEMBER, 0, 0);
-    case DW_CFA_restore_state:
-        return act(DO_RESTORE_STATE, 0, 0);
     case DW_CFA_def_cfa_offset_sf:
         return act(DO_CFA_OFFSET, 0, factor * reader_sleb(reader));
     case DW_CFA_def_cfa_expression:
@@ -141,6 +111,41 @@ static ALWAYS_INLINE struct instruction decode(struct reader *reader, const stru
     default:
         return decode_with_column(opcode, reader, factor);
     }
+}
+
+/* What compilers emit for ordinary functions, commonest first. */
+static ALWAYS_INLINE struct instruction decode(struct reader *reader, const struct dwarf_fde *fde)
+{
+    uint8_t opcode = reader_byte(reader), low = opcode % 0x40;
+    if (opcode - low == DW_CFA_advance_loc)
+        return act(DO_ADVANCE, 0, low);
+    if (opcode == DW_CFA_def_cfa_offset)
+        return act(DO_CFA_OFFSET, 0, reader_uleb(reader));
+    if (opcode - low == DW_CFA_offset)
+        return rule(RULE_OFFSET, low, (uint64_t)fde->data_align * reader_uleb(reader));
+    if (opcode - low == DW_CFA_restore)
+        return act(DO_RESTORE_RULE, low, 0);
+    if (opcode == DW_CFA_nop)
+        return act(DO_NOTHING, 0, 0);
+    if (opcode == DW_CFA_advance_loc1)
+        return act(DO_ADVANCE, 0, reader_uint(reader, 1));
+    if (opcode == DW_CFA_advance_loc2)
+        return act(DO_ADVANCE, 0, reader_uint(reader, 2));
+    if (opcode == DW_CFA_remember_state)
+        return act(DO_REMEMBER, 0, 0);
+    if (opcode == DW_CFA_restore_state)
+        return act(DO_RESTORE_STATE, 0, 0);
+    if (opcode == DW_CFA_def_cfa_register)
+        return act(DO_CFA_REGISTER, reader_uleb(reader), 0);
+    if (likely(opcode == DW_CFA_def_cfa)) {
+        uint64_t column = reader_uleb(reader);
+        return act(DO_CFA, column, reader_uleb(reader));
+    }
+    /* On a copy, so that the interpreter's own reader can stay in registers. */
+    struct reader copy = *reader;
+    struct instruction instruction = decode_rare(opcode, &copy, fde);
+    *reader = copy;
+    return instruction;
 }
 
 struct interpreter {
@@ -202,7 +207,7 @@ static ALWAYS_INLINE void apply(struct interpreter *state, struct instruction in
     }
 }
 
-static bool run(struct interpreter *state, struct span program, uint64_t address)
+static MISS_PATH NOINLINE bool run(struct interpreter *state, struct span program, uint64_t address)
 {
     struct dwarf_row *row = state->row;
     struct reader reader = {.rest = program};
@@ -249,7 +254,7 @@ static bool run(struct interpreter *state, struct span program, uint64_t address
     return false;
 }
 
-bool usp_dwarf_row(const struct dwarf_fde *fde, uint64_t address, struct dwarf_row *row)
+MISS_PATH bool usp_dwarf_row(const struct dwarf_fde *fde, uint64_t address, struct dwarf_row *row)
 {
     if (fde->ra_column >= DWARF_COLUMNS)
         return false;

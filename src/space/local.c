@@ -48,11 +48,16 @@ static enum unspool_end read_origin(struct walk *walk, unsigned reg, uint64_t *v
     return END_NONE;
 }
 
+static shape_t find_shape(struct walk *walk, uint64_t pc, bool is_exact)
+{
+    return usp_shapes_get(walk->confirmed, pc, is_exact);
+}
+
 static const struct walk_ops local_ops = {.read = usp_stack_read,
                                           .read_origin = read_origin,
                                           .read_code = usp_code_read,
                                           .describe = describe,
-                                          .shape = usp_shapes_get};
+                                          .shape = find_shape};
 
 void usp_local_start(struct walk *walk, const ucontext_t *context, bool is_exact)
 {
@@ -83,6 +88,28 @@ enum unspool_end usp_local_step(struct walk *walk)
         return END_NONE;
     return usp_walk_step(walk);
 }
+
+/* A sampler's usual case: a plain frame was interrupted, on the thread's own stack. */
+static MISS_PATH bool leap_from(uint64_t context, uint16_t *confirmed, struct leap *leap)
+{
+    uint64_t sp = context_reg((const ucontext_t *)context, UNSPOOL_RSP);
+    if (!stack_is_own(sp) || (stack_is_own(context) && sp <= context))
+        return false;
+    leap->interrupted = context_reg((const ucontext_t *)context, UNSPOOL_RIP);
+    shape_t shape = usp_shapes_get(confirmed, leap->interrupted, true);
+    struct stride frame = {.sp = sp, .rbp_at = context + context_offset(UNSPOOL_RBP)};
+    uint64_t slot = stride_slot(&frame, shape), depth = shape_depth(shape, SAVE_RBP);
+    leap->last_slot = usp_own_stack.top - 8;
+    if (!shape_is_plain(shape) || slot > leap->last_slot || !stack_is_own(slot - 8 * depth))
+        return false;
+    leap->pc = peek(slot);
+    leap->sp = slot + 8;
+    leap->rbp_at = depth ? slot - 8 * depth : frame.rbp_at;
+    return cache_admits(leap->pc);
+}
+
+static const struct stride_hooks hooks = {usp_shapes_confirm, usp_shapes_learn, leap_from,
+                                          usp_stack_reach};
 
 /* One call's arguments. It starts at `context` if there is one, and else at `caller`. */
 struct request {
@@ -133,8 +160,15 @@ static NOINLINE enum unspool_end redo(const struct request *request, uint64_t **
 static ALWAYS_INLINE bool start_stride(struct stride *stride, const struct request *request)
 {
     const struct caller *caller = request->caller;
-    if (request->context || request->skip > QUICK_SKIP_MAX ||
-        unlikely(!cache_admits(caller->return_address)))
+    if (request->context) {
+        struct leap leap;
+        if (!request->is_exact || request->skip || request->max < 2 ||
+            !leap_from((uintptr_t)request->context, stride->confirmed, &leap))
+            return false;
+        stride_land(stride, &leap);
+        return true;
+    }
+    if (request->skip > QUICK_SKIP_MAX || unlikely(!cache_admits(caller->return_address)))
         return false;
     stride->pc = caller->return_address;
     stride->sp = (uintptr_t)(caller + 1);
@@ -152,6 +186,7 @@ static ALWAYS_INLINE bool start_stride(struct stride *stride, const struct reque
         stride->pc = skipper.pc;
         stride->sp = skipper.sp;
         stride->rbp_at = skipper.rbp_at;
+        stride->last_slot = skipper.last_slot;
     }
     *stride->next++ = stride->pc;
     return true;
@@ -166,13 +201,14 @@ static ALWAYS_INLINE int trace(const struct request request, enum unspool_end *e
     struct stride stride = {.next = request.ips,
                             .limit = request.ips + request.max,
                             .cache = &usp_local_cache,
-                            .confirm = usp_shapes_confirm,
+                            .hooks = &hooks,
                             .confirmed = confirmed,
                             .memo = memo,
                             .fresh = memo ? memo->entries : NULL};
     enum unspool_end end = END_NONE;
     if (likely(start_stride(&stride, &request)))
-        end = memo ? stride_run(&stride, STRIDE_MEMO) : stride_run(&stride, STRIDE_LOCAL);
+        end = memo ? stride_run(&stride, STRIDE_MEMO | STRIDE_LEAPING)
+                   : stride_run(&stride, STRIDE_LOCAL | STRIDE_LEAPING);
 
     if (unlikely(!end)) {
         struct request asked = request;
@@ -182,6 +218,8 @@ static ALWAYS_INLINE int trace(const struct request request, enum unspool_end *e
     } else if (request.flags) {
         memset(request.flags, 0, stride.next - request.ips);
     }
+    if (request.flags && stride.interrupted)
+        request.flags[stride.interrupted - request.ips] = UNSPOOL_FRAME_EXACT;
     if (memo) {
         stride_finish(&stride);
         memo_return(memo, stride.next - request.ips);

@@ -5,7 +5,7 @@
 
 /* Whose word a description rests on. */
 struct code_source {
-    struct loaded module; /* if the place is CODE_MODULE */
+    struct loaded module; /* for CODE_MODULE; of a permanent one, only that flag may be set */
     uint64_t ticket;      /* if the FDE is a JIT's; else 0 */
 };
 

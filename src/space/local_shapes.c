@@ -106,11 +106,11 @@ static bool fde_is_unchanged(uint64_t address, shape_t shape, uint64_t witness)
     return usp_dwarf_fde_at(&section, place, &fde) && fde_witness(&module, &fde, shape) == witness;
 }
 
-static NOINLINE bool still_holds(struct walk *walk, uint64_t key, uint64_t address, shape_t shape)
+static NOINLINE bool still_holds(uint16_t *confirmed, uint64_t key, uint64_t address, shape_t shape)
 {
     unsigned owner = shape_owner(shape);
     if (owner <= WATCHED_MAX) {
-        uint16_t *seen = &walk->confirmed[owner % OWNERS_REMEMBERED];
+        uint16_t *seen = &confirmed[owner % OWNERS_REMEMBERED];
         if (*seen != owner && !usp_shapes_confirm(owner, address))
             return false;
         *seen = owner;
@@ -126,8 +126,9 @@ static NOINLINE bool still_holds(struct walk *walk, uint64_t key, uint64_t addre
 }
 
 /* Caches the shape if it can be confirmed later, and returns it with its owner. */
-static shape_t remember(uint64_t key, shape_t shape, bool has_fde, const struct code_info *info,
-                        const struct code_source *source)
+static NOINLINE shape_t remember_with_owner(uint64_t key, shape_t shape, bool has_fde,
+                                            const struct code_info *info,
+                                            const struct code_source *source)
 {
     const struct loaded *module = &source->module;
     unsigned owner;
@@ -143,8 +144,6 @@ static shape_t remember(uint64_t key, shape_t shape, bool has_fde, const struct 
         if (key & CACHE_KEY_EXACT ||
             (shape_kind(shape) != SHAPE_RBP && shape_kind(shape) != SHAPE_SIGNAL))
             return shape;
-    } else if (module->is_permanent) {
-        /* It needs no owner. */
     } else if ((owner = watch_module(module))) {
         shape = owned_by(shape, owner);
     } else {
@@ -158,25 +157,43 @@ static shape_t remember(uint64_t key, shape_t shape, bool has_fde, const struct 
     return shape;
 }
 
-static NOINLINE shape_t learn(struct walk *walk, uint64_t pc, bool is_exact)
+/* The linker marks the ends of the MISS_PATH section. */
+extern HIDDEN const char __start_unspool_miss[], __stop_unspool_miss[];
+
+/* A sampler comes here with cold caches, and would wait for each line of code in turn. */
+static ALWAYS_INLINE void prefetch_miss_path(void)
 {
+    for (uintptr_t line = (uintptr_t)__start_unspool_miss; line < (uintptr_t)__stop_unspool_miss;
+         line += 64)
+        __builtin_prefetch((const void *)line, 0, 2);
+}
+
+MISS_PATH NOINLINE shape_t usp_shapes_learn(uint64_t pc, bool is_exact)
+{
+    /* A guess asks its walk for nothing but code. */
+    static const struct walk_ops code_only = {.read_code = usp_code_read};
+    static struct walk reader = {.ops = &code_only};
+    prefetch_miss_path();
     /* Not an atomic addition: threads would queue for it, and the figure is only a statistic. */
     atomic_store_explicit(&misses, usp_shapes_misses() + 1, memory_order_relaxed);
     struct code_info info;
     struct code_source source;
     enum unspool_end found = usp_code_describe(pc - !is_exact, &info, &source);
-    shape_t shape = usp_resolve_described(walk, pc, is_exact, found, &info);
+    shape_t shape = usp_resolve_described(&reader, pc, is_exact, found, &info);
     if (!cache_admits(pc))
         return shape;
-    return remember(cache_key(pc, is_exact), shape, !found, &info, &source);
+    if (unlikely(info.place != CODE_MODULE || !source.module.is_permanent))
+        return remember_with_owner(cache_key(pc, is_exact), shape, !found, &info, &source);
+    usp_cache_put(&usp_local_cache, cache_key(pc, is_exact), shape);
+    return shape;
 }
 
-shape_t usp_shapes_get(struct walk *walk, uint64_t pc, bool is_exact)
+MISS_PATH shape_t usp_shapes_get(uint16_t *confirmed, uint64_t pc, bool is_exact)
 {
     uint64_t key = cache_key(pc, is_exact);
     shape_t shape;
     if (cache_admits(pc) && usp_cache_find(&usp_local_cache, key, &shape) &&
-        (!shape_owner(shape) || still_holds(walk, key, pc - !is_exact, shape)))
+        (!shape_owner(shape) || still_holds(confirmed, key, pc - !is_exact, shape)))
         return shape;
-    return learn(walk, pc, is_exact);
+    return usp_shapes_learn(pc, is_exact);
 }

@@ -62,11 +62,11 @@ bool usp_stack_adopt(uint64_t sp)
  * is its memory. Each word is such a fact's hash; a lost one only costs a probe. */
 static _Atomic uint64_t crossings[CROSSING_SETS][CROSSING_WAYS];
 
-static bool cross(const struct walk *walk, uint64_t address)
+static bool cross(uint64_t pc, uint64_t sp, uint64_t from, uint64_t address)
 {
-    uint64_t from = walk->window.end;
-    uint64_t hash =
-        hash_word(hash_word(hash_word(hash_word(0, from), walk->pc), walk->sp), address);
+    if (from % PAGE_BYTES || address - sp >= CROSSING_BYTES_MAX)
+        return false;
+    uint64_t hash = hash_word(hash_word(hash_word(hash_word(0, from), pc), sp), address);
     _Atomic uint64_t *set = crossings[hash % CROSSING_SETS];
     hash |= 1;
     unsigned way = 0;
@@ -81,9 +81,14 @@ static bool cross(const struct walk *walk, uint64_t address)
         if (!usp_checked_probe(page))
             return false;
     if (way == CROSSING_WAYS)
-        way = __builtin_ia32_rdtsc() / 4 % CROSSING_WAYS;
+        way = (hash >> 32) % CROSSING_WAYS;
     atomic_store_explicit(&set[way], hash, memory_order_relaxed);
     return true;
+}
+
+bool usp_stack_reach(uint64_t pc, uint64_t sp, uint64_t last_slot, uint64_t slot)
+{
+    return cross(pc, sp, last_slot + 8, slot);
 }
 
 /* Tries to make the window hold `address`. */
@@ -100,9 +105,9 @@ static bool move_window(struct walk *walk, uint64_t address)
         return false;
 
     /* After a signal on this same stack, the frame starts a little above the window. */
-    bool is_anchored = walk->sp >= window->start && walk->sp < window->end + SIGNAL_FRAME_MAX &&
-                       window->end % PAGE_BYTES == 0;
-    if (is_anchored && address >= window->end - 8 && cross(walk, address)) {
+    bool is_anchored = walk->sp >= window->start && walk->sp < window->end + SIGNAL_FRAME_MAX;
+    if (is_anchored && address >= window->end - 8 &&
+        cross(walk->pc, walk->sp, window->end, address)) {
         window->end = page_up(address + 8);
         return true;
     }

@@ -21,6 +21,9 @@ bool usp_stack_adopt(uint64_t sp);
 /* The `read` of the local space. */
 enum unspool_end usp_stack_read(struct walk *walk, uint64_t address, uint64_t *word);
 
+/* The `reach` of a local stride. */
+bool usp_stack_reach(uint64_t pc, uint64_t sp, uint64_t last_slot, uint64_t slot);
+
 static ALWAYS_INLINE bool stack_is_own(uint64_t address)
 {
     return address >= usp_own_stack.low && address < usp_own_stack.top;

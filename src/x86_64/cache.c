@@ -26,7 +26,7 @@ static uint32_t load_limit(unsigned bits)
     return 1U << (bits <= SPARSE_BITS ? bits - 2 : bits - 1);
 }
 
-bool usp_cache_find(struct shape_cache *cache, uint64_t key, uint64_t *value)
+MISS_PATH bool usp_cache_find(struct shape_cache *cache, uint64_t key, uint64_t *value)
 {
     uint64_t generation = cache_generation(cache);
     struct cache_view view = cache_view(cache);
@@ -84,7 +84,7 @@ static uint32_t copy_records(struct cache_view from, struct cache_view to)
 
 /* Returns false if there is no memory. Racing growers each build a table, and all but one unmap
  * theirs: that wastes a little work, but nobody waits and no flag can be left set by a fork. */
-static bool grow(struct shape_cache *cache, uintptr_t old)
+static NOINLINE bool grow(struct shape_cache *cache, uintptr_t old)
 {
     unsigned bits = old ? MIN(bits_of(old) + GROWTH_BITS, CACHE_MAX_BITS) : CACHE_MIN_BITS;
     void *slots = sys_map_filled(bytes_of(bits));
@@ -109,7 +109,7 @@ static bool grow(struct shape_cache *cache, uintptr_t old)
     return true;
 }
 
-void usp_cache_put(struct shape_cache *cache, uint64_t key, uint64_t value)
+MISS_PATH void usp_cache_put(struct shape_cache *cache, uint64_t key, uint64_t value)
 {
     uintptr_t table = atomic_load(&cache->table);
     if (!table || atomic_load(&cache->used) >= load_limit(bits_of(table))) {
@@ -126,7 +126,7 @@ void usp_cache_put(struct shape_cache *cache, uint64_t key, uint64_t value)
         atomic_fetch_add(&cache->used, 1);
 }
 
-void usp_cache_clear(struct shape_cache *cache)
+NOINLINE void usp_cache_clear(struct shape_cache *cache)
 {
     /* A caller that finds another at work frees the slots too, so that they are free when it
      * returns; but only the first may let writers back in. */

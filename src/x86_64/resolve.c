@@ -17,7 +17,7 @@ static bool is_in_coroutine_exit(struct walk *walk, const struct code_info *info
 }
 
 /* Not inlined, so that the row is off the stack before a guess needs it. */
-static NOINLINE shape_t from_fde(const struct code_info *info, uint64_t pc, bool is_exact)
+static MISS_PATH NOINLINE shape_t from_fde(const struct code_info *info, uint64_t pc, bool is_exact)
 {
     struct dwarf_row row;
     if (!usp_dwarf_row(&info->fde, pc - !is_exact - info->bias, &row))
@@ -25,8 +25,8 @@ static NOINLINE shape_t from_fde(const struct code_info *info, uint64_t pc, bool
     return usp_shape_from_row(&row, pc, is_exact);
 }
 
-shape_t usp_resolve_described(struct walk *walk, uint64_t pc, bool is_exact, enum unspool_end found,
-                              const struct code_info *info)
+MISS_PATH shape_t usp_resolve_described(struct walk *walk, uint64_t pc, bool is_exact,
+                                        enum unspool_end found, const struct code_info *info)
 {
     if (found && found != UNSPOOL_END_NO_INFO)
         return shape_end(found);

@@ -35,7 +35,7 @@ static bool is_unchanged(const struct dwarf_rule *rule)
     return rule->kind == RULE_UNSET || rule->kind == RULE_SAME;
 }
 
-static bool is_kernel_signal_frame(const struct dwarf_row *row)
+static NOINLINE bool is_kernel_signal_frame(const struct dwarf_row *row)
 {
     for (unsigned reg = 0; reg < DWARF_COLUMNS; reg++) {
         int64_t offset;
@@ -67,7 +67,7 @@ static bool add_save(shape_t *shape, unsigned field, uint64_t below)
     return true;
 }
 
-static shape_t with_saves(shape_t shape, const struct dwarf_row *row)
+static MISS_PATH NOINLINE shape_t with_saves(shape_t shape, const struct dwarf_row *row)
 {
     for (unsigned field = 0; field < SAVE_COUNT; field++) {
         const struct dwarf_rule *rule = &row->rules[shape_saved_regs[field]];
@@ -78,8 +78,8 @@ static shape_t with_saves(shape_t shape, const struct dwarf_row *row)
     return shape;
 }
 
-static shape_t based_on(const struct dwarf_row *row, unsigned reg, int64_t cfa_offset,
-                        bool is_exact)
+static MISS_PATH shape_t based_on(const struct dwarf_row *row, unsigned reg, int64_t cfa_offset,
+                                  bool is_exact)
 {
     if ((reg != UNSPOOL_RSP && reg != UNSPOOL_RBP) || cfa_offset < 8 || cfa_offset > UINT32_MAX)
         return shape_make(SHAPE_GENERAL, 0);
@@ -121,7 +121,7 @@ static bool read_plt_push(struct reader code, uint64_t pc, int64_t *pushed)
            !memcmp(bytes + sizeof before + 1, after, sizeof after);
 }
 
-static shape_t from_expression(const struct dwarf_row *row, uint64_t pc, bool is_exact)
+static NOINLINE shape_t from_expression(const struct dwarf_row *row, uint64_t pc, bool is_exact)
 {
     int64_t offset, pushed;
     struct reader code = code_of(&row->cfa);
@@ -142,7 +142,7 @@ static shape_t from_expression(const struct dwarf_row *row, uint64_t pc, bool is
     return shape_make(SHAPE_GENERAL, 0);
 }
 
-shape_t usp_shape_from_row(const struct dwarf_row *row, uint64_t pc, bool is_exact)
+MISS_PATH shape_t usp_shape_from_row(const struct dwarf_row *row, uint64_t pc, bool is_exact)
 {
     const struct dwarf_rule *ra = &row->rules[row->ra_column];
     if (ra->kind == RULE_UNDEFINED)

@@ -2,11 +2,27 @@
  * else makes it stop, and trace.c takes that one frame. It is inlined with constant modes. */
 #pragma once
 #include "common/sys.h"
+#include "x86_64/context.h"
 #include "x86_64/memo.h"
 #include "x86_64/walk.h"
 
-/* Whether the shapes of `owner`, which covers `address`, still hold for the rest of a trace. */
-typedef bool confirm_fn(unsigned owner, uint64_t address);
+/* A signal frame and the frame that it interrupted, crossed at once. */
+struct leap {
+    uint64_t interrupted;               /* the exact pc */
+    uint64_t pc, sp, rbp_at, last_slot; /* the stride's, in the frame above it */
+};
+
+/* What a local stride asks of its address space. */
+struct stride_hooks {
+    /* Whether the shapes of `owner`, which covers `address`, hold for the rest of the trace. */
+    bool (*confirm)(unsigned owner, uint64_t address);
+    /* The shape at an address that the cache lacks. */
+    shape_t (*learn)(uint64_t pc, bool is_exact);
+    /* From the ucontext_t at `context`, if that needs no walk. */
+    bool (*leap)(uint64_t context, uint16_t *confirmed, struct leap *leap);
+    /* Whether the frame at (pc, sp) may load `slot`, which lies beyond `last_slot`. */
+    bool (*reach)(uint64_t pc, uint64_t sp, uint64_t last_slot, uint64_t slot);
+};
 
 struct stride {
     uint64_t pc, sp;    /* the current frame: a return address that the cache admits */
@@ -14,30 +30,36 @@ struct stride {
     uint64_t *next;     /* the current frame is stored just before this */
     uint64_t *limit;    /* the buffer's end */
     uint64_t last_slot; /* the words from sp to this address can be loaded */
-    struct shape_cache *cache;
 
     /* A local stride's. */
-    confirm_fn *confirm;
+    struct shape_cache *cache;
+    const struct stride_hooks *hooks;
     uint16_t *confirmed;      /* OWNERS_REMEMBERED of them */
     struct memo *memo;        /* null once it is done with */
     struct memo_entry *fresh; /* where the next walked frame is noted */
+    uint64_t *interrupted;    /* the frame that a leap stored; only the first stride may leap */
 
     /* A remote stride's: its window's delta, and a way to its regions. */
     uint64_t delta;
     struct walk *walk;
 };
 
-enum stride_mode { STRIDE_LOCAL, STRIDE_MEMO, STRIDE_REMOTE };
+enum stride_mode { STRIDE_LOCAL = 0, STRIDE_MEMO = 1, STRIDE_REMOTE = 2, STRIDE_LEAPING = 4 };
+
+static ALWAYS_INLINE bool stride_has_confirmed(const struct stride *stride, shape_t shape)
+{
+    unsigned owner = shape_owner(shape);
+    return !owner || stride->confirmed[owner % OWNERS_REMEMBERED] == owner;
+}
 
 static ALWAYS_INLINE bool stride_trusts(struct stride *stride, shape_t shape, uint64_t pc)
 {
     unsigned owner = shape_owner(shape);
-    uint16_t *seen = &stride->confirmed[owner % OWNERS_REMEMBERED];
-    if (!owner || *seen == owner)
+    if (likely(stride_has_confirmed(stride, shape)))
         return true;
-    if (!stride->confirm(owner, pc - 1))
+    if (!stride->hooks->confirm(owner, pc - 1))
         return false;
-    *seen = owner;
+    stride->confirmed[owner % OWNERS_REMEMBERED] = owner;
     return true;
 }
 
@@ -98,11 +120,12 @@ static ALWAYS_INLINE enum unspool_end stride_follow(struct stride *stride, struc
                 if (peek(stride->rbp_at) + 16 != memo_sp(&entry[1]))
                     break;
             }
+        } else {
+            struct memo_entry *reached =
+                stride_confirm_run(entry, stride->next, stride->limit - stride->next);
+            stride->next += reached - entry;
+            entry = reached;
         }
-        struct memo_entry *reached =
-            stride_confirm_run(entry, stride->next, stride->limit - stride->next);
-        stride->next += reached - entry;
-        entry = reached;
         if (unlikely(stride->next == stride->limit)) {
             end = UNSPOOL_END_FULL;
             break;
@@ -131,69 +154,147 @@ static ALWAYS_INLINE enum unspool_end stride_follow(struct stride *stride, struc
     return END_NONE;
 }
 
+static ALWAYS_INLINE void stride_land(struct stride *stride, const struct leap *leap)
+{
+    stride->sp = leap->sp;
+    stride->rbp_at = leap->rbp_at;
+    stride->last_slot = leap->last_slot;
+    stride->interrupted = stride->next;
+    *stride->next++ = leap->interrupted;
+    stride->pc = *stride->next++ = leap->pc;
+}
+
+static ALWAYS_INLINE bool stride_leap(struct stride *stride)
+{
+    struct leap leap;
+    if (stride->interrupted || stride->limit - stride->next < 2 ||
+        stride->sp + context_offset(UNSPOOL_RIP) > stride->last_slot ||
+        !stride->hooks->leap(stride->sp, stride->confirmed, &leap))
+        return false;
+    stride_land(stride, &leap);
+    if (stride->memo) /* the handler's frames will be somewhere else next time */
+        stride->fresh = stride->memo->entries;
+    return true;
+}
+
+/* Moves to the caller, whose address is in `slot`. */
+static ALWAYS_INLINE bool stride_step(struct stride *stride, shape_t shape, uint64_t slot,
+                                      const enum stride_mode mode)
+{
+    uint64_t loadable = mode & STRIDE_REMOTE ? slot + stride->delta : slot;
+    uint64_t caller = peek(loadable);
+    if (unlikely(!cache_admits(caller)) ||
+        (mode & STRIDE_MEMO &&
+         unlikely(!stride_note(stride, memo_entry(stride->pc, stride->sp, shape)))))
+        return false;
+    /* No branch: whether a frame saves rbp is a toss of a coin. */
+    uint64_t depth = shape_depth(shape, SAVE_RBP);
+    stride->rbp_at = choose(depth, loadable - 8 * depth, stride->rbp_at);
+    stride->sp = slot + 8;
+    stride->pc = *stride->next++ = caller;
+    return true;
+}
+
+/* The slot of a plain frame's return address; beyond any window if rbp is wild. With a branch on
+ * the kind, code built with frame pointers never waits for the table. */
+static ALWAYS_INLINE uint64_t stride_slot(const struct stride *stride, shape_t shape)
+{
+    if (likely(shape_kind(shape) == SHAPE_RSP))
+        return stride->sp + shape_offset(shape);
+    uint64_t rbp = peek(stride->rbp_at);
+    return likely((int64_t)rbp >= (int64_t)stride->sp) ? rbp + 8 : UINT64_MAX;
+}
+
+/* The innermost loop, which calls nothing so as to keep its registers. It returns at the first
+ * frame that needs more: true, and the entry, if that frame is remembered. */
+static ALWAYS_INLINE bool stride_walk(struct stride *stride, struct cache_view view,
+                                      struct code_region region, struct memo_entry **remembered,
+                                      const enum stride_mode mode)
+{
+    for (;;) {
+        uint64_t pc = stride->pc;
+        if (mode & STRIDE_MEMO && memo_find(stride->memo, pc, stride->sp, remembered))
+            return true;
+        shape_t shape;
+        if ((mode & STRIDE_REMOTE && unlikely(pc - 1 - region.start >= region.size)) ||
+            unlikely(!cache_probe(view, pc - region.bias, &shape)))
+            return false;
+        uint64_t slot = stride->sp + shape_offset(shape);
+        if (unlikely(shape >> SHAPE_KIND_SHIFT)) {
+            if (!shape_is_plain(shape) ||
+                (!(mode & STRIDE_REMOTE) && !stride_has_confirmed(stride, shape)))
+                return false;
+            slot = stride_slot(stride, shape);
+        }
+        if (unlikely(stride->next == stride->limit) || unlikely(slot > stride->last_slot) ||
+            unlikely(!stride_step(stride, shape, slot, mode)))
+            return false;
+    }
+}
+
+/* Finds the region of the current frame, if its cache can serve all of it. */
+static ALWAYS_INLINE bool stride_enter(const struct stride *stride, struct code_region *region)
+{
+    struct code_region found;
+    if (!stride->walk->ops->region(stride->walk, stride->pc - 1, &found) ||
+        !cache_admits(found.start + 1 - found.bias) || found.size >= CACHE_ADDRESS_LIMIT ||
+        !cache_admits(found.start + found.size - found.bias) || !cache_view(found.cache).slots)
+        return false;
+    *region = found;
+    return true;
+}
+
 /* Returns UNSPOOL_END_ROOT, UNSPOOL_END_FULL, or END_NONE at a frame that it cannot cross. */
 static ALWAYS_INLINE enum unspool_end stride_run(struct stride *stride, const enum stride_mode mode)
 {
-    const uint64_t delta = mode == STRIDE_REMOTE ? stride->delta : 0;
-    struct code_region region = {0};
-    struct cache_view view = {0};
-    if (mode != STRIDE_REMOTE)
-        view = cache_view(stride->cache);
-
+    const bool is_remote = mode & STRIDE_REMOTE;
+    struct code_region region = {.cache = stride->cache};
+    if (is_remote && !stride_enter(stride, &region))
+        return END_NONE;
     for (;;) {
+        struct cache_view view = cache_view(region.cache);
         struct memo_entry *remembered;
-        if (mode == STRIDE_MEMO && memo_find(stride->memo, stride->pc, stride->sp, &remembered)) {
+        if (stride_walk(stride, view, region, &remembered, mode)) {
             enum unspool_end end = stride_follow(stride, remembered);
             if (likely(end))
                 return end;
+            continue;
         }
-        uint64_t pc = stride->pc, sp = stride->sp;
-        if (mode == STRIDE_REMOTE && unlikely(pc - 1 - region.start >= region.size)) {
-            struct code_region found;
-            if (!stride->walk->ops->region(stride->walk, pc - 1, &found))
+        if (is_remote && stride->pc - 1 - region.start >= region.size) {
+            if (!stride_enter(stride, &region))
                 return END_NONE;
-            region = found;
-            view = cache_view(region.cache);
-            if (!view.slots)
-                return END_NONE;
+            continue;
         }
+
         shape_t shape;
-        if (mode == STRIDE_REMOTE && unlikely(!cache_admits(pc - region.bias)))
-            return END_NONE;
-        if (unlikely(!cache_probe(view, pc - region.bias, &shape)))
-            return END_NONE;
-
-        if (unlikely(shape >> SHAPE_KIND_SHIFT > SHAPE_RBP)) {
-            if (mode != STRIDE_REMOTE && !stride_trusts(stride, shape, pc))
+        if (!cache_probe(view, stride->pc - region.bias, &shape)) {
+            if (is_remote)
                 return END_NONE;
-            if (shape_is_root(shape)) {
-                if (mode == STRIDE_MEMO)
-                    stride_note(stride, memo_entry(pc, sp, shape));
-                return UNSPOOL_END_ROOT;
-            }
-            if (!shape_is_plain(shape))
-                return END_NONE;
+            shape = stride->hooks->learn(stride->pc, false);
         }
-        if (unlikely(stride->next == stride->limit))
+        if (!is_remote && !stride_trusts(stride, shape, stride->pc))
+            return END_NONE;
+        if (shape_is_root(shape)) {
+            if (mode & STRIDE_MEMO)
+                stride_note(stride, memo_entry(stride->pc, stride->sp, shape));
+            return UNSPOOL_END_ROOT;
+        }
+        if (!shape_is_plain(shape)) {
+            if (mode & STRIDE_LEAPING && shape_kind(shape) == SHAPE_SIGNAL &&
+                !(shape & SHAPE_GUESSED) && stride_leap(stride))
+                continue;
+            return END_NONE;
+        }
+        if (stride->next == stride->limit)
             return UNSPOOL_END_FULL;
-
-        /* No branch on the base register: nothing predicts it in a stack that is new. A signed
-         * comparison also turns away an rbp so large that adding to it would wrap. */
-        uint64_t base =
-            choose(shape & shape_make(SHAPE_RBP, 8) & SHAPE_TAG, peek(stride->rbp_at), sp);
-        uint64_t slot = base + shape_offset(shape);
-        if (unlikely((int64_t)base < (int64_t)sp || slot > stride->last_slot))
+        uint64_t slot = stride_slot(stride, shape);
+        if (slot > stride->last_slot) {
+            if (is_remote || !stride->hooks->reach(stride->pc, stride->sp, stride->last_slot, slot))
+                return END_NONE;
+            stride->last_slot = page_up(slot + 8) - 8;
+        }
+        if (!stride_step(stride, shape, slot, mode))
             return END_NONE;
-        uint64_t caller = peek(slot + delta);
-        if (unlikely(!cache_admits(caller)))
-            return END_NONE;
-        if (mode == STRIDE_MEMO && unlikely(!stride_note(stride, memo_entry(pc, sp, shape))))
-            return END_NONE;
-
-        uint64_t depth = shape_depth(shape, SAVE_RBP);
-        stride->rbp_at = choose(depth, slot + delta - 8 * depth, stride->rbp_at);
-        stride->sp = slot + 8;
-        stride->pc = *stride->next++ = caller;
     }
 }
 

@@ -51,6 +51,7 @@ static void adopt_stride(struct tracer *tracer)
     rough->values[UNSPOOL_RBP] = peek(stride->rbp_at);
     memset(rough->homes, HOME_LOST, sizeof rough->homes);
     rough->homes[UNSPOOL_RBP] = HOME_VALUE;
+    /* The stride may have moved on to another page, or another stack. */
     if (stride->last_slot + 8 != rough->window.end)
         rough->window = (struct window){page_down(stride->sp - 8), stride->last_slot + 8, 0};
 }
