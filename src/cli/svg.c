@@ -77,15 +77,18 @@ static const char script[] =
     "  if (event.key === 'Escape') { input.value = ''; search(); zoom(all); }\n"
     "  if (find && event.target !== input) { event.preventDefault(); input.focus(); }\n"
     "});\n"
-    "function follow() {\n"
-    "  const top = -root.getBoundingClientRect().top * WIDTH / root.clientWidth;\n"
-    "  $('header').setAttribute('transform', `translate(0 ${Math.max(0, top)})`);\n"
+    "function fit() {\n"
+    "  root.setAttribute('width', '100%');\n"
+    "  const scale = root.getBoundingClientRect().width / WIDTH;\n"
+    "  root.setAttribute('height', root.viewBox.baseVal.height * scale);\n"
+    "  const top = Math.max(0, -root.getBoundingClientRect().top / scale);\n"
+    "  $('header').setAttribute('transform', `translate(0 ${top})`);\n"
     "}\n"
-    "addEventListener('scroll', follow);\n"
+    "addEventListener('scroll', fit);\n"
+    "addEventListener('resize', fit);\n"
     "$('field').classList.remove('hidden');\n"
-    "root.removeAttribute('height');\n"
-    "root.setAttribute('width', '100%');\n"
-    "all.g.scrollIntoView({block: 'nearest'});\n";
+    "fit();\n"
+    "all.g.scrollIntoView({block: 'center'});\n";
 
 struct graph {
     FILE *file;

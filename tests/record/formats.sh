@@ -50,6 +50,7 @@ if have chromium; then
     if grep -q 'flame graph driver' page; then
         sed -n '/<pre/,/<.pre>/p' page >seen
         check_match "a name adds no script" '^scripts: 1$' seen
+        check_match "a tall graph scrolls, and is not shrunk" '^fills the window: true$' seen
         check_match "widths follow samples" '^width: [45][0-9]$' seen
         check_match "the root is at the bottom" '^root below: true$' seen
         check_match "hover" '^hover: &lt;/script&gt;.*\([0-9]+ samples, [45][0-9.]+%\)$' seen
