@@ -5,7 +5,6 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,6 +12,12 @@
 #include <unistd.h>
 
 enum { MOST_INTERPRETERS = 4 };
+
+#ifdef __GLIBC__
+#define BUILT_FOR_MUSL false
+#else
+#define BUILT_FOR_MUSL true
+#endif
 
 static bool is_runnable(const char *path, struct stat *status)
 {
@@ -46,7 +51,8 @@ static const char *privilege(const char *path, const struct stat *status)
 
 static const char *examine_elf(int fd, const Elf64_Ehdr *elf, struct program *program)
 {
-    if (elf->e_ident[EI_CLASS] != ELFCLASS64 || elf->e_machine != EM_X86_64)
+    program->foreign = elf->e_ident[EI_CLASS] != ELFCLASS64 || elf->e_machine != EM_X86_64;
+    if (program->foreign)
         return "is not a 64-bit x86 program";
     for (unsigned i = 0; i < elf->e_phnum; i++) {
         Elf64_Phdr header;
@@ -54,8 +60,10 @@ static const char *examine_elf(int fd, const Elf64_Ehdr *elf, struct program *pr
             sizeof header)
             return NULL;
         if (header.p_type == PT_INTERP &&
-            pread(fd, program->loader, PATH_MAX - 1, (off_t)header.p_offset) > 0)
-            return NULL;
+            pread(fd, program->loader, PATH_MAX - 1, (off_t)header.p_offset) > 0) {
+            program->foreign = (strstr(program->loader, "ld-musl") != NULL) != BUILT_FOR_MUSL;
+            return program->foreign ? "uses another C library than unspool" : NULL;
+        }
     }
     const char *name = base_name(program->path);
     bool is_loader = strncmp(name, "ld", 2) == 0 && strstr(name, ".so");

@@ -1,6 +1,7 @@
 /* What the kernel and the loader will make of a command. */
 #pragma once
 #include <limits.h>
+#include <stdbool.h>
 
 struct program {
     char path[PATH_MAX];   /* of the ELF file: for a script, its interpreter */
@@ -8,6 +9,7 @@ struct program {
     /* Why no library can be loaded into it, as in "is statically linked". Null if one can, or if
      * the file cannot be examined. */
     const char *obstacle;
+    bool foreign; /* its loader would try, and fail */
 };
 
 /* A name without a slash is looked for in PATH. */

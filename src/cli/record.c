@@ -203,8 +203,11 @@ static void record(struct recording *recording, struct receiver *receiver, struc
                    char **command)
 {
     struct profile *profile = &recording->profile;
+    struct program program;
+    program_examine(command[0], &program);
     char *sampler = find_sampler();
-    preload_library(sampler);
+    if (!program.foreign)
+        preload_library(sampler);
     free(sampler);
     receiver_open(receiver, (int64_t)profile->period);
     recording->collector = collector_new(profile);

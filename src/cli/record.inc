@@ -27,7 +27,7 @@ unspool_sampler_la_SOURCES = \
 	src/cli/sampler/start.c \
 	src/cli/sampler/threads.c
 unspool_sampler_la_LIBADD = $(libunspool_la_OBJECTS) $(libunspool_la_LIBADD) -ldl -lpthread
-unspool_sampler_la_LDFLAGS = $(LIBRARY_LDFLAGS) -module -shared -avoid-version -Wl,-z,initfirst \
+unspool_sampler_la_LDFLAGS = $(LIBRARY_LDFLAGS) -module -shared -avoid-version \
 	-Wl,--gc-sections -Wl,--version-script=$(srcdir)/src/cli/sampler/sampler.map
 EXTRA_unspool_sampler_la_DEPENDENCIES = $(libunspool_la_OBJECTS) $(libunspool_la_DEPENDENCIES) \
 	src/cli/sampler/sampler.map

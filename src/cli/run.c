@@ -105,10 +105,10 @@ int run_main(int argc, char **argv)
     struct program program;
     program_examine(command[0], &program);
     if (program.obstacle)
-        warning("%s %s, so its own libunwind cannot be replaced; link it with the one in %s",
-                program.path, program.obstacle, folder);
-    search_folder_first(folder);
-    if (is_overruled(&program, folder))
+        warning("%s %s, so its libunwind cannot be replaced", program.path, program.obstacle);
+    if (!program.foreign)
+        search_folder_first(folder);
+    if (!program.obstacle && is_overruled(&program, folder))
         preload_all(folder);
     free(folder);
     execvp(command[0], command);

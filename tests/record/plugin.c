@@ -1,6 +1,8 @@
 /* A library whose one working function is called NAME. */
 #include "spin.h"
 
+#include <pthread.h>
+
 #ifndef NAME
 #define NAME plugin_work
 #endif
@@ -16,8 +18,16 @@ int plugin_entry(int milliseconds)
 }
 
 #ifdef AT_START
-__attribute__((constructor)) static void start(void)
+static void *run(void *arg)
 {
     plugin_entry(AT_START);
+    return arg;
+}
+
+__attribute__((constructor)) static void start(void)
+{
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, run, NULL) == 0);
+    pthread_join(thread, NULL);
 }
 #endif

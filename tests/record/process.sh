@@ -97,12 +97,24 @@ if chown nobody privileged 2>/dev/null && chmod u+s privileged; then
 else
     skip_check "a setuid program" "only root can make one for another user"
 fi
-if compile -fsanitize=address -o sanitized five.c 2>/dev/null; then
-    ASAN_OPTIONS=detect_leaks=0 record ./sanitized
-    check_equal "a program built with AddressSanitizer" 5 "$status"
+if have musl-gcc && FIXTURE_CC=musl-gcc compile -o foreign five.c; then
+    record ./foreign
+    check_match "a program for another C library" "foreign uses another C library.*$ADVICE" err
+    check_equal "it still runs" 5 "$status"
 else
-    skip_check "a program built with AddressSanitizer" "its runtime is not installed"
+    skip_check "a program for another C library" "musl-gcc is not installed"
 fi
+
+for build in "gcc address" "gcc leak" "clang thread"; do
+    export ASAN_OPTIONS=detect_leaks=0 LSAN_OPTIONS=detect_leaks=0
+    if FIXTURE_CC=${build% *} compile -O0 -fsanitize="${build#* }" -pthread -o sanitized \
+        "$FIXTURES/host.c" 2>/dev/null && ./sanitized nothing; then
+        record ./sanitized masked-thread
+        check_equal "the sanitizer of $build" 0 "$status"
+    else
+        skip_check "the sanitizer of $build" "it does not work here"
+    fi
+done
 
 record -o missing/profile.svg touch started
 check_match "an unwritable output is refused" 'cannot write missing/profile.svg' err

@@ -57,9 +57,11 @@ record ./workload generated
 at_exit "rm -f $(cat out)"
 check_range "generated code is named by its perf map" 150 250 "$(samples ';generated;jitted loop ')"
 
-compile -shared -fPIC -DAT_START=100 -o early.so "$FIXTURES/plugin.c"
-LD_PRELOAD=$PWD/early.so record ./workload nothing
-check_range "the constructors of libraries are sampled" 60 140 "$(samples ';plugin_work[; ]')"
+compile -shared -fPIC -pthread -DAT_START=100 -o early.so "$FIXTURES/plugin.c"
+echo 'int main(void) { return 0; }' >zero.c
+compile -o early zero.c -Wl,--no-as-needed ./early.so
+record ./early
+check_range "a thread that a library's constructor starts" 60 140 "$(samples ';plugin_work[; ]')"
 
 # check_whole NAME COMMAND...
 check_whole() {

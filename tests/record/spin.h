@@ -23,11 +23,19 @@ static inline int64_t cpu_microseconds(void)
     return time.tv_sec * 1000000 + time.tv_nsec / 1000;
 }
 
+/* It seldom reads the clock: on a busy machine that invites the scheduler to switch threads between
+ * ticks, where no sample can be taken. */
 __attribute__((always_inline)) static inline int spin(int milliseconds)
 {
-    volatile int turns = 0;
-    for (int64_t end = cpu_microseconds() + 1000 * milliseconds; cpu_microseconds() < end;)
-        for (int i = 0; i < 10000; i++)
-            turns = i;
-    return turns;
+    volatile unsigned count = 0;
+    int64_t start = cpu_microseconds(), used = 0, done = 0, wanted = 1000 * milliseconds;
+    while (used < wanted) {
+        int64_t turns = 10000 + done * (wanted - used) / (used + 1) / 4;
+        turns = turns > 4 * done + 10000 ? 4 * done + 10000 : turns;
+        for (int64_t i = 0; i < turns; i++)
+            count++;
+        done += turns;
+        used = cpu_microseconds() - start;
+    }
+    return count != 0;
 }

@@ -28,11 +28,11 @@ struct request {
 static char channel_entry[64];
 static const char *library = "";
 
-void exec_start(const char *entry)
+void exec_start(const char *setting)
 {
     Dl_info info;
 
-    strncpy(channel_entry, entry, sizeof channel_entry - 1);
+    snprintf(channel_entry, sizeof channel_entry, CHANNEL_VARIABLE "=%s", setting);
     if (dladdr(channel_entry, &info))
         library = info.dli_fname;
 }

@@ -11,10 +11,11 @@
 
 /* The definitions that ours hide. They are looked up at the start, because some are called after
  * vfork or in signal handlers, where dlsym is not safe. */
-#define HIDDEN_CALLS(X)                                                                     \
-    X(pthread_create)                                                                       \
-    X(thrd_create) X(sigaction) X(signal) X(sigset) X(pthread_sigmask) X(execve) X(execvpe) \
-        X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen)
+/* clang-format off */
+#define HIDDEN_CALLS(X)                                                                    \
+    X(pthread_create) X(thrd_create) X(sigaction) X(signal) X(sigset) X(pthread_sigmask)   \
+    X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen)
+/* clang-format on */
 #define CALL_INDEX(name) CALL_##name,
 enum hidden_call { HIDDEN_CALLS(CALL_INDEX) CALL_COUNT };
 void *hidden_call(enum hidden_call call);
@@ -26,12 +27,16 @@ struct thread {
     bool timed;   /* it has a timer */
     bool ticking; /* and that has fired once */
     bool masked;  /* the program believes that SIGPROF is blocked */
-    int64_t charged;
-    _Atomic int64_t *balance;
+    /* In nanoseconds of CPU time: */
+    int64_t armed, charged;
+    _Atomic int64_t *balance; /* null for a main thread */
 };
 
 extern __thread struct thread self __attribute__((tls_model("initial-exec")));
 extern struct channel *channel;
+
+/* start.c: only the first call counts. */
+void sampler_start(void);
 
 /* threads.c */
 void threads_start(void);
@@ -57,4 +62,4 @@ bool segment_describe(uint64_t address, struct segment *segment, size_t room);
 size_t store_path(char *to, size_t room, const char *path, bool absolute);
 
 /* exec.c */
-void exec_start(const char *channel_entry);
+void exec_start(const char *setting);

@@ -3,9 +3,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/shm.h>
-#include <unistd.h>
 
 struct channel *channel;
 
@@ -34,23 +32,20 @@ static struct channel *attach(const char *setting)
     return NULL;
 }
 
-/* The library is linked to start before all others, so that their constructors are sampled too.
- * So nothing here may call malloc, which may be theirs, and glibc has not yet set `environ`. */
-__attribute__((constructor)) static void start(int argc, char **argv, char **envp)
+__attribute__((constructor)) void sampler_start(void)
 {
-    static const char prefix[] = CHANNEL_VARIABLE "=";
-    char **entry = environ ? environ : envp;
-    int saved_errno = errno;
+    static atomic_bool started;
+    if (atomic_exchange(&started, true))
+        return;
 
-    (void)argc;
-    (void)argv;
+    int saved_errno = errno;
     for (int call = 0; call < CALL_COUNT; call++)
         hidden_call(call);
-    while (*entry && strncmp(*entry, prefix, strlen(prefix)) != 0)
-        entry++;
-    if (*entry && (channel = attach(*entry + strlen(prefix)))) {
+    const char *setting = getenv(CHANNEL_VARIABLE);
+    channel = setting ? attach(setting) : NULL;
+    if (channel) {
         channel->programs++;
-        exec_start(*entry);
+        exec_start(setting);
         segments_start();
         signals_start();
         threads_start();

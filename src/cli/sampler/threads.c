@@ -43,6 +43,13 @@ static int64_t nanoseconds(struct timespec time)
     return (int64_t)time.tv_sec * SECOND + time.tv_nsec;
 }
 
+static int64_t cpu_time(void)
+{
+    struct timespec time = {0};
+    syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
+    return nanoseconds(time);
+}
+
 static void arm(int64_t first, int64_t period)
 {
     struct itimerspec setting = {.it_interval = {period / SECOND, period % SECOND},
@@ -64,7 +71,9 @@ uint32_t thread_periods(const siginfo_t *info)
             share = -tick;
         if (share)
             *self.balance -= share;
-        time += tick + share;
+        /* The thread may have run between ticks for longer than that. */
+        int64_t waited = cpu_time() - self.armed;
+        time += (waited > tick ? waited : tick) + share;
         count = time / period;
         self.charged = -share;
         self.ticking = true;
@@ -89,14 +98,12 @@ void thread_stop(void)
 
 static void thread_exit(void *value)
 {
-    struct timespec used;
-
     /* Ask for a second round, so that the program's own destructors are sampled. */
     if (value == &self && pthread_setspecific(exit_key, &exit_key) == 0)
         return;
     thread_stop();
-    if (self.balance && clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used) == 0)
-        *self.balance += nanoseconds(used) - self.charged;
+    if (self.balance)
+        *self.balance += cpu_time() - self.charged;
 }
 
 static void thread_start(bool masked, _Atomic int64_t *balance)
@@ -116,6 +123,7 @@ static void thread_start(bool masked, _Atomic int64_t *balance)
         self.timed = true;
         pthread_setspecific(exit_key, &self);
         signals_unmask();
+        self.armed = balance ? 0 : cpu_time(); /* a new thread has used none */
         arm(1, 0);
     } else {
         channel->untimed++;
@@ -144,6 +152,7 @@ void threads_start(void)
 
 static struct launch *new_launch(void *routine, void *arg)
 {
+    sampler_start(); /* the constructors of other libraries run before ours */
     if (!channel || channel->closed)
         return NULL;
     for (struct launch *spent = atomic_exchange(&spent_launches, NULL), *next; spent;
