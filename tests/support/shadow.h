@@ -51,9 +51,9 @@ static inline void shadow_leave(struct shadow **shadow)
     shadow_pop(*shadow);
 }
 
-#define SHADOW_SCOPE(variable, shadow, address)                              \
+#define SHADOW_SCOPE(variable, stack, address)                               \
     struct shadow *variable __attribute__((cleanup(shadow_leave), unused)) = \
-        shadow_push(shadow, address, __func__)
+        shadow_push(stack, address, __func__)
 
 /* The first line of a FRAME function. The note lasts to the end of the block. */
 #define SHADOW_ENTER(shadow) \
