@@ -1,0 +1,3 @@
+dist_doc_DATA += \
+	docs/design.md \
+	docs/safety.md

@@ -10,6 +10,7 @@ enum {
     CROSSING_BYTES_MAX = 256 << 10,
     CROSSING_SETS = 1 << 13,
     CROSSING_WAYS = 4,
+    CONTROL_BLOCK_MAX = 2040,
     RED_ZONE = 128,
 };
 
@@ -23,12 +24,32 @@ void usp_stack_prepare(void)
         first_thread = thread_pointer();
 }
 
+/* A thread's stack may have no guard page, with a coroutine's right below it. The control block
+ * records the stack's mapping as a start and a size, at a private offset: this looks for two such
+ * words. A chance match can only raise the floor, which costs speed and nothing else. */
+static uint64_t find_floor(uint64_t block)
+{
+    uint64_t end = block + CONTROL_BLOCK_MAX;
+    if (page_down(end) != page_down(block) && !usp_checked_probe(end))
+        end = page_down(end);
+    for (uint64_t at = block; at + 16 <= end; at += 8) {
+        uint64_t start = peek(at), size = peek(at + 8);
+        if (start && start < block - PAGE_BYTES && size < 1ULL << 40 &&
+            start + size - block < (uint64_t)2 * PAGE_BYTES)
+            return start;
+    }
+    return 0;
+}
+
 /* glibc and musl put a thread's control block at the top of its stack. On the first thread's stack,
  * the kernel's random bytes lie above every frame. */
-static uint64_t find_top(void)
+static void find_top(volatile struct own_stack *own)
 {
     bool is_first = first_thread ? thread_pointer() == first_thread : sys_gettid() == sys_getpid();
-    return (is_first ? getauxval(AT_RANDOM) : thread_pointer()) & -(uint64_t)8;
+    uint64_t top = (is_first ? getauxval(AT_RANDOM) : thread_pointer()) & -(uint64_t)8;
+    own->floor = is_first ? 0 : find_floor(top);
+    own->low = MAX(page_down(top), own->floor);
+    own->top = top;
 }
 
 /* A signal handler may run this while it is interrupted in it, so every state in between is valid.
@@ -36,11 +57,8 @@ static uint64_t find_top(void)
 bool usp_stack_adopt(uint64_t sp)
 {
     volatile struct own_stack *own = &usp_own_stack;
-    if (!own->top) {
-        uint64_t top = find_top();
-        own->low = page_down(top);
-        own->top = top;
-    }
+    if (!own->top)
+        find_top(own);
     uint64_t low = own->low;
     if (sp >= low)
         return sp < own->top;
@@ -52,7 +70,7 @@ bool usp_stack_adopt(uint64_t sp)
             return false;
         }
     }
-    own->low = page_down(sp);
+    own->low = MAX(page_down(sp), own->floor);
     return true;
 }
 
