@@ -1,0 +1,20 @@
+REMOTE_TESTS = tests/remote/core tests/remote/modules tests/remote/process tests/remote/snapshot
+check_PROGRAMS += $(REMOTE_TESTS) tests/fuzz/core
+TESTS += $(REMOTE_TESTS) tests/remote/layouts.sh
+EXTRA_DIST += \
+	tests/remote/core_seed.c tests/remote/inspect.c tests/remote/layouts.sh \
+	tests/remote/library.c tests/remote/made_core.h tests/remote/self.h tests/remote/target.c
+
+REMOTE_BUILD_ID = -Wl,--build-id=0x0123456789abcdef
+tests_remote_core_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
+tests_remote_core_LDFLAGS = $(REMOTE_BUILD_ID)
+tests_remote_core_LDADD = $(PUBLIC_TEST_LIBS)
+tests_remote_modules_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
+tests_remote_modules_LDFLAGS = $(REMOTE_BUILD_ID)
+tests_remote_modules_LDADD = $(PUBLIC_TEST_LIBS)
+tests_remote_process_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
+tests_remote_process_LDFLAGS = $(REMOTE_BUILD_ID)
+tests_remote_process_LDADD = $(ENGINE_TEST_LIBS)
+tests_remote_snapshot_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
+tests_remote_snapshot_LDADD = $(PUBLIC_TEST_LIBS)
+tests_fuzz_core_LDADD = $(FUZZ_DRIVER) libunspool.la

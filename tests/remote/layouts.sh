@@ -1,0 +1,121 @@
+#!/bin/bash
+# Modules of another process: every linker's layout, and files that are not where they were.
+# shellcheck source=tests/support/script.sh
+. "${SRCDIR:-$(dirname "$0")/../..}/tests/support/script.sh"
+here=$SRCDIR/tests/remote
+
+compile_native "$here/inspect.c" -o inspect
+# /proc shows no rbp, so the targets must do without.
+flags=(-fPIC -fomit-frame-pointer -c)
+compile "${flags[@]}" "$here/target.c" -o target.o
+compile "${flags[@]}" -DSTATIC "$here/target.c" -o static.o
+compile "${flags[@]}" -g -fno-asynchronous-unwind-tables "$here/target.c" -o debug-frame.o
+compile "${flags[@]}" "$here/library.c" -o library.o
+
+# try LABEL WAYS COMMAND...: a core is a check of its own, as many machines cannot make one.
+try() {
+    local label=$1 ways=$2
+    shift 2
+    [[ $ways == core ]] || check "$label" ./inspect "${ways%,core}" "$@"
+    [[ $ways != *core ]] || check "$label, core" ./inspect core "$@"
+}
+
+# layout NAME FLAG...: a program and a library, both linked that way.
+layout() {
+    local name=$1 shared
+    shift
+    shared=("${@/-no-pie/-O2}")
+    if compile target.o -o "$name" "$@" -ldl &&
+        compile -shared library.o -o "$name.so" "${shared[@]}"; then
+        try "$name" pid,maps,core "./$name" - "./$name.so"
+    else
+        skip_check "$name" "it cannot be linked here"
+    fi
+}
+
+for linker in bfd gold lld mold; do
+    layout $linker -fuse-ld=$linker
+    layout $linker-no-pie -fuse-ld=$linker -no-pie
+done
+layout one-segment -Wl,-z,noseparate-code
+layout large-pages -Wl,-z,noseparate-code,-z,max-page-size=0x200000
+layout two-text-segments -no-pie -Wl,--section-start=apart=0x800000
+layout two-text-segments-pie -Wl,--section-start=apart=0x800000
+layout two-text-segments-lld -fuse-ld=lld -Wl,--section-start=apart=0x800000
+layout no-index -Wl,--no-eh-frame-hdr
+layout no-build-id -Wl,--build-id=none
+layout 'path with  spaces'
+
+cp bfd $'line\nbreak'
+try 'a line break in the path' pid,core $'./line\nbreak'
+
+for kind in -static -static-pie '-static -Wl,--no-eh-frame-hdr'; do
+    # shellcheck disable=SC2086
+    compile static.o $kind -o static
+    try "$kind" pid,maps,core ./static
+done
+
+compile debug-frame.o -o debug-frame -ldl
+try .debug_frame pid,maps,core ./debug-frame
+objcopy --only-keep-debug debug-frame split.debug
+objcopy --strip-all --add-gnu-debuglink=split.debug debug-frame split
+try 'a separate debug file' pid,maps,core ./split
+
+cp bfd no-table
+header=$(readelf -lW no-table | awk '$1 == "GNU_EH_FRAME" { print $2 }')
+printf '\xff\xff' | dd of=no-table bs=1 seek=$((header + 2)) conv=notrunc status=none
+try 'an index without a table' pid,maps,core ./no-table
+
+for name in bfd bfd-no-pie one-segment lld mold; do
+    [[ -e $name.so ]] || continue
+    try "$name, text moved" pid,core "./$name" moved-text "./$name.so"
+    try "$name, also mapped as data" pid,core "./$name" also-data "./$name.so"
+done
+
+FIRST_MODULE='[vdso]' try 'in the vDSO' core ./bfd vdso
+if have gcore; then
+    check "gdb's core" ./inspect gcore ./bfd - ./bfd.so
+else
+    skip_check "gdb's core" "gdb is not installed"
+fi
+
+# Root can open any mapped file through /proc; others have only the process's memory.
+files_that_are_gone() {
+    local who=$1 name change
+    shift
+    for name in bfd lld no-build-id no-index; do
+        [[ -e $name.so ]] || continue
+        for change in 'rm program' 'mv other program' 'rm lib.so' 'mv other lib.so'; do
+            cp "$name" program && cp "$name.so" lib.so && cp large-pages.so other
+            ONCE_READY=$change check "$name, $change, $who" "$@" ./inspect pid ./program - ./lib.so
+        done
+        check "$name, memfd, $who" "$@" ./inspect pid "./$name" memfd "./$name.so"
+    done
+    cp bfd.so lib.so
+    ONCE_OPEN='rm lib.so' check "deleted once open, $who" "$@" ./inspect pid ./bfd - ./lib.so
+}
+files_that_are_gone "$(id -un)"
+if ((EUID == 0)) && setpriv --bounding-set=-all true; then
+    files_that_are_gone unprivileged setpriv --bounding-set=-all --inh-caps=-all
+fi
+
+cp bfd.so lib.so
+ONCE_READY='rm lib.so' try 'deleted, but anonymous and so in the core' core ./bfd memfd ./lib.so
+ONCE_READY='cp bfd.so new && mv new lib.so' try 'reinstalled' core ./bfd - ./lib.so
+mkdir empty
+try chroot pid ./bfd chroot ./bfd.so
+
+# The same paths lead to other files here, and the debug file is in the namespace alone.
+mkdir inside outside
+cp split split.debug no-build-id.so inside
+cp bfd outside/split
+cp large-pages.so outside/no-build-id.so
+namespace=(unshare --user --map-root-user --mount)
+unshare --mount true 2>/dev/null && namespace=(unshare --mount)
+if "${namespace[@]}" mount --bind inside outside; then
+    try 'another mount namespace' pid "${namespace[@]}" sh -c \
+        'mount --bind inside outside && exec outside/split - outside/no-build-id.so'
+else
+    skip_check 'another mount namespace' 'none can be made'
+fi
+finish

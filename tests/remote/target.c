@@ -1,0 +1,111 @@
+/* target [SITUATION [LIBRARY]]: builds a known stack, writes it to standard output, and waits. At
+ * the end of its input it exits; given a byte, it dumps core. */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "support/shadow.h"
+
+typedef void library_fn(struct shadow *, void (*)(struct shadow *));
+
+static const char *situation = "";
+
+FRAME void wait_here(struct shadow *shadow)
+{
+    SHADOW_ENTER(shadow);
+    for (int i = shadow->depth; i--;)
+        printf("%lx %s\n", (unsigned long)shadow->notes[i].address, shadow->notes[i].name);
+    fclose(stdout);
+    char byte;
+    if (read(0, &byte, 1) != 1)
+        _exit(0);
+    if (!strcmp(situation, "vdso"))
+        clock_gettime(CLOCK_MONOTONIC_COARSE, (struct timespec *)16);
+    abort();
+}
+
+FRAME __attribute__((section("apart"))) void inner(struct shadow *shadow)
+{
+    SHADOW_ENTER(shadow);
+    wait_here(shadow);
+}
+
+FRAME void outer(struct shadow *shadow, library_fn *library)
+{
+    SHADOW_ENTER(shadow);
+    if (library)
+        library(shadow, inner);
+    else
+        inner(shadow);
+}
+
+/* Puts anonymous pages in the place of all text but libc's and the loader's, as programs do that
+ * want it in huge pages. */
+static int move_text(struct dl_phdr_info *info, size_t size, void *arg)
+{
+    (void)size, (void)arg;
+    for (int i = 0; i < info->dlpi_phnum && *info->dlpi_name != '/'; i++) {
+        const Elf64_Phdr *phdr = &info->dlpi_phdr[i];
+        uintptr_t start = (info->dlpi_addr + phdr->p_vaddr) & -4096;
+        size_t length = info->dlpi_addr + phdr->p_vaddr + phdr->p_memsz - start;
+        if (phdr->p_type != PT_LOAD || !(phdr->p_flags & PF_X) || strstr(info->dlpi_name, "vdso"))
+            continue;
+        void *pages = mmap(NULL, length, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        memcpy(pages, (void *)start, length);
+        if (mprotect(pages, length, PROT_READ | PROT_EXEC) ||
+            mremap(pages, length, length, MREMAP_MAYMOVE | MREMAP_FIXED, start) == MAP_FAILED)
+            exit(1);
+    }
+    return 0;
+}
+
+#ifdef STATIC
+static library_fn *load(const char *path)
+{
+    (void)path;
+    exit(1);
+}
+#else
+static library_fn *load(const char *path)
+{
+    char link[32];
+    int file = open(path, O_RDONLY), memory = memfd_create("library", 0);
+    if (!strcmp(situation, "memfd")) {
+        sendfile(memory, file, NULL, 1 << 24);
+        snprintf(link, sizeof link, "/proc/self/fd/%d", memory);
+        path = link;
+    }
+    void *library = dlopen(path, RTLD_NOW);
+    if (!library)
+        exit(1);
+    /* As a symbolizer does. It lands next to the library, and looks like its first segment. */
+    if (!strcmp(situation, "also-data") &&
+        mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, file, 0) == MAP_FAILED)
+        exit(1);
+    close(file);
+    close(memory);
+    return (library_fn *)dlsym(library, "library_outer");
+}
+#endif
+
+int main(int argc, char **argv)
+{
+    static struct shadow shadow;
+    SHADOW_ENTER(&shadow);
+    if (argc > 1)
+        situation = argv[1];
+    library_fn *library = argc > 2 ? load(argv[2]) : NULL;
+    if (!strcmp(situation, "moved-text"))
+        dl_iterate_phdr(move_text, NULL);
+    if (!strcmp(situation, "chroot") && chroot("empty"))
+        return 77;
+    outer(&shadow, library);
+    return 0;
+}
