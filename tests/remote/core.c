@@ -71,7 +71,7 @@ static void assert_whole(void)
         assert_int_equal(snapshot.regs[UNSPOOL_RDX], 0xd);
         assert_int_equal(snapshot.regs[UNSPOOL_R15], 0xf);
         struct trace trace = trace_of(space, &snapshot);
-        assert_true(shadow_matches(&sample.truth, (void *const *)trace.ips, trace.count));
+        assert_true(is_stack_of(&sample, &trace));
         assert_text_equal(locate(space, trace.ips[0]).symbol, "sample_here");
     }
     assert_int_equal(unspool_space_thread(space, THREADS, &snapshot), -ENOENT);

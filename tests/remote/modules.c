@@ -285,7 +285,7 @@ static void spaces_share_modules(void **state)
     struct unspool_snapshot snapshot = sample.snapshot;
     snapshot.regs[UNSPOOL_RIP] -= SHIFT;
     struct trace trace = trace_of(spaces[1], &snapshot);
-    assert_true(shadow_matches(&sample.truth, (void *const *)trace.ips, trace.count));
+    assert_true(is_stack_of(&sample, &trace));
     for (int i = 0; i < SPACES; i++)
         unspool_space_free(spaces[i]);
 }

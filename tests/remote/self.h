@@ -136,11 +136,18 @@ static inline struct trace trace_of(const unspool_space *space,
     return trace;
 }
 
+static inline bool is_stack_of(const struct sample *sample, const struct trace *trace)
+{
+    void *ips[FRAMES];
+    memcpy(ips, trace->ips, sizeof ips);
+    return shadow_matches(&sample->truth, ips, trace->count);
+}
+
 static inline bool unwinds_right(const unspool_space *space, const struct sample *sample)
 {
     struct trace trace = trace_of(space, &sample->snapshot);
     return trace.end == UNSPOOL_END_ROOT &&
-           shadow_matches(&sample->truth, (void *const *)trace.ips, trace.count);
+           is_stack_of(sample, &trace);
 }
 
 static inline struct unspool_location locate(const unspool_space *space, uint64_t address)

@@ -228,7 +228,7 @@ static int assert_read_right(const struct sample *from, size_t copied, size_t mo
     struct trace trace = trace_of(reading, &snapshot);
     unspool_space_free(reading);
     assert_int_equal(trace.end, UNSPOOL_END_ROOT);
-    assert_true(shadow_matches(&from->truth, (void *const *)trace.ips, trace.count));
+    assert_true(is_stack_of(from, &trace));
     return reads.calls;
 }
 
@@ -273,8 +273,9 @@ static void on_signal(int number)
 
 static FRAME void raise_signal(void)
 {
-    SHADOW_ENTER(&interrupted);
-    SHADOW_ALLOW_GAP(&interrupted);
+    struct shadow *shadow = &interrupted;
+    SHADOW_ENTER(shadow);
+    SHADOW_ALLOW_GAP(shadow);
     raise(SIGUSR1);
 }
 

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +29,7 @@ FRAME void wait_here(struct shadow *shadow)
         _exit(0);
     if (!strcmp(situation, "vdso"))
         clock_gettime(CLOCK_MONOTONIC_COARSE, (struct timespec *)16);
-    abort();
+    raise(SIGABRT); /* not abort, which gcc would move to wait_here.cold */
 }
 
 FRAME __attribute__((section("apart"))) void inner(struct shadow *shadow)
@@ -97,8 +98,8 @@ static library_fn *load(const char *path)
 
 int main(int argc, char **argv)
 {
-    static struct shadow shadow;
-    SHADOW_ENTER(&shadow);
+    static struct shadow shadow[1];
+    SHADOW_ENTER(shadow);
     if (argc > 1)
         situation = argv[1];
     library_fn *library = argc > 2 ? load(argv[2]) : NULL;
@@ -106,6 +107,6 @@ int main(int argc, char **argv)
         dl_iterate_phdr(move_text, NULL);
     if (!strcmp(situation, "chroot") && chroot("empty"))
         return 77;
-    outer(&shadow, library);
+    outer(shadow, library);
     return 0;
 }
