@@ -31,10 +31,9 @@ static int write_core(void **state)
     const struct unspool_snapshot *snapshot = &sample.snapshot;
     uint64_t base = (uint64_t)__ehdr_start, size = program.start + program.size - base;
     copy_stack(first_page, base, PAGE);
-    const struct made_area areas[] = {
-        {base, size, 0, program.path, first_page, PAGE, PF_R | PF_X},
-        {snapshot->stack_address, snapshot->stack_size, 0, NULL, sample.stack, snapshot->stack_size,
-         PF_R | PF_W}};
+    const struct made_area areas[] = {{base, size, 0, program.path, first_page, PAGE, PF_R | PF_X},
+                                      {snapshot->stack_address, snapshot->stack_size, 0, NULL,
+                                       sample.stack, snapshot->stack_size, PF_R | PF_W}};
     struct made_core core = {.threads = THREADS, .areas = areas, .area_count = 2};
     core.regs.rip = snapshot->regs[UNSPOOL_RIP];
     core.regs.rsp = snapshot->regs[UNSPOOL_RSP];

@@ -200,5 +200,7 @@ int main(int argc, char **argv)
         else
             by_core(!strcmp(way, "gcore"));
     }
+    close(to_target);
+    waitpid(pid, NULL, 0);
     return 0;
 }

@@ -41,7 +41,8 @@ layout one-segment -Wl,-z,noseparate-code
 layout large-pages -Wl,-z,noseparate-code,-z,max-page-size=0x200000
 layout two-text-segments -no-pie -Wl,--section-start=apart=0x800000
 layout two-text-segments-pie -Wl,--section-start=apart=0x800000
-layout two-text-segments-lld -fuse-ld=lld -Wl,--section-start=apart=0x800000
+echo 'SECTIONS { apart 0x800000 : { *(apart) } } INSERT AFTER .data;' >apart.ld
+layout two-text-segments-lld -fuse-ld=lld -Wl,-T,apart.ld
 layout no-index -Wl,--no-eh-frame-hdr
 layout no-build-id -Wl,--build-id=none
 layout 'path with  spaces'
@@ -100,7 +101,8 @@ if ((EUID == 0)) && setpriv --bounding-set=-all true; then
 fi
 
 cp bfd.so lib.so
-ONCE_READY='rm lib.so' try 'deleted, but anonymous and so in the core' core ./bfd memfd ./lib.so
+try 'a memfd that is dumped whole' core sh -c \
+    'echo 0x3f >/proc/self/coredump_filter && exec ./bfd memfd ./lib.so'
 ONCE_READY='cp bfd.so new && mv new lib.so' try 'reinstalled' core ./bfd - ./lib.so
 mkdir empty
 try chroot pid ./bfd chroot ./bfd.so

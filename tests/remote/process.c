@@ -44,7 +44,8 @@ static int read_child(int denied)
             return CANNOT_RUN;
     bool is_right = usp_process_read(child, (uint64_t)page + 3, buffer, PAGE + 100) == PAGE - 3 &&
                     !memcmp(buffer, page + 3, PAGE - 3) &&
-                    usp_process_read(child, (uint64_t)page + 9, buffer, 2) == 2 && buffer[1] == 10 &&
+                    usp_process_read(child, (uint64_t)page + 9, buffer, 2) == 2 &&
+                    buffer[1] == 10 &&
                     usp_process_read(child, (uint64_t)page + PAGE, buffer, 8) == 0;
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);

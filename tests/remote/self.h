@@ -146,8 +146,7 @@ static inline bool is_stack_of(const struct sample *sample, const struct trace *
 static inline bool unwinds_right(const unspool_space *space, const struct sample *sample)
 {
     struct trace trace = trace_of(space, &sample->snapshot);
-    return trace.end == UNSPOOL_END_ROOT &&
-           is_stack_of(sample, &trace);
+    return trace.end == UNSPOOL_END_ROOT && is_stack_of(sample, &trace);
 }
 
 static inline struct unspool_location locate(const unspool_space *space, uint64_t address)
@@ -158,5 +157,4 @@ static inline struct unspool_location locate(const unspool_space *space, uint64_
 }
 
 /* Tests compare these with pointers that may be null. */
-#define assert_text_equal(text, expected) \
-    assert_string_equal((text) ? (text) : "(null)", expected)
+#define assert_text_equal(text, expected) assert_string_equal((text) ? (text) : "(null)", expected)
