@@ -1,0 +1,14 @@
+DWARF_TESTS = tests/dwarf/pointer tests/dwarf/fde tests/dwarf/index tests/dwarf/row \
+	tests/dwarf/expr tests/dwarf/readelf
+check_PROGRAMS += $(DWARF_TESTS) tests/fuzz/cfi tests/fuzz/expr
+TESTS += $(DWARF_TESTS)
+EXTRA_DIST += tests/dwarf/bytes.h tests/dwarf/spell.h
+
+tests_dwarf_pointer_LDADD = $(ENGINE_TEST_LIBS)
+tests_dwarf_fde_LDADD = $(ENGINE_TEST_LIBS)
+tests_dwarf_index_LDADD = $(ENGINE_TEST_LIBS)
+tests_dwarf_row_LDADD = $(ENGINE_TEST_LIBS)
+tests_dwarf_expr_LDADD = $(ENGINE_TEST_LIBS)
+tests_dwarf_readelf_LDADD = $(ENGINE_TEST_LIBS) -ldl
+tests_fuzz_cfi_LDADD = $(FUZZ_DRIVER) libengine.la
+tests_fuzz_expr_LDADD = $(FUZZ_DRIVER) libengine.la
