@@ -1,0 +1,45 @@
+#!/bin/bash
+# What the libraries ask of the loader, and what they offer to it.
+# shellcheck source=tests/support/script.sh
+. "${SRCDIR:-$(dirname "$0")/../..}/tests/support/script.sh"
+need_tool readelf nm
+native=$NATIVE_DIR/libunspool.so.0
+
+# defined NM-ARG...
+defined() {
+    nm --defined-only --extern-only "$@" | awk 'NF == 3 && $2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort -u
+}
+
+# none_but EXTENDED-REGEX: lists the lines of input that do not match it whole.
+none_but() {
+    grep -Evx "$1" || true
+}
+
+allowed='libc\.so\.6|libunwind(-x86_64)?\.so\.8'
+if "$BUILDDIR/config.status" --config | grep -Eq -e '--with-(zlib|lzma)'; then
+    allowed+='|libz\.so\.1|liblzma\.so\.5'
+fi
+
+for library in "$native" "$DROP_IN_DIR"/libunwind{.so.8,-x86_64.so.8,-ptrace.so.0,-coredump.so.0}; do
+    name=${library##*/}
+    readelf -dlW "$library" >headers
+    check_equal "$name needs libc alone" '' "$(sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p' headers | none_but "$allowed")"
+    check_match "$name has that soname" "\(SONAME\).*\[$name\]" headers
+    check_match "$name binds at load" 'BIND_NOW|\(FLAGS_1\).* NOW' headers
+    check_match "$name keeps the stack from executing" 'GNU_STACK.* RW +0x' headers
+    check_equal "$name has no dynamic TLS or text relocation" '' \
+        "$(readelf -drW "$library" | grep -E 'TEXTREL|DTPMOD|TLSDESC' || true)"
+    [[ $library == "$native" ]] ||
+        check_equal "$name exports libunwind's names alone" '' \
+            "$(defined -D "$library" | none_but '_UL?x86_64_.*|_U_dyn_.*|_UPT_.*|_UCD_.*|unw_backtrace2?|backtrace')"
+done
+
+declared=$(gcc -E -P "$SRCDIR/include/unspool.h" | grep -v '^typedef' | grep -Eo '\bunspool_[a-z_]+\(' | tr -d '(' | sort -u)
+check_equal "libunspool exports what unspool.h declares" "$declared" "$(defined -D "$native")"
+check_equal "libunspool does not need the drop-in" '' "$(readelf -dW "$native" | grep libunwind || true)"
+if [[ -e $NATIVE_DIR/libunspool.a ]]; then
+    check_equal "libunspool.a keeps to its prefixes" '' "$(defined "$NATIVE_DIR/libunspool.a" | none_but '(unspool|usp)_.*')"
+else
+    skip_check libunspool.a "static libraries are not built"
+fi
+finish
