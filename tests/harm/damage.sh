@@ -1,0 +1,14 @@
+#!/bin/bash
+# Stacks and code that are not what they were.
+# shellcheck source=tests/harm/fixtures.sh
+. "$(dirname "$0")/fixtures.sh"
+
+fixture corrupt.c -fno-omit-frame-pointer -fno-optimize-sibling-calls
+check "damaged stacks" ./corrupt
+check "damaged stacks, without process_vm_readv" ./corrupt deny
+fixture freed.c -fno-omit-frame-pointer -fno-optimize-sibling-calls
+check "freed stacks" ./freed
+plugins other 520
+fixture reuse.c
+check "another library at the same address, and flushes" ./reuse
+finish

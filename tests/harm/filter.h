@@ -1,0 +1,32 @@
+/* seccomp filters on the calling thread, and on those that it starts. They cannot be lifted. */
+#pragma once
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "harm.h"
+
+/* The system calls in `numbers`, which ends with -1, get `listed`; all others get `otherwise`. */
+static inline void filter_calls(const int *numbers, uint32_t listed, uint32_t otherwise)
+{
+    struct sock_filter code[64] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
+    unsigned short size = 1;
+    for (; *numbers >= 0; numbers++) {
+        code[size++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, *numbers, 0, 1);
+        code[size++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, listed);
+    }
+    code[size++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, otherwise);
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){size, code}) != 0) {
+        perror("seccomp filters are not available");
+        _exit(CANNOT_RUN);
+    }
+}
+
+static inline void deny_calls(const int *numbers, int error)
+{
+    filter_calls(numbers, SECCOMP_RET_ERRNO | error, SECCOMP_RET_ALLOW);
+}

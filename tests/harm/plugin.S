@@ -1,0 +1,22 @@
+/* through(arg, next) calls next(arg, its own return address) from a zeroed frame of FRAME bytes.
+ * Builds with 136 <= FRAME < 16000 differ in that number alone, in the code and in the CFI. */
+    .text
+    .globl through
+    .type through, @function
+through:
+    .cfi_startproc
+    mov %rsi, %rax
+    mov (%rsp), %rsi
+    sub $FRAME, %rsp
+    .cfi_adjust_cfa_offset FRAME
+    mov $FRAME / 8, %ecx
+1:  movq $0, -8(%rsp, %rcx, 8)
+    loop 1b
+    call *%rax
+    add $FRAME, %rsp
+    .cfi_adjust_cfa_offset -FRAME
+    ret
+    .cfi_endproc
+    .size through, . - through
+
+    .section .note.GNU-stack, "", @progbits
