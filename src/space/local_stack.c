@@ -8,8 +8,8 @@ enum {
     ADOPT_BYTES_MAX = 16 << 20, /* a stack pointer further from the known part is foreign */
     SIGNAL_FRAME_MAX = 16 << 10,
     CROSSING_BYTES_MAX = 256 << 10,
-    CROSSING_SETS = 1 << 13,
-    CROSSING_WAYS = 4,
+    CROSSING_SETS = 1 << 12,
+    CROSSING_WAYS = 8,
     CONTROL_BLOCK_MAX = 2040,
     RED_ZONE = 128,
 };
@@ -78,7 +78,7 @@ bool usp_stack_adopt(uint64_t sp)
  * the stack may be freed and a smaller one put there. What is kept is that one frame (this pc, at
  * this sp) once reached this address over readable pages: where that very frame is live again, so
  * is its memory. Each word is such a fact's hash; a lost one only costs a probe. */
-static _Atomic uint64_t crossings[CROSSING_SETS][CROSSING_WAYS];
+static _Alignas(64) _Atomic uint64_t crossings[CROSSING_SETS][CROSSING_WAYS];
 
 static bool cross(uint64_t pc, uint64_t sp, uint64_t from, uint64_t address)
 {

@@ -106,7 +106,8 @@ static enum unspool_end step(struct tracer *tracer)
         return UNSPOOL_END_FULL;
 
     enum unspool_end end = usp_walk_step_shape(walk, shape);
-    if (end && walk != tracer->full && shape_kind(shape) == SHAPE_GENERAL)
+    if (end && walk != tracer->full &&
+        (end == UNSPOOL_END_NO_REGISTER || shape_kind(shape) == SHAPE_GENERAL))
         end = step_with_all_registers(tracer, shape);
 
     if (stride->memo && !is_exact) {
