@@ -31,7 +31,7 @@ const char record_help[] =
 
 enum {
     SECOND = 1000000000,
-    POLL_INTERVAL = SECOND / 25,
+    POLL_INTERVAL = SECOND / 10, /* waking costs more than a sample does */
     DEFAULT_FREQUENCY = 200,
     HIGHEST_FREQUENCY = 100000,
     HOTTEST = 10,

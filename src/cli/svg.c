@@ -14,6 +14,7 @@ enum {
     SPAN = WIDTH - 2 * MARGIN,
     HEADER = 76,
     ROW = 17,
+    BASELINE = 12,
     PADDING = 3,
     TITLE_LETTERS = 100,
     MOST_BOXES = 50000 /* a browser crawls beyond this */
@@ -90,6 +91,12 @@ static const char script[] =
     "fit();\n"
     "all.g.scrollIntoView({block: 'center'});\n";
 
+/* How a name is drawn. */
+struct look {
+    char *text;
+    char fill[24];
+};
+
 struct graph {
     FILE *file;
     const struct profile *profile;
@@ -97,26 +104,51 @@ struct graph {
     size_t rows;
 };
 
-/* Writes at most `room` characters, the last of them an ellipsis if the text was cut. */
-static void put_xml(FILE *file, const char *raw, size_t room)
+static bool starts_letter(char byte)
 {
-    char *text = escape_text(raw, "");
-    size_t letters = 0;
-    for (const char *at = text; *at; at += printable_length(at))
-        letters++;
-    size_t shown = letters <= room ? letters : room < 3 ? 0 : room - 1;
-    const char *at = text;
-    for (size_t i = 0; i < shown; i++) {
-        size_t length = printable_length(at);
-        if (strchr("<>&", *at))
+    return (byte & 0xc0) != 0x80;
+}
+
+/* Takes escaped text, and writes at most `room` characters: the last is an ellipsis if it was cut.
+ */
+static void put_xml(FILE *file, const char *text, size_t room)
+{
+    const char *end = text, *last = text;
+    for (size_t letters = 0; *end && (letters < room || !starts_letter(*end)); end++) {
+        letters += starts_letter(*end);
+        last = starts_letter(*end) ? end : last;
+    }
+    if (*end && room < 3)
+        return;
+    for (const char *at = text; at < (*end ? last : end); at++) {
+        if (*at == '<' || *at == '>' || *at == '&')
             fputs(*at == '<' ? "&lt;" : *at == '>' ? "&gt;" : "&amp;", file);
         else
-            fwrite(at, 1, length, file);
-        at += length;
+            putc_unlocked(*at, file);
     }
-    if (shown && shown < letters)
+    if (*end)
         fputs("&#8230;", file);
-    free(text);
+}
+
+/* For a large graph, printf would cost as much as taking the samples did. */
+static void put_number(FILE *file, const char *before, uint64_t number)
+{
+    char digits[20];
+    size_t count = 0;
+    while (*before)
+        putc_unlocked(*before++, file);
+    do
+        digits[count++] = (char)('0' + number % 10);
+    while (number /= 10);
+    while (count)
+        putc_unlocked(digits[--count], file);
+}
+
+static void put_decimal(FILE *file, const char *before, double number)
+{
+    uint64_t hundredths = ((uint64_t)(number * 200) + 1) / 2;
+    put_number(file, before, hundredths / 100);
+    put_number(file, hundredths % 100 < 10 ? ".0" : ".", hundredths % 100);
 }
 
 /* A function has the same colour everywhere. Labels and nameless code are grey. */
@@ -131,22 +163,38 @@ static unsigned colour(const char *name)
     return (240 + (hash >> 20 & 15)) << 16 | (125 + shade * 95 / 255) << 8 | (70 + shade / 6);
 }
 
-static void put_box(const struct graph *graph, const char *name, uint64_t start, uint64_t count,
-                    size_t depth)
+static struct look look_of(const char *name)
+{
+    struct look look = {.text = escape_text(name, "")};
+    snprintf(look.fill, sizeof look.fill, "\" fill=\"#%06x", colour(name));
+    return look;
+}
+
+static void put_box(const struct graph *graph, const struct look *look, uint64_t start,
+                    uint64_t count, size_t depth)
 {
     FILE *file = graph->file;
     double total = (double)graph->profile->samples;
     double x = MARGIN + (double)start / total * SPAN, width = (double)count / total * SPAN;
     size_t y = HEADER + ROW * (graph->order == ORDER_CALLER ? graph->rows - 1 - depth : depth);
 
-    fprintf(file, "<g data-at=\"%" PRIu64 " %" PRIu64 " %zu\"><title>", start, count, depth);
-    put_xml(file, name, SIZE_MAX);
-    fprintf(file,
-            " (%" PRIu64 " sample%s, %.2f%%)</title><rect x=\"%.2f\" y=\"%zu\" width=\"%.2f\" "
-            "height=\"%d\" fill=\"#%06x\"/><text x=\"%.2f\" y=\"%zu\">",
-            count, count == 1 ? "" : "s", 100 * (double)count / total, x, y,
-            width > 2 ? width - 0.5 : width, ROW - 1, colour(name), x + PADDING, y + 12);
-    put_xml(file, name, width > 2 * PADDING ? (size_t)((width - 2 * PADDING) / LETTER_WIDTH) : 0);
+    put_number(file, "<g data-at=\"", start);
+    put_number(file, " ", count);
+    put_number(file, " ", depth);
+    fputs("\"><title>", file);
+    put_xml(file, look->text, SIZE_MAX);
+    put_number(file, " (", count);
+    put_decimal(file, count == 1 ? " sample, " : " samples, ", 100 * (double)count / total);
+    put_decimal(file, "%)</title><rect x=\"", x);
+    put_number(file, "\" y=\"", y);
+    put_decimal(file, "\" width=\"", width > 2 ? width - 0.5 : width);
+    put_number(file, "\" height=\"", ROW - 1);
+    fputs(look->fill, file);
+    put_decimal(file, "\"/><text x=\"", x + PADDING);
+    put_number(file, "\" y=\"", y + BASELINE);
+    fputs("\">", file);
+    if (width > 2 * PADDING)
+        put_xml(file, look->text, (size_t)((width - 2 * PADDING) / LETTER_WIDTH));
     fputs("</text></g>\n", file);
 }
 
@@ -165,17 +213,25 @@ static uint64_t threshold(const struct call_tree *tree, uint64_t samples)
 static void put_boxes(const struct graph *graph, const struct call_tree *tree, uint64_t least)
 {
     uint64_t *next = xcalloc(tree->levels + 1, sizeof *next); /* free sample, at each depth */
+    struct look *looks = xcalloc(graph->profile->strings.count, sizeof *looks);
     fputs("<g id=\"boxes\">\n", graph->file);
-    put_box(graph, "all", 0, graph->profile->samples, 0);
+    struct look all = look_of("all");
+    put_box(graph, &all, 0, graph->profile->samples, 0);
     for (const struct call_node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
         uint64_t start = next[node->depth];
         next[node->depth] += node->total;
         next[node->depth + 1] = start;
-        if (node->total >= least)
-            put_box(graph, profile_string(graph->profile, node->name), start, node->total,
-                    node->depth + 1);
+        if (node->total < least)
+            continue;
+        if (!looks[node->name].text)
+            looks[node->name] = look_of(profile_string(graph->profile, node->name));
+        put_box(graph, &looks[node->name], start, node->total, node->depth + 1);
     }
     fputs("</g>\n", graph->file);
+    for (uint32_t i = 0; i < graph->profile->strings.count; i++)
+        free(looks[i].text);
+    free(all.text);
+    free(looks);
     free(next);
 }
 
@@ -212,7 +268,7 @@ void write_svg(FILE *file, const struct profile *profile, enum order order)
         if (tree.nodes[i].total >= least && tree.nodes[i].depth + 2 > graph.rows)
             graph.rows = tree.nodes[i].depth + 2;
 
-    const char *title = profile->title ? profile->title : "Flame graph";
+    char *title = escape_text(profile->title ? profile->title : "Flame graph", "");
     size_t height = HEADER + graph.rows * ROW + MARGIN;
     fprintf(file,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -232,5 +288,6 @@ void write_svg(FILE *file, const struct profile *profile, enum order order)
                 "%s]]></script>\n",
                 WIDTH, MARGIN, SPAN, PADDING, LETTER_WIDTH, script);
     fputs("</svg>\n", file);
+    free(title);
     free(tree.nodes);
 }
