@@ -25,3 +25,8 @@ struct call_tree {
 
 struct call_tree call_tree_build(const struct profile *profile, enum order order,
                                  enum sibling_order siblings);
+
+/* The nodes' names after escape_text, indexed by string. */
+char **call_tree_names(const struct call_tree *tree, const struct profile *profile,
+                       const char *also);
+void call_tree_free_names(char **names, const struct profile *profile);

@@ -1,6 +1,5 @@
 /* One line for each distinct stack: "root;...;leaf COUNT". */
 #include "cli/alloc.h"
-#include "cli/text.h"
 #include "cli/writer.h"
 
 #include <inttypes.h>
@@ -10,15 +9,13 @@
 void write_folded(FILE *file, const struct profile *profile, enum order order)
 {
     struct call_tree tree = call_tree_build(profile, order, SIBLINGS_BY_NAME);
-    char **escaped = xcalloc(profile->strings.count, sizeof *escaped);
+    char **escaped = call_tree_names(&tree, profile, ";");
     size_t *starts = xcalloc(tree.levels + 1, sizeof *starts); /* of each level's name in `line` */
     char *line = NULL;
     size_t capacity = 0;
 
     for (size_t i = 0; i < tree.count; i++) {
         const struct call_node *node = &tree.nodes[i];
-        if (!escaped[node->name])
-            escaped[node->name] = escape_text(profile_string(profile, node->name), ";");
         size_t start = starts[node->depth], end = start + strlen(escaped[node->name]);
         line = xreserve(line, &capacity, end + 1, 1);
         memcpy(line + start, escaped[node->name], end - start);
@@ -30,9 +27,7 @@ void write_folded(FILE *file, const struct profile *profile, enum order order)
         }
     }
 
-    for (uint32_t i = 0; i < profile->strings.count; i++)
-        free(escaped[i]);
-    free(escaped);
+    call_tree_free_names(escaped, profile);
     free(starts);
     free(line);
     free(tree.nodes);

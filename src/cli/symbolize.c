@@ -8,21 +8,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CACHE_SLOTS = 1 << 16 };
+enum { FRAME_PAIRS = 1 << 15, MAPPING_SLOTS = 1 << 8 };
 
-struct cached_frame {
-    uint64_t address, epoch;
-    uint32_t frame;
+/* Tables of a fixed size serve all processes; an epoch is one state of one space. */
+struct cached {
+    uint64_t address;
+    uint32_t epoch, index;
 };
 
 struct symbolizer {
     struct profile *profile;
-    /* One table of fixed size serves all processes; an epoch is one state of one space. */
-    struct cached_frame cache[CACHE_SLOTS];
-    uint64_t epochs;
+    struct cached frames[FRAME_PAIRS][2], mappings[MAPPING_SLOTS];
+    uint32_t epochs;
 
-    struct intern symbols; /* string ids of symbols, numbered as `names` */
-    uint32_t *names;
+    struct intern symbols;
+    struct {
+        uint32_t symbol, name;
+    } * names; /* numbered as `symbols` */
     size_t name_capacity;
 
     struct intern pids; /* numbered as `perf_maps` */
@@ -66,24 +68,27 @@ void symbolizer_alias(struct symbolizer *symbolizer, const char *path, const cha
     symbolizer->aliases[id] = profile_add_string(symbolizer->profile, shown);
 }
 
-static const char *shown_path(const struct symbolizer *symbolizer, const char *path)
+static uint32_t shown_path(const struct symbolizer *symbolizer, const char *path)
 {
     uint32_t id = intern_find(&symbolizer->paths, path, strlen(path));
-    return id == NO_ID ? path : profile_string(symbolizer->profile, symbolizer->aliases[id]);
+    return id == NO_ID ? profile_add_string(symbolizer->profile, path) : symbolizer->aliases[id];
 }
 
+/* A symbol is known by its place, which is quicker to compare than a long C++ name. */
 static void name_frame(struct symbolizer *symbolizer, struct profile_frame *frame,
-                       const char *symbol)
+                       const char *symbol, uint64_t start)
 {
-    frame->symbol = profile_add_string(symbolizer->profile, symbol);
+    const uint64_t key[] = {(uintptr_t)symbol, start, frame->mapping};
     uint32_t known = symbolizer->symbols.count;
-    uint32_t id = intern_add(&symbolizer->symbols, &frame->symbol, sizeof frame->symbol);
+    uint32_t id = intern_add(&symbolizer->symbols, key, sizeof key);
     if (id == known) {
         symbolizer->names = xreserve(symbolizer->names, &symbolizer->name_capacity, id + 1,
                                      sizeof *symbolizer->names);
-        symbolizer->names[id] = profile_take_string(symbolizer->profile, demangle(symbol));
+        symbolizer->names[id].symbol = profile_add_string(symbolizer->profile, symbol);
+        symbolizer->names[id].name = profile_take_string(symbolizer->profile, demangle(symbol));
     }
-    frame->name = symbolizer->names[id];
+    frame->symbol = symbolizer->names[id].symbol;
+    frame->name = symbolizer->names[id].name;
 }
 
 static const char *generated_name(struct symbolizer *symbolizer, int pid, uint64_t address)
@@ -103,19 +108,25 @@ static const char *generated_name(struct symbolizer *symbolizer, int pid, uint64
     return symlist_name(&symbolizer->perf_maps[id], address);
 }
 
-static uint32_t add_mapping(struct profile *profile, const struct unspool_location *location,
-                            uint64_t address)
+static uint32_t mapping_of(struct symbolizer *symbolizer, const struct target *target,
+                           const struct unspool_location *location, uint64_t address)
 {
-    char *build_id = hex_text(location->build_id, location->build_id_size);
+    struct cached *slot = &symbolizer->mappings[scramble(location->map_start) % MAPPING_SLOTS];
+    if (slot->address == location->map_start && slot->epoch == target->epoch)
+        return slot->index;
+
+    struct profile *profile = symbolizer->profile;
     struct profile_mapping mapping = {
         .start = location->map_start,
         .size = location->map_size,
         .offset = location->file_offset - (address - location->map_start),
-        .path = profile_add_string(profile, location->module),
+        .path = shown_path(symbolizer, location->module),
         .error = location->error,
     };
-    mapping.build_id = profile_take_string(profile, build_id);
-    return profile_add_mapping(profile, &mapping);
+    mapping.build_id =
+        profile_take_string(profile, hex_text(location->build_id, location->build_id_size));
+    *slot = (struct cached){mapping.start, target->epoch, profile_add_mapping(profile, &mapping)};
+    return slot->index;
 }
 
 static uint32_t look_up(struct symbolizer *symbolizer, const struct target *target,
@@ -129,36 +140,46 @@ static uint32_t look_up(struct symbolizer *symbolizer, const struct target *targ
         location = (struct unspool_location){0};
         module = "[unknown]";
     }
-
-    uint64_t offset = address;
     if (location.module) {
-        location.module = shown_path(symbolizer, location.module);
-        module = base_name(location.module);
-        offset = location.elf_address;
-        frame.mapping = add_mapping(profile, &location, address);
-        frame.address = profile->mappings[frame.mapping].start + (address - location.map_start);
+        frame.mapping = mapping_of(symbolizer, target, &location, address);
+        const struct profile_mapping *mapping = &profile->mappings[frame.mapping];
+        frame.address = mapping->start + (address - location.map_start);
+        module = profile_string(profile, mapping->path);
     }
 
     /* Some runtimes generate code into a memfd or a deleted file. */
     const char *symbol = location.symbol;
     if (!symbol && (!location.module || location.error))
         symbol = generated_name(symbolizer, target->pid, address);
-    if (symbol && *symbol)
-        name_frame(symbolizer, &frame, symbol);
-    else
-        frame.name = profile_take_string(profile, xformat("%s+0x%" PRIx64, module, offset));
+    if (symbol && *symbol) {
+        name_frame(symbolizer, &frame, symbol,
+                   location.symbol ? frame.address - location.symbol_offset : 0);
+    } else {
+        uint64_t offset = location.module ? location.elf_address : address;
+        frame.name =
+            profile_take_string(profile, xformat("%s+0x%" PRIx64, base_name(module), offset));
+    }
     return profile_add_frame(profile, &frame);
+}
+
+static uint32_t new_epoch(struct symbolizer *symbolizer)
+{
+    if (symbolizer->epochs == UINT32_MAX)
+        die("the mappings changed too often; record for a shorter time");
+    return ++symbolizer->epochs;
 }
 
 uint32_t symbolize(struct symbolizer *symbolizer, struct target *target, uint64_t address)
 {
     if (target->epoch == 0)
-        target->epoch = ++symbolizer->epochs;
-    struct cached_frame *slot =
-        &symbolizer->cache[(scramble(address) + target->epoch) % CACHE_SLOTS];
-    if (slot->address != address || slot->epoch != target->epoch)
-        *slot = (struct cached_frame){address, target->epoch, look_up(symbolizer, target, address)};
-    return slot->frame;
+        target->epoch = new_epoch(symbolizer);
+    struct cached *pair = symbolizer->frames[(scramble(address) + target->epoch) % FRAME_PAIRS];
+    for (int i = 0; i < 2; i++)
+        if (pair[i].address == address && pair[i].epoch == target->epoch)
+            return pair[i].index;
+    pair[1] = pair[0];
+    pair[0] = (struct cached){address, target->epoch, look_up(symbolizer, target, address)};
+    return pair[0].index;
 }
 
 void symbolize_stack(struct symbolizer *symbolizer, struct target *target, const uint64_t *ips,

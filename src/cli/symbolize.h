@@ -12,7 +12,7 @@ struct symbolizer;
 struct target {
     unspool_space *space;
     int pid;        /* names the perf-PID.map of its generated code; 0 for none */
-    uint64_t epoch; /* the symbolizer's: set it to 0 at first, and whenever the space changes */
+    uint32_t epoch; /* the symbolizer's: set it to 0 at first, and whenever the space changes */
 };
 
 struct symbolizer *symbolizer_new(struct profile *profile);

@@ -50,6 +50,12 @@ void put_text(FILE *file, const char *text)
 
 char *escape_text(const char *text, const char *also)
 {
+    const char *end = text;
+    while (*end >= ' ' && *end <= '~')
+        end++;
+    if (!*end && !strpbrk(text, also))
+        return xmemdup(text, end - text + 1);
+
     char *escaped = xrealloc(NULL, strlen(text) + 1, 4);
     size_t size = 0;
     while (*text) {

@@ -1,57 +1,74 @@
 /* The call tree as indented text, hottest branch first. */
 #include "cli/alloc.h"
-#include "cli/text.h"
 #include "cli/writer.h"
 
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
+
+enum { GUIDE_WIDTH = 3 };
 
 struct level {
     uint64_t unseen; /* samples of the node's children that are still to be printed */
-    int indent;      /* of those children, in branches */
+    size_t indent;   /* of those children, in columns */
     bool forks;      /* there is more than one child, or some samples end at the node */
 };
 
-static void put_guides(FILE *file, const bool *open, int count)
+/* Most lines of a large tree repeat the figures of the line before, so those are kept. */
+struct figures {
+    uint64_t total, self;
+    char text[64];
+};
+
+static void put_figures(FILE *file, struct figures *last, uint64_t total, uint64_t self,
+                        uint64_t samples)
 {
-    for (int i = 0; i < count; i++)
-        fputs(open[i] ? "|  " : "   ", file);
+    if (!last->text[0] || last->total != total || last->self != self) {
+        unsigned share = (unsigned)(10000.0 * (double)total / (double)samples);
+        *last = (struct figures){total, self, ""};
+        snprintf(last->text, sizeof last->text, "%3u.%02u%% %9" PRIu64 " %9" PRIu64 "  ",
+                 share / 100, share % 100, total, self);
+    }
+    fputs(last->text, file);
 }
 
 /* A run of calls with no fork stays in one column, or deep stacks would leave the screen. */
 void write_tree(FILE *file, const struct profile *profile, enum order order)
 {
     struct call_tree tree = call_tree_build(profile, order, SIBLINGS_BY_SAMPLES);
+    char **names = call_tree_names(&tree, profile, "");
     struct level *levels = xcalloc(tree.levels + 1, sizeof *levels);
-    bool *open = xcalloc(tree.levels + 1, sizeof *open); /* this branch has more to come */
+    char *guides = memset(xcalloc(tree.levels, GUIDE_WIDTH), ' ', tree.levels * GUIDE_WIDTH);
+    struct figures figures[2] = {{0}}; /* without and with samples of their own */
     levels[0] = (struct level){profile->samples, 0, true};
 
-    fprintf(file, "%7s %9s %9s  %s\n", "share", "samples", "self",
-            order == ORDER_CALLER ? "function, then what it calls" : "function, then its callers");
+    fprintf(file, "%7s %9s %9s  function, then %s\n", "share", "samples", "self",
+            order == ORDER_CALLER ? "what it calls" : "its callers");
     for (size_t i = 0; i < tree.count; i++) {
         const struct call_node *node = &tree.nodes[i];
         struct level *parent = &levels[node->depth];
-        int indent = parent->indent;
+        size_t indent = parent->indent;
         parent->unseen -= node->total;
         uint64_t self = node->self;
         if (order == ORDER_CALLEE)
             self = node->depth == 0 ? node->total : 0;
 
-        fprintf(file, "%6.2f%% %9" PRIu64 " %9" PRIu64 "  ",
-                100.0 * (double)node->total / (double)profile->samples, node->total, self);
-        put_guides(file, open, indent);
+        put_figures(file, &figures[self != 0], node->total, self, profile->samples);
+        fwrite(guides, 1, indent, file);
         if (parent->forks) {
             fputs("+- ", file);
-            open[indent++] = parent->unseen != 0;
+            guides[indent] = parent->unseen ? '|' : ' ';
+            indent += GUIDE_WIDTH;
         }
-        put_text(file, profile_string(profile, node->name));
+        fputs(names[node->name], file);
         fputc('\n', file);
 
         bool forks = i + 1 < tree.count && node[1].total != node->total;
         parent[1] = (struct level){node->total - node->self, indent, forks};
     }
-    free(open);
+    call_tree_free_names(names, profile);
+    free(guides);
     free(levels);
     free(tree.nodes);
 }

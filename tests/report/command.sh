@@ -24,7 +24,7 @@ for kind in plain many mixed foreign 32-bit no-samples; do
     "$synthesize" "$kind" file >"$kind.data"
 done
 a='a\x1b[1m'
-plain="[incomplete];$a+0x20;$a+0x0 1"$'\n'"[incomplete];$a+0x20;$a+0x1 1"
+plain="[incomplete];$a+0x21;$a+0x0 1"$'\n'"[incomplete];$a+0x21;$a+0x1 1"
 
 # ---- Command line ----
 
@@ -50,7 +50,7 @@ check_equal folded "$plain" "$(folded plain.data)"
 check_match summary '2 samples, 0 \(0.0%\) reached the root' err
 check_match 'summary: why, and the remedy' '2 \(100.0%\) are frame-pointer .*--call-graph dwarf' err
 check_match 'summary: the missing file' '/absent/a\\x1b\[1m \(in 2 samples\).*--symfs' err
-check_equal 'callee order' "$a+0x0;$a+0x20;[incomplete] 1" \
+check_equal 'callee order' "$a+0x0;$a+0x21;[incomplete] 1" \
     "$(folded --order callee plain.data | sed -n 1p)"
 check_equal 'standard input' "$plain" "$("$synthesize" plain pipe | folded -)"
 check_equal 'a pipe, with no perf.data' "$plain" "$("$synthesize" plain pipe | folded)"

@@ -64,7 +64,7 @@ static void events_keep_their_own_layouts(void **state)
         assert_int_equal(replay->recording.events.list[0].samples, 1);
         assert_int_equal(replay->recording.events.list[1].samples, 1);
         assert_null(replay->profile.event);
-        expect_folded(replay, "[incomplete];a+0x1 1\n[incomplete];a+0x30;a+0x2 1\n");
+        expect_folded(replay, "[incomplete];a+0x1 1\n[incomplete];a+0x31;a+0x2 1\n");
     }
 }
 

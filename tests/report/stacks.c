@@ -158,7 +158,7 @@ static void kernel_frames_are_named_from_the_right_kernel(void **state)
     expect_kernel("\1\2\3\4", KERNEL + 0x200000, "_start;inner;enter;disk.ko+0x8 1\nidle 1\n");
     expect_kernel("\4\3\2\1", KERNEL,
                   "[kernel]+0xffffffff81000200 1\n"
-                  "_start;inner;[kernel]+0xffffffff810001ff;disk.ko+0x8 1\n");
+                  "_start;inner;[kernel]+0xffffffff81000200;disk.ko+0x8 1\n");
 }
 
 static void generated_code_is_named_by_its_perf_map(void **state)
@@ -182,7 +182,7 @@ static void generated_code_is_named_by_its_perf_map(void **state)
     unlink(path);
     free(path);
     char *text = folded_text(&replay->profile);
-    assert_non_null(strstr(text, "[incomplete];[anon]+0x10210;"));
+    assert_non_null(strstr(text, "[incomplete];[anon]+0x10211;"));
     assert_non_null(strstr(text, ";JS:fib a\\x3bb.js:1 1\n"));
     assert_non_null(strstr(text, "jit"));
     free(text);

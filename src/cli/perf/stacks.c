@@ -21,6 +21,32 @@ static void push_user(struct stacks *stacks, struct target *target, uint64_t add
         push(stacks, symbolize(stacks->symbolizer, target, address - !exact));
 }
 
+static uint32_t frame_at(struct stacks *stacks, struct target *target, uint64_t address)
+{
+    return target ? symbolize(stacks->symbolizer, target, address)
+                  : kernel_frame(stacks->kernel, address);
+}
+
+/* Pushes a chain of user space or, with no target, of the kernel, and returns its outermost
+ * instruction. A return address takes the name of its call; a nameless one stays as recorded. */
+static uint64_t push_recorded(struct stacks *stacks, struct target *target, struct span chain)
+{
+    uint64_t outermost = 0;
+    for (size_t i = 0; i < chain.count; i++) {
+        uint64_t address = word_at(chain.words, i);
+        if (!address)
+            continue;
+        outermost = address - (i != 0);
+        uint32_t frame = frame_at(stacks, target, outermost);
+        if (stacks->profile->frames[frame].symbol == NO_ID) {
+            uint32_t recorded = frame_at(stacks, target, address);
+            frame = stacks->profile->frames[recorded].symbol == NO_ID ? recorded : frame;
+        }
+        push(stacks, frame);
+    }
+    return outermost;
+}
+
 static bool is_marker(uint64_t word)
 {
     return word >= (uint64_t)PERF_CONTEXT_MAX;
@@ -56,9 +82,7 @@ static bool push_kernel(struct stacks *stacks, const struct sample *sample)
             push(stacks, kernel_frame(stacks->kernel, sample->ip));
         return false;
     }
-    for (size_t i = 0; i < chain.count; i++)
-        if (word_at(chain.words, i))
-            push(stacks, kernel_frame(stacks->kernel, word_at(chain.words, i) - (i != 0)));
+    push_recorded(stacks, NULL, chain);
     size_t limit = sample->event->attr.sample_max_stack;
     return chain.count < (limit ? limit : PERF_MAX_STACK_DEPTH);
 }
@@ -154,13 +178,7 @@ static bool is_root(struct stacks *stacks, struct target *target, uint64_t addre
 
 static enum outcome push_chain(struct stacks *stacks, struct target *target, struct span chain)
 {
-    uint64_t outermost = 0;
-    for (size_t i = 0; i < chain.count; i++) {
-        uint64_t address = word_at(chain.words, i);
-        push_user(stacks, target, address, i == 0);
-        if (address)
-            outermost = address - (i != 0);
-    }
+    uint64_t outermost = push_recorded(stacks, target, chain);
     return outermost && is_root(stacks, target, outermost) ? OUTCOME_WHOLE : OUTCOME_CHAIN_ENDS;
 }
 
