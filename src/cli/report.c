@@ -57,6 +57,15 @@ static void check_paths(int input, const char *output, const char *symfs)
         die("%s is not a directory; give --symfs a copy of the recorded machine's root", symfs);
 }
 
+static void die_of_shrunk_file(int number)
+{
+    static const char text[] = "unspool: the recording, or a file that it names, shrank or could "
+                               "not be read; run this again\n";
+    (void)number;
+    (void)!write(STDERR_FILENO, text, sizeof text - 1);
+    _exit(1);
+}
+
 static void let_writer_finish(int number)
 {
     (void)number;
@@ -100,6 +109,7 @@ int report_main(int argc, char **argv)
     check_paths(input, writer.path, symfs);
     writer_prepare(&writer, "tree", NULL);
     outlive_first_interrupt(input);
+    signal(SIGBUS, die_of_shrunk_file);
 
     struct replay *replay = replay_recording(input, symfs, event);
     if (replay->recording.error)

@@ -152,6 +152,7 @@ check_equal 'a long pipe, with no room on disk' '16 16384' \
 check_equal 'a long pipe without rounds' '16 16384' \
     "$("$synthesize" large-without-rounds pipe | tee large.data | TMPDIR=. within_limit -)"
 check_equal 'a long file without rounds' '16 16384' "$(TMPDIR=absent within_limit large.data)"
+check_equal 'a file too large to map' 16 "$(ulimit -v 100000 && folded large.data | wc -l)"
 TMPDIR=absent refused 'no room for waiting records' 1 'cannot keep records in absent' \
     report <(cat large.data)
 finish

@@ -23,7 +23,7 @@ enum {
     RECORD_COMPRESSED_PADDED = 83
 };
 
-enum { MAIN_BLOCKS = 128, PART_BLOCKS = 8, RELEASE_INTERVAL = 1 << 20 };
+enum { RELEASE_INTERVAL = 1 << 20 };
 
 struct stream {
     struct store *store;
@@ -181,9 +181,9 @@ static void read_records(struct reader *reader, struct store *store, uint64_t st
     end_unpacking(reader);
 }
 
-static struct store *add_file(struct reader *reader, int fd, size_t blocks)
+static struct store *add_file(struct reader *reader, int fd)
 {
-    struct store *store = store_open(fd, blocks);
+    struct store *store = store_open(fd);
     reader->files = xreserve(reader->files, &reader->file_capacity, reader->file_count + 1,
                              sizeof(struct store *));
     reader->files[reader->file_count++] = store;
@@ -194,7 +194,7 @@ static struct store *add_file(struct reader *reader, int fd, size_t blocks)
 static void read_main_file(struct reader *reader, int fd)
 {
     uint64_t start, end;
-    struct store *store = add_file(reader, fd, MAIN_BLOCKS);
+    struct store *store = add_file(reader, fd);
     recording_read_header(reader->recording, store, &start, &end);
     if (!reader->recording->error)
         read_records(reader, store, start, end);
@@ -217,7 +217,7 @@ static void read_directory(struct reader *reader, int directory)
         char *name = xformat("data.%u", number);
         fd = openat(directory, name, O_RDONLY | O_CLOEXEC);
         if (fd >= 0)
-            read_records(reader, add_file(reader, fd, PART_BLOCKS), 0, UINT64_MAX);
+            read_records(reader, add_file(reader, fd), 0, UINT64_MAX);
         else if (errno != ENOENT)
             recording_damaged(recording, xformat("%s cannot be opened: %s", name, strerror(errno)));
         free(name);
@@ -231,7 +231,7 @@ void recording_read(struct recording *recording, int fd, record_handler *handle,
         .handle = handle,
         .arg = arg,
         .sorter = {.events = &recording->events, .deliver = deliver, .arg = &reader},
-        .unpacked = {.store = store_open(-1, MAIN_BLOCKS)},
+        .unpacked = {.store = store_open(-1)},
     };
     struct stat status;
     if (fstat(fd, &status) == 0 && S_ISDIR(status.st_mode)) {

@@ -5,51 +5,59 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct block {
-    uint8_t *bytes;
-    uint64_t number;
-    bool unsaved;
-};
+enum { RING_SIZE = 8 << 20, BLOCK = 1 << 16, LEAST_READ = 4096, MAPPED_BUDGET = 16 << 20 };
 
 struct store {
     int file; /* the regular file, or the temporary one once it is needed */
     int pipe; /* where more bytes come from, or -1 */
-    bool temporary;
     uint64_t size, released;
-    uint8_t joined[STORE_BLOCK]; /* for bytes that straddle two blocks */
-    size_t block_count;
-    struct block blocks[]; /* block n can only be at n % block_count */
+
+    uint8_t *map;   /* of a regular file, if it can be mapped */
+    size_t touched; /* bytes of it asked for since its pages were last given back */
+
+    uint8_t *ring;       /* the newest bytes of a stream; null for a regular file */
+    uint64_t ring_start; /* older bytes are in `file` */
+
+    uint8_t copy[STORE_LARGEST_GET]; /* of bytes that are not in memory in one piece */
+    uint64_t copy_start, copy_end;
 };
 
-struct store *store_open(int fd, size_t blocks)
+struct store *store_open(int fd)
 {
-    struct store *store = xcalloc(1, sizeof *store + blocks * sizeof *store->blocks);
+    struct store *store = xcalloc(1, sizeof *store);
     struct stat status;
-    store->temporary = fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode);
-    store->file = store->temporary ? -1 : fd;
-    store->pipe = store->temporary ? fd : -1;
-    store->size = store->temporary ? 0 : status.st_size;
-    store->block_count = blocks;
+    store->file = store->pipe = -1;
+    if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) {
+        store->pipe = fd;
+        store->ring = xrealloc(NULL, RING_SIZE, 1);
+        return store;
+    }
+    store->file = fd;
+    store->size = store->ring_start = status.st_size;
+    void *map = mmap(NULL, store->size, PROT_READ, MAP_PRIVATE, fd, 0);
+    store->map = map == MAP_FAILED ? NULL : map;
     return store;
 }
 
 void store_close(struct store *store)
 {
-    for (size_t i = 0; i < store->block_count; i++)
-        free(store->blocks[i].bytes);
+    if (store->map)
+        munmap(store->map, store->size);
     if (store->file >= 0)
         close(store->file);
     if (store->pipe >= 0)
         close(store->pipe);
+    free(store->ring);
     free(store);
 }
 
 uint64_t store_file_size(const struct store *store)
 {
-    return store->temporary ? 0 : store->size;
+    return store->ring ? 0 : store->size;
 }
 
 static const char *temporary_directory(void)
@@ -64,7 +72,7 @@ static _Noreturn void die_of_temporary_file(void)
         temporary_directory(), strerror(errno));
 }
 
-static void save(struct store *store, const struct block *block)
+static void save_oldest_block(struct store *store)
 {
     if (store->file < 0) {
         char *path = xformat("%s/unspool-XXXXXX", temporary_directory());
@@ -74,50 +82,25 @@ static void save(struct store *store, const struct block *block)
         unlink(path);
         free(path);
     }
-    for (size_t done = 0; done < STORE_BLOCK;) {
-        ssize_t count = pwrite(store->file, block->bytes + done, STORE_BLOCK - done,
-                               (off_t)(block->number * STORE_BLOCK + done));
+    for (size_t done = 0; done < BLOCK;) {
+        uint64_t position = store->ring_start + done;
+        ssize_t count =
+            pwrite(store->file, store->ring + position % RING_SIZE, BLOCK - done, (off_t)position);
         if (count < 0)
             die_of_temporary_file();
         done += count;
     }
 }
 
-static void load(const struct store *store, const struct block *block)
-{
-    uint64_t start = block->number * STORE_BLOCK;
-    for (size_t done = 0; done < STORE_BLOCK && start + done < store->size;) {
-        ssize_t count =
-            pread(store->file, block->bytes + done, STORE_BLOCK - done, (off_t)(start + done));
-        if (count <= 0)
-            die("cannot read the recording: %s",
-                count ? strerror(errno) : "it shrank while it was being read");
-        done += count;
-    }
-}
-
-static struct block *block_at(struct store *store, uint64_t position)
-{
-    uint64_t number = position / STORE_BLOCK;
-    struct block *block = &store->blocks[number % store->block_count];
-    if (block->bytes && block->number == number)
-        return block;
-    if (!block->bytes)
-        block->bytes = xcalloc(1, STORE_BLOCK);
-    else if (block->unsaved && block->number >= store->released / STORE_BLOCK)
-        save(store, block);
-    block->number = number;
-    block->unsaved = false;
-    load(store, block);
-    return block;
-}
-
 uint8_t *store_room(struct store *store, size_t *size)
 {
-    struct block *block = block_at(store, store->size);
-    block->unsaved = true;
-    *size = STORE_BLOCK - store->size % STORE_BLOCK;
-    return block->bytes + store->size % STORE_BLOCK;
+    if (store->size - store->ring_start == RING_SIZE) {
+        if (store->ring_start >= store->released)
+            save_oldest_block(store);
+        store->ring_start += BLOCK;
+    }
+    *size = BLOCK - store->size % BLOCK;
+    return store->ring + store->size % RING_SIZE;
 }
 
 void store_filled(struct store *store, size_t size)
@@ -150,12 +133,20 @@ bool store_has(struct store *store, uint64_t position, uint64_t size)
     return end <= store->size;
 }
 
-static uint8_t *gather(struct store *store, uint64_t position, size_t size, uint8_t *copy)
+static uint8_t *gather(const struct store *store, uint64_t position, size_t size, uint8_t *copy)
 {
-    for (size_t done = 0, part; done < size; done += part) {
-        size_t offset = (position + done) % STORE_BLOCK;
-        part = size - done < STORE_BLOCK - offset ? size - done : STORE_BLOCK - offset;
-        memcpy(copy + done, block_at(store, position + done)->bytes + offset, part);
+    for (size_t done = 0, part; done < size; done += part, position += part) {
+        bool in_ring = position >= store->ring_start;
+        uint64_t limit = in_ring ? RING_SIZE - position % RING_SIZE : store->ring_start - position;
+        part = size - done < limit ? size - done : limit;
+        if (in_ring) {
+            memcpy(copy + done, store->ring + position % RING_SIZE, part);
+            continue;
+        }
+        ssize_t count = pread(store->file, copy + done, part, (off_t)position);
+        if (count <= 0)
+            die("cannot read the recording: %s", count ? strerror(errno) : "it has shrunk");
+        part = count;
     }
     return copy;
 }
@@ -164,9 +155,25 @@ const uint8_t *store_get(struct store *store, uint64_t position, size_t size)
 {
     if (!store_has(store, position, size))
         return NULL;
-    if (position % STORE_BLOCK + size <= STORE_BLOCK)
-        return block_at(store, position)->bytes + position % STORE_BLOCK;
-    return gather(store, position, size, store->joined);
+    if (store->map) {
+        store->touched += size;
+        if (store->touched > MAPPED_BUDGET) {
+            madvise(store->map + store->released, store->size - store->released, MADV_DONTNEED);
+            store->touched = 0;
+        }
+        return store->map + position;
+    }
+    if (position >= store->ring_start && position % RING_SIZE + size <= RING_SIZE)
+        return store->ring + position % RING_SIZE;
+    if (position < store->copy_start || position + size > store->copy_end) {
+        /* What follows is likely to be asked for next. */
+        if (size < LEAST_READ && store->size - position >= LEAST_READ)
+            size = LEAST_READ;
+        gather(store, position, size, store->copy);
+        store->copy_start = position;
+        store->copy_end = position + size;
+    }
+    return store->copy + (position - store->copy_start);
 }
 
 uint8_t *store_copy(struct store *store, uint64_t position, size_t size)
@@ -179,11 +186,13 @@ uint8_t *store_copy(struct store *store, uint64_t position, size_t size)
 void store_release(struct store *store, uint64_t position)
 {
     position = position < store->size ? position : store->size;
-    position -= position % STORE_BLOCK;
+    position -= position % BLOCK;
     if (position <= store->released)
         return;
-    /* If the file system cannot punch holes, the space comes back when the command ends. */
-    if (store->temporary && store->file >= 0)
+    /* If either call fails, the space comes back when the command ends. */
+    if (store->map)
+        madvise(store->map + store->released, position - store->released, MADV_DONTNEED);
+    else if (store->ring && store->file >= 0)
         fallocate(store->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)store->released,
                   (off_t)(position - store->released));
     store->released = position;

@@ -1,17 +1,17 @@
-/* Random access to a stream of any length in a fixed amount of memory. A regular file is read again
- * where needed. Bytes from a pipe or a decompressor, if still wanted when the memory is full, go to
- * an unlinked temporary file. Input and output errors end the command. */
+/* Random access to a stream of any length in a fixed amount of memory. A regular file is mapped,
+ * and raises SIGBUS if it shrinks. Bytes from a pipe or a decompressor, if still wanted when the
+ * memory is full, go to an unlinked temporary file. Input and output errors end the command. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-enum { STORE_BLOCK = 1 << 16 };
+enum { STORE_LARGEST_GET = 1 << 16 };
 
 struct store;
 
 /* Takes over the descriptor, or with -1 makes an empty store to append to. */
-struct store *store_open(int fd, size_t blocks);
+struct store *store_open(int fd);
 void store_close(struct store *store);
 
 /* The length of a regular file, and 0 for anything else. */
@@ -20,7 +20,8 @@ uint64_t store_file_size(const struct store *store);
 /* Whether the stream has these bytes. It waits for a pipe. */
 bool store_has(struct store *store, uint64_t position, uint64_t size);
 
-/* At most STORE_BLOCK bytes, valid until the next call on this store; null if they are absent. */
+/* At most STORE_LARGEST_GET bytes, valid until the next call on this store; null if they are
+ * absent. */
 const uint8_t *store_get(struct store *store, uint64_t position, size_t size);
 
 /* Any number of bytes, as a new allocation; null if they are absent. */
