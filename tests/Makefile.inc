@@ -8,7 +8,7 @@ AM_TESTS_ENVIRONMENT = export SRCDIR='$(abs_srcdir)' BUILDDIR='$(abs_builddir)';
 
 # Test code includes these as "support/NAME.h".
 AM_CPPFLAGS += -I$(srcdir)/tests
-EXTRA_DIST += tests/support/count.sh tests/support/entry.h tests/support/libgcc.h \
+EXTRA_DIST += tests/.shellcheckrc tests/support/count.sh tests/support/entry.h tests/support/libgcc.h \
 	tests/support/probe.h tests/support/random.h tests/support/script.sh tests/support/shadow.h \
 	tests/support/sites.h tests/support/unit.h
 

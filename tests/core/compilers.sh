@@ -17,7 +17,7 @@ for compilers in 'gcc g++' 'clang clang++'; do
     fi
     for level in -O0 -O2; do
         FIXTURE_CC=$c compile_both $level -I"$SRCDIR/src" "$here"/{random.c,graph.c,frames.S} -lcmocka -o random
-        check "random graph, $c $level" indented ./random 4
+        check "random graph, $c $level" indented ./random 8
         FIXTURE_CC=$cxx compile_both $level "$here/cplusplus.cc" -o cplusplus
         check "C++, $cxx $level" ./cplusplus
     done

@@ -5,9 +5,13 @@
 need_tool readelf nm
 native=$NATIVE_DIR/libunspool.so.0
 
-# defined NM-ARG...
-defined() {
-    nm --defined-only --extern-only "$@" | awk 'NF == 3 && $2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort -u
+# libgcc's calls that register generated code are passed on to it, and noted on the way.
+hooks='__(de)?register_frame(_info(_bases)?)?'
+
+exports() {
+    readelf --dyn-syms -W "$1" |
+        awk '$5 ~ /GLOBAL|WEAK/ && $6 != "HIDDEN" && $7 ~ /^[0-9]+$/ { sub(/@.*/, "", $8); print $8 }' |
+        sort -u
 }
 
 # none_but EXTENDED-REGEX: lists the lines of input that do not match it whole.
@@ -15,6 +19,8 @@ none_but() {
     grep -Evx "$1" || true
 }
 
+# The siblings forward to the __unspool_ names of libunwind.so.8.
+unwind_names='_UL?x86_64_.*|_U_dyn_.*|_UPT_.*|_UCD_.*|unw_backtrace2?|backtrace|__unspool_.*'
 allowed='libc\.so\.6|libunwind(-x86_64)?\.so\.8'
 if "$BUILDDIR/config.status" --config | grep -Eq -e '--with-(zlib|lzma)'; then
     allowed+='|libz\.so\.1|liblzma\.so\.5'
@@ -31,14 +37,16 @@ for library in "$native" "$DROP_IN_DIR"/libunwind{.so.8,-x86_64.so.8,-ptrace.so.
         "$(readelf -drW "$library" | grep -E 'TEXTREL|DTPMOD|TLSDESC' || true)"
     [[ $library == "$native" ]] ||
         check_equal "$name exports libunwind's names alone" '' \
-            "$(defined -D "$library" | none_but '_UL?x86_64_.*|_U_dyn_.*|_UPT_.*|_UCD_.*|unw_backtrace2?|backtrace')"
+            "$(exports "$library" | none_but "$unwind_names|$hooks")"
 done
 
 declared=$(gcc -E -P "$SRCDIR/include/unspool.h" | grep -v '^typedef' | grep -Eo '\bunspool_[a-z_]+\(' | tr -d '(' | sort -u)
-check_equal "libunspool exports what unspool.h declares" "$declared" "$(defined -D "$native")"
+check_equal "libunspool exports what unspool.h declares" "$declared" "$(exports "$native" | none_but "$hooks")"
 check_equal "libunspool does not need the drop-in" '' "$(readelf -dW "$native" | grep libunwind || true)"
 if [[ -e $NATIVE_DIR/libunspool.a ]]; then
-    check_equal "libunspool.a keeps to its prefixes" '' "$(defined "$NATIVE_DIR/libunspool.a" | none_but '(unspool|usp)_.*')"
+    check_equal "libunspool.a keeps to its prefixes" '' \
+        "$(nm -g --defined-only "$NATIVE_DIR/libunspool.a" | awk 'NF == 3 { print $3 }' |
+            none_but "(unspool|usp)_.*|$hooks")"
 else
     skip_check libunspool.a "static libraries are not built"
 fi
