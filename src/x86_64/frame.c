@@ -26,9 +26,14 @@ static place_t operand(const struct frame *frame, const struct instruction *inst
 static void set_sp(struct frame *frame, place_t sp)
 {
     frame->sp = sp;
-    for (unsigned field = 0; field < SAVE_COUNT; field++)
-        if (places_compare(sp, frame->pushed[field]) && frame->pushed[field] < sp)
+    frame->just_pushed = 0;
+    for (unsigned field = 0; field < SAVE_COUNT; field++) {
+        place_t slot = frame->pushed[field];
+        if (places_compare(sp, slot) ? slot < sp : sp && frame->passed >> field & 1) {
             frame->pushed[field] = PLACE_UNKNOWN;
+            frame->passed &= ~(1U << field);
+        }
+    }
 }
 
 /* A function's last load of a callee-saved register is the one that restores it. */
@@ -54,11 +59,19 @@ static void pop(struct frame *frame, unsigned reg)
 void usp_frame_run(struct frame *frame, const struct instruction *instruction)
 {
     unsigned reg = instruction->reg, field = save_field(reg);
+    /* Overwriting a register straight after pushing it is what a prologue does. */
+    if (instruction->operation != OP_PUSH && frame->just_pushed >> field & 1)
+        frame->just_pushed = 0;
     switch (instruction->operation) {
     case OP_PUSH:
         frame->sp = place_add(frame->sp, -WORD);
-        if (field < SAVE_COUNT && !frame->pushed[field])
+        if (field < SAVE_COUNT && !frame->pushed[field]) {
             frame->pushed[field] = frame->sp;
+            frame->just_pushed |= 1U << field;
+        }
+        break;
+    case OP_CALL:
+        frame->passed |= frame->just_pushed;
         break;
     case OP_POP:
         pop(frame, reg);
@@ -76,7 +89,7 @@ void usp_frame_run(struct frame *frame, const struct instruction *instruction)
         }
         break;
     case OP_LOSE_SP:
-        frame->sp = PLACE_UNKNOWN;
+        set_sp(frame, PLACE_UNKNOWN);
         break;
     case OP_LEAVE:
         set_sp(frame, frame->bp);

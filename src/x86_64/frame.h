@@ -12,7 +12,9 @@ struct frame {
     place_t pushed[SAVE_COUNT];   /* where these instructions keep a register for now */
     place_t restored[SAVE_COUNT]; /* whence they took one that earlier code had saved */
     place_t r10_source;           /* gcc keeps a realigned frame's CFA in r10 */
-    bool is_realigned;            /* rsp came from there */
+    uint8_t just_pushed;          /* a bit for each field pushed since rsp last moved otherwise */
+    uint8_t passed;               /* the same, at a call: these may have been its arguments */
+    bool is_realigned;            /* rsp came from r10 */
 };
 
 static inline int place_base(place_t place)
@@ -35,11 +37,10 @@ static inline struct frame frame_start(void)
     return (struct frame){.sp = PLACE_RSP, .bp = PLACE_RBP};
 }
 
-/* Calls and jumps count as doing nothing. */
+/* A call is taken to return at once. */
 void usp_frame_run(struct frame *frame, const struct instruction *instruction);
 
-/* The shape at the first instruction, if the last is a return; 0 means SHAPE_RSP, so failure is
- * told apart by the result. */
+/* The shape at the first instruction, if a return follows the last. */
 bool usp_frame_shape_before(const struct frame *frame, shape_t *shape);
 
 /* The shape after the last instruction, if the first began a function. */

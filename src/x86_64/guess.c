@@ -89,6 +89,21 @@ static bool is_in_entry(struct text *text, uint64_t entry, uint64_t pc, bool is_
     return true;
 }
 
+/* Whether push %rbp; mov %rsp, %rbp, in either encoding, comes a little before `pc`. */
+static bool follows_frame_pointer_prologue(struct text *text, uint64_t pc)
+{
+    enum { NEAR_BYTES = 768, PROLOGUE_BYTES = 4 };
+    text->reads_left = OTHER_READS;
+    uint64_t address = pc - NEAR_BYTES;
+    if (!usp_text_at(text, address, 1))
+        address = page_down(pc - 1);
+    for (; address + PROLOGUE_BYTES < pc; address++)
+        if (CODE_IS(text, address, "\x55\x48\x89\xe5") ||
+            CODE_IS(text, address, "\x55\x48\x8b\xec"))
+            return true;
+    return false;
+}
+
 static shape_t infer(struct text *text, bool is_module, uint64_t pc, bool is_exact)
 {
     shape_t shape = is_exact ? shape_make(SHAPE_UNSURE, 0) : shape_frame_pointer();
@@ -106,6 +121,11 @@ static shape_t infer(struct text *text, bool is_module, uint64_t pc, bool is_exa
         if (!is_module)
             return shape_frame_pointer();
     }
+    /* Generated code may be replaced unseen. Only a shape on rbp would fit its successor too, so
+     * only that can be cached. */
+    if (!is_module && !is_exact && shape_kind(shape) == SHAPE_RSP &&
+        shape_depth(shape, SAVE_RBP) == 1 && follows_frame_pointer_prologue(text, pc))
+        return (shape ^ shape_make(SHAPE_RSP, shape_offset(shape))) | shape_frame_pointer();
     return shape;
 }
 

@@ -73,6 +73,7 @@ static enum confidence follow_path(struct search *search, uint64_t address, bool
         uint64_t next = address + now.length;
         switch (now.operation) {
         case OP_CALL:
+            usp_frame_run(&frame, &now);
             if (!places_compare(top_call, frame.sp) || frame.sp > top_call) {
                 top_call = frame.sp;
                 has_grown = false;
@@ -125,6 +126,7 @@ struct sweep {
     uint64_t fresh_start;       /* after any padding; 0 if no function can have started */
     uint64_t extent;            /* the old function branches this far */
     enum confidence confidence; /* in `old` */
+    bool is_after_call;         /* `fresh_start` is, with no padding */
 };
 
 static bool has_frame_pointer(const struct frame *frame)
@@ -159,8 +161,10 @@ static void sweep_over(struct sweep *sweep, const struct instruction *now, uint6
 {
     usp_frame_run(&sweep->fresh, now);
     usp_frame_run(&sweep->old, now);
-    if (now->operation == OP_NOP && sweep->fresh_start == next - now->length)
+    if (now->operation == OP_NOP && sweep->fresh_start == next - now->length) {
         sweep->fresh_start = next;
+        sweep->is_after_call = false;
+    }
     if (now->operation < OP_CALL)
         return;
 
@@ -180,11 +184,22 @@ static void sweep_over(struct sweep *sweep, const struct instruction *now, uint6
 
     sweep->fresh = frame_start();
     sweep->fresh_start = next;
+    sweep->is_after_call = is_call;
     if (!is_call) {
         sweep->old = sweep->body;
         if (next > sweep->extent)
             sweep->confidence = MIN(sweep->confidence, INFERRED_POSSIBLE);
     }
+}
+
+/* Decides for an instruction that may come before the prologue is whole. */
+static bool is_in_fresh_function(const struct sweep *sweep, const struct instruction *next)
+{
+    struct frame frame = sweep->fresh;
+    usp_frame_run(&frame, next);
+    if (is_at_boundary(sweep))
+        return has_frame(&frame) || !sweep->is_after_call;
+    return sweep->fresh_start && frame.pushed[SAVE_RBP] == PLACE_RSP - 8;
 }
 
 enum confidence usp_infer_behind(struct text *text, uint64_t pc, bool is_exact, shape_t *shape)
@@ -201,7 +216,7 @@ enum confidence usp_infer_behind(struct text *text, uint64_t pc, bool is_exact, 
         address += now.length;
         sweep_over(&sweep, &now, address);
     }
-    if (is_exact && is_at_boundary(&sweep))
+    if (is_exact && usp_text_decode(text, pc, &now) && is_in_fresh_function(&sweep, &now))
         adopt_fresh(&sweep);
     return address == pc && usp_frame_shape_after(&sweep.old, shape) ? sweep.confidence
                                                                      : INFERRED_NOTHING;
