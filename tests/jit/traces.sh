@@ -1,0 +1,49 @@
+#!/bin/bash
+# Generated code, by each way of announcing it: see traces.c and linkage.c.
+# shellcheck source=tests/support/script.sh
+. "$(dirname "$0")/../support/script.sh"
+here=$SRCDIR/tests/jit
+need_tool gcc
+
+compile_both "$here/traces.c" -Wl,-z,now -o traces
+while read -r way cases; do
+    for case in $cases; do
+        check "$way: $case" ./traces "$way" "$case"
+    done
+done <<END
+remote-table reuse quiet small-stack storm many
+ip-offset reuse
+table reuse
+libgcc reuse quiet forwarded storm
+libgcc-info reuse forwarded
+unannounced quiet small-stack
+END
+
+seen='libgcc 1, unspool 1' unseen='libgcc 1, unspool 0'
+compile -c "$here/linkage.c"
+for linker in bfd lld mold; do
+    if have ld.$linker; then
+        compile_native linkage.o -fuse-ld=$linker -o shared
+        check_equal "linked by $linker" "$seen" "$(./shared)"
+    fi
+done
+
+compile -shared -fPIC -DTRACE=backtrace -Dmain=run "$here/linkage.c" -o plugin.so
+cat >host.c <<'END'
+#include <dlfcn.h>
+int main(void) { return ((int (*)(void))dlsym(dlopen("./plugin.so", RTLD_NOW), "run"))(); }
+END
+compile host.c -o host
+check_equal "preloaded, with libgcc in a plugin's scope" "$seen" \
+    "$(LD_PRELOAD=$DROP_IN_DIR/libunwind.so.8 ./host)"
+
+# Where we cannot stand in front of libgcc, it must work as if we were not there.
+compile_native -Wl,--no-as-needed -lgcc_s linkage.o -o late
+check_equal "linked after libgcc" "$unseen" "$(./late)"
+if [[ -e $NATIVE_DIR/libunspool.a ]]; then
+    compile -static linkage.o "$NATIVE_DIR/libunspool.a" -pthread -o static
+    check_equal "linked statically" "$unseen" "$(./static)"
+else
+    skip_check "linked statically" "the static library was not built"
+fi
+finish
