@@ -1,0 +1,333 @@
+/* Usage: FIXTURE [WORK[:MISTAKES-ALLOWED]...]. Each trace must hold exactly the calls that are
+ * open, with the right flags, end reason and callee-saved registers. Where it does not, libgcc's
+ * unwinder is the judge: if that goes wrong at the same frame, by CFI that exists, then the CFI is
+ * at fault. Such a trace is counted, and need only stop short of claiming the root. */
+#include "oracle.h"
+
+#include <dlfcn.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ucontext.h>
+#include <unwind.h>
+
+#include "support/entry.h"
+
+enum { TRAP_FLAG = 0x100, MAX_FRAMES = 128, SAVED = 6, MAX_REPORTS = 12, HANDLER_FRAMES = 2 };
+
+static const int saved_columns[SAVED] = {3, 6, 12, 13, 14, 15};
+static const int saved_gregs[SAVED] = {REG_RBX, REG_RBP, REG_R12, REG_R13, REG_R14, REG_R15};
+
+/* Outermost first. Those from before the work have no sp or registers. */
+static struct call {
+    uintptr_t address, sp, saved[SAVED];
+} calls[MAX_FRAMES];
+static int depth;
+
+static struct tally {
+    long steps, guessed, wrong, wrong_cfi, wrong_cfi_saves;
+    uintptr_t first_wrong_cfi;
+    struct report {
+        const char *entry, *what;
+        uintptr_t pc;
+        int frame;
+    } reports[MAX_REPORTS];
+} tally;
+
+static volatile bool is_stepping;
+static uintptr_t work_start, last_pc, last_sp;
+static jmp_buf work_exit;
+
+/* Frame 0 is the interrupted instruction. */
+static const struct call *frame_at(int frame)
+{
+    return &calls[depth - frame];
+}
+
+static void follow(const greg_t *regs)
+{
+    /* A system call and the instruction after it make one step. */
+    enum { LONGEST_STEP = 17 };
+    uintptr_t pc = regs[REG_RIP], sp = regs[REG_RSP], top = *(uintptr_t *)sp;
+    if (pc == calls[depth - 1].address && sp == calls[depth - 1].sp) {
+        depth--;
+    } else if (sp == last_sp - 8 && top - last_pc - 1 < LONGEST_STEP && top != pc) {
+        calls[depth] = (struct call){top, last_sp, {0}};
+        for (int i = 0; i < SAVED; i++)
+            calls[depth].saved[i] = regs[saved_gregs[i]];
+        depth++;
+    }
+    calls[depth] = (struct call){.address = pc};
+    last_pc = pc;
+    last_sp = sp;
+}
+
+#ifdef __GLIBC__
+
+#include <execinfo.h>
+
+const void *_Unwind_Find_FDE(uintptr_t address, void *bases[3]);
+
+static bool has_cfi(int frame)
+{
+    void *bases[3];
+    return _Unwind_Find_FDE(frame_at(frame)->address - (frame > 0), bases);
+}
+
+static struct {
+    int frame, wanted, saved;
+    bool is_right;
+    sigjmp_buf fault;
+} judge;
+
+static _Unwind_Reason_Code judge_frame(struct _Unwind_Context *context, void *unused)
+{
+    (void)unused;
+    if (judge.frame < 0 && _Unwind_GetIP(context) != frame_at(0)->address)
+        return _URC_NO_REASON;
+    if (++judge.frame < judge.wanted)
+        return _URC_NO_REASON;
+    const struct call *truth = frame_at(judge.wanted);
+    judge.is_right = _Unwind_GetIP(context) == truth->address &&
+                     (!truth->sp || _Unwind_GetCFA(context) == truth->sp);
+    for (int i = 0; i < judge.saved && truth->sp; i++)
+        judge.is_right &= _Unwind_GetGR(context, saved_columns[i]) == truth->saved[i];
+    return _URC_END_OF_STACK;
+}
+
+static void on_fault(int number)
+{
+    (void)number;
+    siglongjmp(judge.fault, 1);
+}
+
+/* Whether libgcc, with CFI for every frame on the way, fails to reach that frame. */
+static bool cfi_misleads(int frame, bool with_saves)
+{
+    for (int i = 0; i < frame && i <= depth; i++)
+        if (!has_cfi(i))
+            return false;
+    if (frame < 1 || frame > depth)
+        return false;
+    judge.frame = -1;
+    judge.wanted = frame;
+    judge.saved = with_saves ? SAVED : 0;
+    judge.is_right = false;
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_fault}, NULL);
+    if (!sigsetjmp(judge.fault, 1))
+        _Unwind_Backtrace(judge_frame, NULL);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    return !judge.is_right;
+}
+
+static FRAME void note_outer_frames(uintptr_t main_return)
+{
+    (void)main_return;
+    void *ips[MAX_FRAMES];
+    /* This frame and observe's are left out. */
+    for (int count = backtrace(ips, MAX_FRAMES); count > 2;)
+        calls[depth++] = (struct call){.address = (uintptr_t)ips[--count]};
+}
+
+#else
+
+/* musl has no other unwinder to ask. Its main returns to a function that _start's last
+ * instruction called. */
+static bool cfi_misleads(int frame, bool with_saves)
+{
+    (void)frame, (void)with_saves;
+    return false;
+}
+
+static uintptr_t observe_return;
+
+static void note_outer_frames(uintptr_t main_return)
+{
+    extern const unsigned char _start[];
+    enum { START_BYTES = 22 };
+    calls[depth++] = (struct call){.address = (uintptr_t)_start + START_BYTES};
+    calls[depth++] = (struct call){.address = main_return};
+    calls[depth++] = (struct call){.address = observe_return};
+}
+
+#endif
+
+static void complain(const char *entry, const char *what, int frame)
+{
+    if (tally.wrong < MAX_REPORTS)
+        tally.reports[tally.wrong] = (struct report){entry, what, frame_at(0)->address, frame};
+    tally.wrong++;
+}
+
+/* The first frame that differs from the truth, or -1. */
+static int first_difference(void *const *ips, int count)
+{
+    for (int frame = 0; frame <= depth; frame++)
+        if (frame >= count || (uintptr_t)ips[frame] != frame_at(frame)->address)
+            return frame;
+    return count > depth + 1 ? depth + 1 : -1;
+}
+
+static void check_flags(const uint8_t *flags)
+{
+    bool is_guessed = false;
+    for (int frame = 0; frame <= depth; frame++) {
+        int expected = frame ? flags[frame] & UNSPOOL_FRAME_GUESSED : UNSPOOL_FRAME_EXACT;
+#ifdef __GLIBC__
+        if (frame)
+            expected = has_cfi(frame - 1) ? 0 : UNSPOOL_FRAME_GUESSED;
+#endif
+        if (flags[frame] != expected)
+            complain("unspool_trace", "wrong flags", frame);
+        is_guessed |= flags[frame] & UNSPOOL_FRAME_GUESSED;
+    }
+    tally.guessed += is_guessed;
+}
+
+/* Returns false if there is no right answer to hold the other entries to. */
+static bool check_trace(const ucontext_t *context)
+{
+    void *ips[MAX_FRAMES];
+    uint8_t flags[MAX_FRAMES];
+    enum unspool_end end;
+    int frame = first_difference(ips, unspool_trace(context, 0, ips, flags, MAX_FRAMES, &end));
+    if (frame < 0) {
+        check_flags(flags);
+        if (end != UNSPOOL_END_ROOT)
+            complain("unspool_trace", unspool_end_text(end), depth);
+    } else if (cfi_misleads(frame, false)) {
+        if (!tally.wrong_cfi++)
+            tally.first_wrong_cfi = frame_at(frame - 1)->address;
+        if (end == UNSPOOL_END_ROOT)
+            complain("unspool_trace", "claims the root after wrong CFI", frame);
+    } else {
+        complain("unspool_trace", "wrong or missing frame", frame);
+    }
+    return frame < 0;
+}
+
+#ifndef NATIVE_ONLY
+static void check_registers(ucontext_t *context)
+{
+    unw_cursor_t cursor;
+    unw_init_local2(&cursor, context, UNW_INIT_SIGNAL_FRAME);
+    for (int frame = 1; frame <= depth && frame_at(frame)->sp; frame++) {
+        unw_word_t value;
+        bool is_right = unw_step(&cursor) > 0 && !unw_get_reg(&cursor, UNW_REG_SP, &value) &&
+                        value == frame_at(frame)->sp;
+        for (int i = 0; i < SAVED && is_right; i++)
+            is_right = !unw_get_reg(&cursor, saved_columns[i], &value) &&
+                       value == frame_at(frame)->saved[i];
+        if (is_right)
+            continue;
+        if (cfi_misleads(frame, true))
+            tally.wrong_cfi_saves++;
+        else
+            complain("unw_get_reg", "wrong register", frame);
+        return;
+    }
+}
+#endif
+
+static FRAME void on_trap(int number, siginfo_t *info, void *argument)
+{
+    (void)number, (void)info;
+    ucontext_t *context = argument;
+    greg_t *regs = context->uc_mcontext.gregs;
+    regs[REG_EFL] = is_stepping ? regs[REG_EFL] | TRAP_FLAG : regs[REG_EFL] & ~TRAP_FLAG;
+    follow(regs);
+    tally.steps++;
+
+    /* A judge who always blamed the CFI would excuse every mistake. */
+    if (frame_at(0)->address == work_start && cfi_misleads(1, true))
+        complain("libgcc", "wrong at a function's first instruction", 1);
+
+    bool has_answer = check_trace(context);
+    for (int entry = 0; entry < ENTRY_COUNT; entry++) {
+        void *ips[HANDLER_FRAMES + MAX_FRAMES];
+        int count = entry_trace(entry, ips, HANDLER_FRAMES + MAX_FRAMES);
+        int frame = first_difference(ips + HANDLER_FRAMES, count - HANDLER_FRAMES);
+        if (has_answer && frame >= 0)
+            complain(entry_name(entry), "wrong or missing frame", frame);
+    }
+#ifndef NATIVE_ONLY
+    if (has_answer)
+        check_registers(context);
+#endif
+}
+
+void oracle_escape(void)
+{
+    is_stepping = false;
+    longjmp(work_exit, 1);
+}
+
+static FRAME void observe(const struct work *work, uintptr_t main_return)
+{
+#ifndef __GLIBC__
+    observe_return = (uintptr_t)__builtin_return_address(0);
+#endif
+    depth = 0;
+    last_sp = 0;
+    work_start = (uintptr_t)work->run;
+    note_outer_frames(main_return);
+    if (setjmp(work_exit))
+        return;
+    is_stepping = true;
+    __asm__ volatile("int3" ::: "memory");
+    work->run();
+    is_stepping = false;
+}
+
+static void print_place(uintptr_t pc)
+{
+    Dl_info place = {.dli_fname = "?"};
+    dladdr((void *)pc, &place);
+    printf("  %s+%#lx: ", place.dli_fname, pc - (uintptr_t)place.dli_fbase);
+}
+
+static void print_tally(const char *name)
+{
+    printf("%s: %ld instructions, %ld with a guess, %ld wrong; CFI is wrong about the caller at "
+           "%ld, about a register at %ld\n",
+           name, tally.steps, tally.guessed, tally.wrong, tally.wrong_cfi, tally.wrong_cfi_saves);
+    for (long i = 0; i < tally.wrong && i < MAX_REPORTS; i++) {
+        const struct report *report = &tally.reports[i];
+        print_place(report->pc);
+        printf("%s, frame %d: %s\n", report->entry, report->frame, report->what);
+    }
+    if (tally.wrong_cfi) {
+        print_place(tally.first_wrong_cfi);
+        puts("the first wrong CFI");
+    }
+}
+
+int main(int argc, char **argv)
+{
+    enum { FEWEST_STEPS = 8 };
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO}, NULL);
+    int done = 0, failed = 0;
+    for (const struct work *work = works; work->name; work++) {
+        bool is_chosen = argc == 1;
+        long allowed = 0;
+        for (int i = 1; i < argc; i++) {
+            size_t length = strcspn(argv[i], ":");
+            if (length != strlen(work->name) || strncmp(argv[i], work->name, length) != 0)
+                continue;
+            is_chosen = true;
+            allowed = argv[i][length] ? strtol(argv[i] + length + 1, NULL, 10) : 0;
+        }
+        if (!is_chosen)
+            continue;
+        if (work->warms_up)
+            work->run();
+        tally = (struct tally){0};
+        observe(work, (uintptr_t)__builtin_return_address(0));
+        print_tally(work->name);
+        failed += tally.wrong > allowed || tally.steps < FEWEST_STEPS;
+        done++;
+    }
+    return failed || !done || done < argc - 1;
+}
