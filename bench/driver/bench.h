@@ -38,8 +38,7 @@ struct row {
     enum program program;
     enum trigger trigger;
     struct stacks stacks;
-    bool cold;
-    int spaces;
+    struct replay replay;
 };
 
 extern const struct row rows[];

@@ -11,8 +11,7 @@ void walks_describe_job(const struct result *result, enum pass pass, int round)
     job->trigger = row->trigger;
     job->stacks = row->stacks;
     snprintf(job->samples, sizeof job->samples, "%s", result->samples ? result->samples : "");
-    job->cold = row->cold;
-    job->spaces = row->spaces;
+    job->replay = row->replay;
     job->seed = round + 1;
 }
 

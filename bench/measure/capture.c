@@ -11,7 +11,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { RED_ZONE = 128, MAX_STACK = 2 << 20 };
+enum { RED_ZONE = 128 };
 
 static int samples = -1;
 
@@ -28,7 +28,7 @@ static void take_sample(int number, siginfo_t *info, void *context)
     sample.stack_address = (sample.regs[UNSPOOL_RSP] - RED_ZONE) & ~7UL;
     /* The kernel leaves these random bytes just above the main thread's first frame. */
     sample.stack_size = (getauxval(AT_RANDOM) & ~7UL) - sample.stack_address;
-    if (sample.stack_size > MAX_STACK)
+    if (sample.stack_size > SAMPLE_MAX_STACK)
         return;
     struct iovec parts[] = {{&sample, sizeof sample},
                             {(void *)sample.stack_address, sample.stack_size}};

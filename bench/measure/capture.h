@@ -5,6 +5,8 @@
 
 #include "unspool.h"
 
+enum { SAMPLE_MAX_STACK = 2 << 20 };
+
 /* The copy starts below the red zone, since the peers read popped registers from there. */
 struct sample {
     uint64_t regs[UNSPOOL_REG_COUNT];

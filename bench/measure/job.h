@@ -55,13 +55,19 @@ struct stacks {
     bool framed;   /* every function keeps a frame pointer */
 };
 
+/* How bench/measure/snapshots.c goes over its samples. */
+struct replay {
+    bool cold;   /* time the first pass, not later ones */
+    bool copied; /* copy each sample just before its walk, which brings it into the cache */
+    int spaces;  /* address spaces to spread them over, if more than one */
+};
+
 struct job {
     enum pass pass;
     enum trigger trigger;
     struct stacks stacks;
+    struct replay replay;
     char samples[PATH_MAX]; /* see capture.h */
-    bool cold;              /* snapshots: time the first pass over them */
-    int spaces;             /* snapshots: address spaces to spread them over */
     uint64_t seed;
     int column_count;
     struct column columns[JOB_COLUMNS];

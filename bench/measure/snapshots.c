@@ -51,12 +51,25 @@ static const uint8_t *map_file(const char *path, int flags, size_t *size)
 {
     struct stat status;
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return NULL;
-    *size = fstat(fd, &status) ? 0 : status.st_size;
+    if (fd < 0 || fstat(fd, &status))
+        job_fail("cannot read %s", path);
+    *size = status.st_size;
     void *bytes = mmap(NULL, *size, PROT_READ, MAP_PRIVATE | flags, fd, 0);
+    if (bytes == MAP_FAILED)
+        job_fail("%s is empty, or cannot be mapped", path);
     close(fd);
-    return bytes == MAP_FAILED ? NULL : bytes;
+    return bytes;
+}
+
+static bool is_elf(const char *path)
+{
+    char magic[SELFMAG];
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool found = read(fd, magic, SELFMAG) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
+    close(fd);
+    return found;
 }
 
 static void add_mapping(char *line)
@@ -69,13 +82,9 @@ static void add_mapping(char *line)
     if (mapping_count && !strcmp(path, map[-1].path)) {
         *map = map[-1];
     } else {
+        if (!is_elf(path))
+            return;
         map->file = map_file(path, 0, &map->file_size);
-        if (!map->file)
-            return;
-        if (memcmp(map->file, ELFMAG, SELFMAG) != 0) {
-            munmap((void *)map->file, map->file_size);
-            return;
-        }
         map->path = strdup(path);
         map->base = strtoull(line, NULL, 16);
     }
@@ -106,7 +115,7 @@ static void load_samples(void)
     size_t size = 0;
     const uint8_t *bytes = map_file(job->samples, MAP_POPULATE, &size);
     samples = job_allocate(size / sizeof(struct sample) + 1, sizeof(void *));
-    for (size_t at = 0; bytes && at < size;) {
+    for (size_t at = 0; at < size;) {
         const struct sample *sample = (const struct sample *)(bytes + at);
         at += sizeof *sample + sample->stack_size;
         if (mapping_at(sample->regs[UNSPOOL_RIP]))
@@ -149,24 +158,30 @@ static void time_walks(void)
 {
     static struct timer timer;
     static void **spaces;
+    static void *copy;
     const struct unwinder *unwinder = unwinder_of(job->columns);
     const void *calls = unwinder->load(job->columns->library);
-    int space_count = job->spaces ? job->spaces : 1;
-    int first_pass = job->spaces ? WALKS_A_SPACE * space_count : sample_count;
+    int space_count = job->replay.spaces ? job->replay.spaces : 1;
+    int first_pass = job->replay.spaces ? WALKS_A_SPACE * space_count : sample_count;
     int least = LEAST_WALKS / (job->columns->slow ? SLOW_DIVISOR : 1);
-    int total = job->cold ? first_pass : first_pass + (first_pass > least ? first_pass : least);
+    int total =
+        job->replay.cold ? first_pass : first_pass + (first_pass > least ? first_pass : least);
     spaces = job_allocate(space_count, sizeof *spaces);
+    if (job->replay.copied)
+        copy = job_allocate(1, sizeof(struct sample) + SAMPLE_MAX_STACK);
     for (int n = 0; n < total; n++) {
         uint64_t ips[MAX_DEPTH];
         void **space = &spaces[n % space_count];
         const struct sample *sample = samples[n % first_pass % sample_count];
+        if (job->replay.copied)
+            sample = memcpy(copy, sample, sizeof *sample + sample->stack_size);
         timer_prepare(&timer);
         uint64_t start = timer_read();
         if (!*space)
             *space = unwinder->new_space(calls);
         int depth = unwinder->unwind(calls, *space, sample, ips, MAX_DEPTH);
         uint64_t cycles = timer_read() - start;
-        if (job->cold || n >= first_pass)
+        if (job->replay.cold || n >= first_pass)
             timer_record(&timer, cycles, 1, depth);
     }
 }

@@ -15,14 +15,16 @@ bench() {
     check_equal "$label: exit status" "$expected" "$status"
 }
 
-parse() {
-    /usr/bin/python3 "$SRCDIR/tests/clients/results.py" out >results
+check_parses() {
+    local status=0
+    /usr/bin/python3 "$SRCDIR/tests/clients/results.py" out >results || status=$?
+    check_equal "$1" 0 "$status"
 }
 
 # The drop-in on the loader's path must not become the libunwind column.
 LD_LIBRARY_PATH=$DROP_IN_DIR bench "rows of each kind" 0 --json repeated depth-5-random \
     dlopen-random coroutines step-random first-python3 snapshot-warm accessors
-check "the JSON parses" parse
+check_parses "the JSON parses"
 check_match "it names the machine" '^machine .' results
 check_match "and the peers" '^peer glibc .*[0-9]' results
 for column in unspool glibc 'frame pointers'; do
@@ -35,18 +37,19 @@ check_equal "no peer is the drop-in" 0 "$(grep -F "$DROP_IN_DIR" out | grep -c '
 
 mv out run.json
 chart() {
-    /usr/bin/python3 "$SRCDIR/bench/chart.py" "$1" run.json >"$1"
+    /usr/bin/python3 "$SRCDIR/bench/chart.py" "$1" run.json
 }
-check "tables are drawn" chart tables
-check_match "with each row" '^\| .repeated.: .* \| [0-9.]+ \|' tables
-check "details are drawn" chart details
+chart tables >tables.md
+check_match "a table is drawn" '^\| .repeated.: .* \| [0-9.]+ \|' tables.md
+chart details >details.md
+check_match "and one of details" '^\| .repeated., unspool \| [0-9,]+ \| 30\.0 ' details.md
 if [[ $(system_library libunwind.so.8) ]]; then
-    check "a chart is drawn" chart svg
-    check "as XML" /usr/bin/python3 -c 'import xml.dom.minidom as dom; dom.parse("svg")'
+    chart svg >chart.svg
+    check "a chart is drawn" /usr/bin/python3 -c 'import xml.dom.minidom as dom; dom.parse("chart.svg")'
 fi
 
 bench "a command" 0 --json malloc -- sh -c 'ls / | sort' $'"\\\n\xff'
-check "odd words stay valid JSON" parse
+check_parses "odd words stay valid JSON"
 check_match "its frames were compared" '^malloc-command passed equal [1-9]' results
 bench "a failing command" 1 first -- sh -c 'exit 3'
 check_match "is reported" 'exited with 3' err
@@ -62,7 +65,7 @@ bench "another library" 0 --library other=RIGHT.so random
 check_match "is a column" ' other +[0-9]+ +30\.0 ' out
 bench "one wrong frame" 1 --json --library wrong=WRONG.so random
 check_match "is reported" 'random: frames are unequal' err
-check "in the JSON too" parse
+check_parses "in the JSON too"
 check_match "as a failure" '^random failed' results
 bench "a lost frame in a real program" 1 --library short=SHORT.so malloc -- "${PYTHON[@]}" 0
 check_match "is reported" 'malloc-command: frames are unequal' err

@@ -5,6 +5,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/../support/script.sh"
 
 unset LD_LIBRARY_PATH LD_PRELOAD DEBUGINFOD_URLS
 export PYTHONMALLOC=malloc PYTHONHASHSEED=1
+# shellcheck disable=SC2034 # for the scripts that source this one
 PYTHON=(/usr/bin/python3 -BS "$SRCDIR/bench/inputs/work.py")
 
 need_tool readelf /usr/bin/python3
