@@ -35,8 +35,10 @@ bool walks_check(struct result *result, const struct command *command, const str
     if (job->column_count > 1)
         result->checked += job->checked - job->disputed;
     if (job->disputed)
-        result_note(result, text("the peers differ from each other on %" PRIu64 " stacks",
-                                 (uint64_t)job->disputed));
+        result_note(result,
+                    text("%" PRIu64
+                         " more stacks were not compared: their unwind tables are missing or wrong",
+                         (uint64_t)job->disputed));
     if (job->unequal)
         result->failed = text("frames are unequal in %" PRIu64 " of %" PRIu64 " stacks\n%s",
                               (uint64_t)job->unequal, (uint64_t)job->checked, command_errors());

@@ -1,4 +1,5 @@
 #include "job.h"
+#include "unspool.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -100,12 +101,21 @@ static bool peers_differ(void **ips, int max, const int *depths)
     return false;
 }
 
-void job_compare(void **ips, int max, const int *depths)
+bool job_any_guessed(const uint8_t *flags, int depth)
+{
+    while (depth--)
+        if (flags[depth] & UNSPOOL_FRAME_GUESSED)
+            return true;
+    return false;
+}
+
+void job_compare(void **ips, int max, const int *depths, bool guessed)
 {
     job->checked++;
 
-    /* A signal can land in code without unwind tables, where the peers give no single answer. */
-    bool disputed = job->trigger == TRIGGER_SIGPROF && peers_differ(ips, max, depths);
+    /* A sample can land in code whose unwind tables are missing or wrong. There the peers differ
+     * from each other, or both follow rbp and lose a frame. */
+    bool disputed = job->trigger == TRIGGER_SIGPROF && (guessed || peers_differ(ips, max, depths));
     job->disputed += disputed;
     for (int i = 1; i < job->column_count; i++) {
         if ((job->columns[i].ours || !disputed) && !same_frames(ips, max, depths, 0, i)) {

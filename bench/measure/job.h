@@ -77,7 +77,7 @@ struct job {
     bool libunwinds_mixed;           /* not all of them there */
     _Atomic uint64_t checked;
     _Atomic uint64_t unequal;
-    _Atomic uint64_t disputed; /* the peers differ from one another */
+    _Atomic uint64_t disputed; /* samples for which the peers are no reference */
     _Atomic uint32_t tally_count;
     struct tally tallies[JOB_TALLIES];
 };
@@ -96,8 +96,10 @@ void *job_symbol(const char *library, const char *name);
 /* Zeroed memory, or failure. */
 __attribute__((returns_nonnull)) void *job_allocate(size_t count, size_t size);
 
+bool job_any_guessed(const uint8_t *flags, int depth);
+
 /* Compares the columns' walks of one stack, and prints the first that differ. `ips` has `max`
- * addresses for each column. */
-void job_compare(void **ips, int max, const int *depths);
+ * addresses for each column. `guessed` says that the stack has code without unwind tables. */
+void job_compare(void **ips, int max, const int *depths, bool guessed);
 
 #endif

@@ -1,4 +1,5 @@
 #include "local.h"
+#include "unspool.h"
 #include "unw.h"
 
 #include <ucontext.h>
@@ -13,6 +14,7 @@ struct cursor_calls {
 };
 
 static struct cursor_calls cursor_calls[JOB_COLUMNS];
+static __typeof__(unspool_trace) *trace_with_flags;
 static int current; /* the column that is walking; only a single-threaded check changes it */
 
 static int walk_by_steps(void **ips, int max)
@@ -65,6 +67,16 @@ void local_load(void)
 {
     for (int i = 0; i < job->column_count; i++)
         local_columns[i] = load_column(&job->columns[i], &cursor_calls[i]);
+    if (job->pass == PASS_CHECK && job->trigger == TRIGGER_SIGPROF)
+        trace_with_flags = job_symbol(job->columns->library, "unspool_trace");
+}
+
+static bool needs_a_guess(int max)
+{
+    void *ips[max];
+    uint8_t flags[max];
+    return trace_with_flags &&
+           job_any_guessed(flags, trace_with_flags(NULL, 0, ips, flags, max, NULL));
 }
 
 void local_check(void **ips, int max)
@@ -78,5 +90,5 @@ void local_check(void **ips, int max)
             current = i;
         depths[i] = local_columns[i](ips + i * max, max);
     }
-    job_compare(ips, max, depths);
+    job_compare(ips, max, depths, needs_a_guess(max));
 }

@@ -29,8 +29,8 @@ static void *new_space(const void *loaded)
     return space;
 }
 
-static int unwind(const void *loaded, void *space, const struct sample *sample, uint64_t *ips,
-                  int max)
+static int unwind_with_flags(const struct calls *calls, void *space, const struct sample *sample,
+                             uint64_t *ips, uint8_t *flags, int max)
 {
     struct unspool_snapshot snapshot;
     for (int i = 0; i < UNSPOOL_REG_COUNT; i++)
@@ -39,7 +39,21 @@ static int unwind(const void *loaded, void *space, const struct sample *sample, 
     snapshot.stack = sample->stack;
     snapshot.stack_size = sample->stack_size;
     snapshot.stack_address = sample->stack_address;
-    return ((const struct calls *)loaded)->unwind(space, &snapshot, ips, NULL, max, NULL);
+    return calls->unwind(space, &snapshot, ips, flags, max, NULL);
+}
+
+static int unwind(const void *calls, void *space, const struct sample *sample, uint64_t *ips,
+                  int max)
+{
+    return unwind_with_flags(calls, space, sample, ips, NULL, max);
+}
+
+bool native_needs_a_guess(const void *calls, void *space, const struct sample *sample)
+{
+    uint64_t ips[REMOTE_MAX_DEPTH];
+    uint8_t flags[REMOTE_MAX_DEPTH];
+    return job_any_guessed(flags,
+                           unwind_with_flags(calls, space, sample, ips, flags, REMOTE_MAX_DEPTH));
 }
 
 const struct unwinder native_unwinder = {load, new_space, unwind};

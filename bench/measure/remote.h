@@ -5,6 +5,8 @@
 #include "capture.h"
 #include "job.h"
 
+enum { REMOTE_MAX_DEPTH = 512 };
+
 /* A mapping of an ELF file in the sampled process. */
 struct mapping {
     uint64_t start, end, offset;
@@ -31,5 +33,8 @@ struct unwinder {
 };
 
 extern const struct unwinder native_unwinder, accessor_unwinder, dwfl_unwinder;
+
+/* Whether the sample has code without unwind tables. It takes what native_unwinder made. */
+bool native_needs_a_guess(const void *calls, void *space, const struct sample *sample);
 
 #endif

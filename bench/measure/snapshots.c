@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 enum {
-    MAX_DEPTH = 512,
     MAX_MAPPINGS = 1024,
     LEAST_WALKS = 2000, /* timed in one warm process: a short list of samples is gone over again */
     SLOW_DIVISOR = 40,
@@ -134,21 +133,24 @@ static const struct unwinder *unwinder_of(const struct column *column)
 
 static void check(void)
 {
-    static uint64_t ips[JOB_COLUMNS][MAX_DEPTH];
+    static uint64_t ips[JOB_COLUMNS][REMOTE_MAX_DEPTH];
     const int count = job->column_count;
-    void *calls[JOB_COLUMNS], *spaces[JOB_COLUMNS];
+    const struct unwinder *unwinders[JOB_COLUMNS] = {0};
+    void *calls[JOB_COLUMNS] = {0}, *spaces[JOB_COLUMNS] = {0};
     int depths[JOB_COLUMNS];
     for (int i = 0; i < count; i++) {
-        calls[i] = unwinder_of(&job->columns[i])->load(job->columns[i].library);
-        spaces[i] = unwinder_of(&job->columns[i])->new_space(calls[i]);
+        unwinders[i] = unwinder_of(&job->columns[i]);
+        calls[i] = unwinders[i]->load(job->columns[i].library);
+        spaces[i] = unwinders[i]->new_space(calls[i]);
     }
     /* Twice: cold, then warm. */
     for (int n = 0; n < 2 * sample_count; n++) {
+        const struct sample *sample = samples[n % sample_count];
         for (int i = 0; i < count; i++)
-            depths[i] =
-                unwinder_of(&job->columns[i])
-                    ->unwind(calls[i], spaces[i], samples[n % sample_count], ips[i], MAX_DEPTH);
-        job_compare((void **)ips, MAX_DEPTH, depths);
+            depths[i] = unwinders[i]->unwind(calls[i], spaces[i], sample, ips[i], REMOTE_MAX_DEPTH);
+        job_compare((void **)ips, REMOTE_MAX_DEPTH, depths,
+                    unwinders[0] == &native_unwinder &&
+                        native_needs_a_guess(calls[0], spaces[0], sample));
     }
 }
 
@@ -170,7 +172,7 @@ static void time_walks(void)
     if (job->replay.copied)
         copy = job_allocate(1, sizeof(struct sample) + SAMPLE_MAX_STACK);
     for (int n = 0; n < total; n++) {
-        uint64_t ips[MAX_DEPTH];
+        uint64_t ips[REMOTE_MAX_DEPTH];
         void **space = &spaces[n % space_count];
         const struct sample *sample = samples[n % first_pass % sample_count];
         if (job->replay.copied)
@@ -179,7 +181,7 @@ static void time_walks(void)
         uint64_t start = timer_read();
         if (!*space)
             *space = unwinder->new_space(calls);
-        int depth = unwinder->unwind(calls, *space, sample, ips, MAX_DEPTH);
+        int depth = unwinder->unwind(calls, *space, sample, ips, REMOTE_MAX_DEPTH);
         uint64_t cycles = timer_read() - start;
         if (job->replay.cold || n >= first_pass)
             timer_record(&timer, cycles, 1, depth);
