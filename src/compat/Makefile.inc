@@ -13,9 +13,10 @@ libcompat_la_SOURCES = $(ACCESSOR_SOURCES) \
 	src/compat/context.S src/compat/context.h \
 	src/compat/coredump.c \
 	src/compat/cursor.c src/compat/cursor.h \
-	src/compat/dynamic.c src/compat/dynamic.h \
+	src/compat/data.S \
 	src/compat/exports.h \
-	src/compat/names.c src/compat/names.h \
+	src/compat/generated.c src/compat/generated.h \
+	src/compat/naming.c src/compat/naming.h \
 	src/compat/private.c \
 	src/compat/procedure.c \
 	src/compat/ptrace.c \
@@ -24,12 +25,11 @@ libcompat_la_SOURCES = $(ACCESSOR_SOURCES) \
 	src/compat/resume.c \
 	src/compat/self.c src/compat/self.h \
 	src/compat/settings.c \
-	src/compat/tables.S \
-	src/compat/target.c src/compat/target.h \
-	src/compat/text.c
+	src/compat/strings.c \
+	src/compat/target.c src/compat/target.h
 libcompat_la_LIBADD = libengine.la
 EXTRA_DIST += src/compat/libunwind.map src/compat/libunwind.pc.in \
-	src/compat/siblings/forward.inc src/compat/tables.inc
+	src/compat/siblings/forward.inc src/compat/data.inc
 
 # libtool links the libraries, but does not install them: it would give the siblings a run path.
 # They are copied to lib/unspool, which is laid out as the installed folder is.

@@ -1,10 +1,19 @@
 COMPAT_TEST_SOURCES = tests/compat/common.h tests/compat/frames.S tests/compat/generated.h
 COMPAT_TEST_LIBS = libcompat.la -lcmocka -lpthread
 
-check_PROGRAMS += tests/compat/cursor tests/compat/procedure
-TESTS += tests/compat/cursor tests/compat/procedure
+check_PROGRAMS += tests/compat/accessors tests/compat/cursor tests/compat/procedure \
+	tests/compat/tracer tests/fuzz/accessors
+TESTS += tests/compat/accessors tests/compat/cursor tests/compat/procedure \
+	tests/compat/abi.sh tests/compat/tracer.sh
+EXTRA_DIST += tests/compat/abi.sh tests/compat/cleanup.cc tests/compat/client.c \
+	tests/compat/layout.c tests/compat/plugin.S tests/compat/tracer.sh
 
+tests_compat_accessors_SOURCES = tests/compat/accessors.c $(COMPAT_TEST_SOURCES)
+tests_compat_accessors_LDADD = $(COMPAT_TEST_LIBS)
 tests_compat_cursor_SOURCES = tests/compat/cursor.c $(COMPAT_TEST_SOURCES)
 tests_compat_cursor_LDADD = $(COMPAT_TEST_LIBS)
 tests_compat_procedure_SOURCES = tests/compat/procedure.c $(COMPAT_TEST_SOURCES)
 tests_compat_procedure_LDADD = $(COMPAT_TEST_LIBS)
+tests_compat_tracer_SOURCES = tests/compat/tracer.c $(COMPAT_TEST_SOURCES)
+tests_compat_tracer_LDADD = $(COMPAT_TEST_LIBS) -ldl
+tests_fuzz_accessors_LDADD = $(FUZZ_DRIVER) libcompat.la

@@ -44,9 +44,9 @@ static inline void step_to(unw_cursor_t *cursor, const void *ip)
 }
 
 /* Declares a cursor in the function that uses it. */
-#define CURSOR_HERE(cursor)                        \
-    unw_context_t cursor##_context;                \
-    unw_cursor_t cursor;                           \
+#define CURSOR_HERE(cursor)                                 \
+    unw_context_t cursor##_context;                         \
+    unw_cursor_t cursor;                                    \
     assert_int_equal(unw_getcontext(&cursor##_context), 0); \
     assert_int_equal(unw_init_local(&(cursor), &cursor##_context), 0)
 

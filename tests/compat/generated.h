@@ -35,16 +35,24 @@ static inline void generate(struct generated *at, uint8_t frame)
         /* sub $frame, %rsp; call *%rdi; add $frame, %rsp; ret */
         .code = {0x48, 0x83, 0xec, frame, 0xff, 0xd7, 0x48, 0x83, 0xc4, frame, 0xc3},
         .cie = {20, 0, {1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b, 0x0c, 7, 8, 0x90, 1}},
-        .fde = {20, DISTANCE(cie, fde.cie), DISTANCE(fde.start, code), GENERATED_SIZE,
+        .fde = {20,
+                DISTANCE(cie, fde.cie),
+                DISTANCE(fde.start, code),
+                GENERATED_SIZE,
                 {0, 0x44, 0x0e, frame + 8, 0x46, 0x0e, 8}},
-        .hdr = {1, {0x1b, 0x03, 0x3b}, DISTANCE(hdr.eh_frame, cie), 1, DISTANCE(hdr, code),
+        .hdr = {1,
+                {0x1b, 0x03, 0x3b},
+                DISTANCE(hdr.eh_frame, cie),
+                1,
+                DISTANCE(hdr, code),
                 DISTANCE(hdr, fde)},
     };
 }
 
 static inline struct generated *generated_new(uint8_t frame)
 {
-    void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *page =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_ptr_not_equal(page, MAP_FAILED);
     generate(page, frame);
     return page;
@@ -54,7 +62,8 @@ static inline struct generated *generated_new(uint8_t frame)
 #ifdef __clang__
 __attribute__((no_sanitize("function")))
 #endif
-static FRAME void generated_call(struct shadow *shadow, struct generated *at, long (*function)(void))
+static FRAME __attribute__((unused)) void
+generated_call(struct shadow *shadow, struct generated *at, long (*function)(void))
 {
     SHADOW_ENTER(shadow);
     SHADOW_ALLOW_GAP(shadow);
@@ -69,7 +78,8 @@ static inline unw_dyn_info_t generated_table(struct generated *at)
     info.start_ip = (unw_word_t)at->code;
     info.end_ip = info.start_ip + GENERATED_SIZE;
     info.format = UNW_INFO_FORMAT_REMOTE_TABLE;
-    info.u.rti = (unw_dyn_remote_table_info_t){0, (unw_word_t)&at->hdr, 1, (unw_word_t)&at->hdr.start};
+    info.u.rti =
+        (unw_dyn_remote_table_info_t){0, (unw_word_t)&at->hdr, 1, (unw_word_t)&at->hdr.start};
     return info;
 }
 

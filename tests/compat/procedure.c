@@ -84,7 +84,8 @@ static void names_and_files_by_address(void **state)
     assert_int_equal(unw_get_proc_name_by_ip(space, ip, text, sizeof text, &offset, NULL), 0);
     assert_string_equal(text, "starts_with_trap");
     assert_int_equal(offset, 0);
-    assert_int_equal(unw_get_proc_name_by_ip(space, 4096, text, sizeof text, &offset, NULL), -UNW_EUNSPEC);
+    assert_int_equal(unw_get_proc_name_by_ip(space, 4096, text, sizeof text, &offset, NULL),
+                     -UNW_EUNSPEC);
     assert_string_equal(text, "");
 
     assert_int_equal(unw_get_elf_filename_by_ip(space, ip, text, sizeof text, &offset, NULL), 0);
@@ -177,7 +178,8 @@ static FRAME long check_stack(void)
     walk_to_end(&cursor, &stack);
     assert_true(shadow_matches(shadow, stack.ips, stack.count));
     assert_ptr_equal(stack.ips[3], shadow->notes[0].address);
-    assert_int_equal(unw_get_proc_info_by_ip(unw_local_addr_space, (unw_word_t)stack.ips[1], &info, NULL), 0);
+    assert_int_equal(
+        unw_get_proc_info_by_ip(unw_local_addr_space, (unw_word_t)stack.ips[1], &info, NULL), 0);
     assert_int_equal(info.start_ip + GENERATED_RETURN, stack.ips[1]);
     if (!cursors_only) {
         assert_int_equal(unw_backtrace(stack.ips, 4), 4);
@@ -218,7 +220,8 @@ static void procedures_are_listed_and_named(void **state)
     unw_word_t base = (unw_word_t)generated_new(8), offset;
     unw_dyn_info_t infos[COUNT];
     for (int i = 0; i < COUNT; i++) {
-        infos[i] = (unw_dyn_info_t){.start_ip = base + 16 * i, .end_ip = base + 16 * i + 16,
+        infos[i] = (unw_dyn_info_t){.start_ip = base + 16 * i,
+                                    .end_ip = base + 16 * i + 16,
                                     .u.pi = {.name_ptr = (unw_word_t)names[i], .handler = 7}};
         _U_dyn_register(&infos[i]);
     }
@@ -253,7 +256,8 @@ static int list_own_module(unw_iterate_phdr_callback_t callback, void *data)
         {.p_type = PT_LOAD, .p_flags = PF_R | PF_X, .p_filesz = 4096, .p_memsz = 4096},
         {.p_type = PT_GNU_EH_FRAME, .p_vaddr = offsetof(struct generated, hdr)},
     };
-    struct dl_phdr_info info = {.dlpi_addr = (uint64_t)own_module, .dlpi_phdr = phdrs, .dlpi_phnum = 2};
+    struct dl_phdr_info info = {
+        .dlpi_addr = (uint64_t)own_module, .dlpi_phdr = phdrs, .dlpi_phnum = 2};
     return callback(&info, sizeof info, data);
 }
 

@@ -1,10 +1,10 @@
-#include "compat/names.h"
+#include "compat/naming.h"
 
 #include "compat/cursor.h"
 #include "compat/self.h"
 
-int usp_names_procedure(struct client *client, const struct dynamic *dynamic, uint64_t ip,
-                        char *name, size_t size, unw_word_t *offset)
+int usp_naming_procedure(struct client *client, const struct dynamic *dynamic, uint64_t ip,
+                         char *name, size_t size, unw_word_t *offset)
 {
     if (!dynamic->procedure.name)
         return -UNW_ENOINFO;
@@ -32,7 +32,7 @@ static NOINLINE int name_listed(unw_addr_space_t space, uint64_t ip, char *name,
     client_begin(&client, space, arg);
     if (usp_search_list(&client, ip, &dynamic) || dynamic.format != UNW_INFO_FORMAT_DYNAMIC)
         return -UNW_ENOINFO;
-    return usp_names_procedure(&client, &dynamic, ip, name, size, offset);
+    return usp_naming_procedure(&client, &dynamic, ip, name, size, offset);
 }
 
 /* Asks `accessor` about `site`, and counts the offset from `ip`. */

@@ -1,0 +1,7 @@
+/* Names of procedures and files. */
+#pragma once
+#include "space/search.h"
+
+/* get_proc_name for an entry of UNW_INFO_FORMAT_DYNAMIC. */
+int usp_naming_procedure(struct client *client, const struct dynamic *dynamic, uint64_t ip,
+                         char *name, size_t size, unw_word_t *offset);
