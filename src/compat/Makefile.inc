@@ -15,11 +15,11 @@ libcompat_la_SOURCES = $(ACCESSOR_SOURCES) \
 	src/compat/cursor.c src/compat/cursor.h \
 	src/compat/data.S \
 	src/compat/exports.h \
-	src/compat/generated.c src/compat/generated.h \
 	src/compat/naming.c src/compat/naming.h \
 	src/compat/private.c \
 	src/compat/procedure.c \
 	src/compat/ptrace.c \
+	src/compat/registered.c src/compat/registered.h \
 	src/compat/registers.c \
 	src/compat/remote.c \
 	src/compat/resume.c \

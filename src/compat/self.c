@@ -2,8 +2,8 @@
 
 #include <link.h>
 
-#include "compat/generated.h"
 #include "compat/naming.h"
+#include "compat/registered.h"
 #include "dwarf/index.h"
 #include "module/describe.h"
 #include "module/loaded.h"
@@ -124,7 +124,7 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
     (void)space, (void)arg;
     int result = usp_search_finder(&usp_self_finder, ip, info, need_unwind_info);
     struct dynamic dynamic;
-    if (result != -UNW_ENOINFO || need_unwind_info || !usp_generated_procedure(ip, &dynamic))
+    if (result != -UNW_ENOINFO || need_unwind_info || !usp_registered_procedure(ip, &dynamic))
         return result;
     *info = search_procedure(&dynamic);
     return 0;
@@ -139,7 +139,7 @@ static void put_unwind_info(unw_addr_space_t space, unw_proc_info_t *info, void 
 static int get_dyn_info_list_addr(unw_addr_space_t space, unw_word_t *address, void *arg)
 {
     (void)space, (void)arg;
-    *address = usp_generated_list();
+    *address = usp_registered_list();
     return 0;
 }
 
@@ -192,7 +192,7 @@ static int described(enum describe_result result, uint64_t value, unw_word_t *of
 static NOINLINE int name_generated(uint64_t ip, char *name, size_t size, unw_word_t *offset)
 {
     struct dynamic dynamic;
-    if (!usp_generated_procedure(ip, &dynamic))
+    if (!usp_registered_procedure(ip, &dynamic))
         return -UNW_EUNSPEC;
     struct client client;
     client_begin(&client, &usp_self_space, NULL);

@@ -1,16 +1,12 @@
 #include "space/client.h"
 
-/* A word's key is its owner, and its distance in words from the owner's witness. */
-enum { DISTANCE_BITS = 40, RECORD_BYTES_MAX = 16 << 20 };
+enum { RECORD_BYTES_MAX = 16 << 20 };
 
+/* 0 if the word must not be remembered. */
 static uint64_t word_key(const struct client *client, uint64_t address)
 {
-    if (client->owner == 0 || client->owner == OWNER_NONE)
-        return 0;
-    uint64_t witness = client->space->witnesses[client->owner].address;
-    uint64_t distance = (address >> 3) - (witness >> 3) + (1ULL << (DISTANCE_BITS - 1));
-    uint64_t key = (uint64_t)client->owner << DISTANCE_BITS | distance;
-    return distance >> DISTANCE_BITS == 0 && cache_admits(key) ? key : 0;
+    bool is_kept = client->owner != 0 && client->owner != OWNER_NONE && cache_admits(address);
+    return is_kept ? address + client->owner * CACHE_ADDRESS_LIMIT : 0;
 }
 
 static bool aligned_word(struct client *client, uint64_t address, uint64_t *word)

@@ -1,8 +1,5 @@
 #include "space/search.h"
 
-/* A damaged list may be a ring. */
-enum { LIST_LENGTH_MAX = 1 << 22 };
-
 /* Before 1.6 and after 1.8 there is no load_offset, so the union comes a word earlier. Our segbase
  * and table_len are then a length and an address, and a length is the smaller, and never 0. */
 static bool is_short_table(const unw_dyn_info_t *info)
@@ -44,9 +41,11 @@ int usp_search_list(struct client *client, uint64_t ip, struct dynamic *dynamic)
     /* Its first word holds the generation, which each change moves on. */
     usp_client_choose_owner(client, list);
 
-    uint64_t link = list + offsetof(unw_dyn_info_list_t, first), node;
-    for (int i = 0; i < LIST_LENGTH_MAX && copy_all(client, link, &node, sizeof node) && node;
+    uint64_t link = list + offsetof(unw_dyn_info_list_t, first), node, passed = 0;
+    for (uint64_t i = 1; copy_all(client, link, &node, sizeof node) && node && node != passed;
          i++) {
+        if (!(i & (i - 1))) /* a damaged list may be a ring, which Brent's method finds */
+            passed = node;
         uint64_t range[2];
         if (!copy_all(client, node + offsetof(unw_dyn_info_t, start_ip), range, sizeof range))
             break;

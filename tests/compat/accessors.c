@@ -141,7 +141,7 @@ static struct stack walk(unw_addr_space_t space, struct sample *sample)
 
 /* ---- A sample of this process ---- */
 
-static struct shadow notes, *const shadow = &notes;
+static struct shadow notes;
 static struct shadow sampled_notes;
 static struct sample own;
 extern void *__libc_stack_end;
@@ -164,7 +164,7 @@ static int map_module(struct dl_phdr_info *module, size_t size, void *sample)
 
 static FRAME long take_sample(void)
 {
-    SHADOW_ENTER(shadow);
+    SHADOW_ENTER(&notes);
     CURSOR_HERE(cursor);
     for (int reg = 0; reg <= UNW_REG_LAST; reg++)
         own.regs[reg] = reg_of(&cursor, reg);
@@ -179,8 +179,8 @@ static FRAME long take_sample(void)
 static FRAME long descend(void)
 {
     static int depth;
-    SHADOW_ENTER(shadow);
-    SHADOW_ALLOW_GAP(shadow);
+    SHADOW_ENTER(&notes);
+    SHADOW_ALLOW_GAP(&notes);
     return ++depth < 20 ? with_pushed_arguments(descend) : with_known_registers(take_sample);
 }
 
@@ -408,6 +408,7 @@ static void the_targets_list_of_generated_code_is_read(void **state)
     assert_string_equal(name, "jitted");
     assert_int_equal(offset, 2);
     list.table.next = &list.named;
+    list.head.generation++;
     assert_frame_size(space, sample, 56);
     unw_destroy_addr_space(space);
 }

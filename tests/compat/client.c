@@ -10,12 +10,12 @@
 
 enum { FRAMES_MAX = 64 };
 
-static struct shadow notes, *const shadow = &notes;
+static struct shadow notes;
 
 /* Returns how many ways of tracing were wrong. */
 static FRAME long trace(void)
 {
-    SHADOW_ENTER(shadow);
+    SHADOW_ENTER(&notes);
     void *ips[FRAMES_MAX];
     unw_context_t context;
     unw_cursor_t cursor;
@@ -27,9 +27,9 @@ static FRAME long trace(void)
     do
         unw_get_reg(&cursor, UNW_REG_IP, (unw_word_t *)&ips[count++]);
     while (count < FRAMES_MAX && unw_step(&cursor) > 0);
-    wrong += !shadow_matches(shadow, ips, count);
-    wrong += !shadow_matches(shadow, ips, unw_backtrace(ips, FRAMES_MAX));
-    return wrong + !shadow_matches(shadow, ips, backtrace(ips, FRAMES_MAX));
+    wrong += !shadow_matches(&notes, ips, count);
+    wrong += !shadow_matches(&notes, ips, unw_backtrace(ips, FRAMES_MAX));
+    return wrong + !shadow_matches(&notes, ips, backtrace(ips, FRAMES_MAX));
 }
 
 #ifdef STATIC
@@ -41,8 +41,8 @@ static long trace_in_plugin(const char *path)
 static FRAME long trace_in_plugin(const char *path)
 {
     static void *first;
-    SHADOW_ENTER(shadow);
-    SHADOW_ALLOW_GAP(shadow);
+    SHADOW_ENTER(&notes);
+    SHADOW_ALLOW_GAP(&notes);
     void *library = dlopen(path, RTLD_NOW), *plugin = library ? dlsym(library, "plugin") : NULL;
     first = first ? first : plugin;
     if (!plugin || plugin != first)
@@ -83,7 +83,7 @@ static long use_siblings(void)
 
 int main(int argc, char **argv)
 {
-    SHADOW_ENTER(shadow);
+    SHADOW_ENTER(&notes);
     long wrong = trace() + use_siblings();
     for (int i = 1; i < argc; i++)
         wrong += trace_in_plugin(argv[i]);

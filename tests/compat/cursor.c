@@ -9,11 +9,11 @@ static const int saved_regs[] = {UNW_X86_64_RBX, UNW_X86_64_RBP, UNW_X86_64_R12,
                                  UNW_X86_64_R13, UNW_X86_64_R14, UNW_X86_64_R15};
 enum { SAVED_COUNT = sizeof saved_regs / sizeof *saved_regs };
 
-static struct shadow notes, *const shadow = &notes;
+static struct shadow notes;
 
 static FRAME void descend(int depth, void (*innermost)(void))
 {
-    SHADOW_ENTER(shadow);
+    SHADOW_ENTER(&notes);
     if (depth)
         descend(depth - 1, innermost);
     else
@@ -29,13 +29,13 @@ static void on_signal(int number, void (*handler)(int, siginfo_t *, void *))
 /* Trap 8: clients skip a fixed number of frames, so none of ours may show. */
 static FRAME void trace_every_way(void)
 {
-    SHADOW_ENTER(shadow);
+    SHADOW_ENTER(&notes);
     struct stack stepped;
     void *ips[FRAMES_MAX];
     errno = EDOM;
     CURSOR_HERE(cursor);
     walk_to_end(&cursor, &stepped);
-    assert_true(shadow_matches(shadow, stepped.ips, stepped.count));
+    assert_true(shadow_matches(&notes, stepped.ips, stepped.count));
 
     int count = unw_backtrace(ips, FRAMES_MAX);
     assert_int_equal(count, stepped.count);
@@ -64,7 +64,7 @@ static void trap_8_no_frame_of_ours_shows(void **state)
 
 static FRAME void copy_about(void)
 {
-    SHADOW_ENTER(shadow);
+    SHADOW_ENTER(&notes);
     _Alignas(16) struct {
         uint64_t misalign;
         unw_cursor_t cursor;
@@ -75,7 +75,7 @@ static FRAME void copy_about(void)
     assert_int_equal(unw_init_local(&first.cursor, &context), 0);
     second = first;
     walk_to_end(&first.cursor, &stack);
-    assert_true(shadow_matches(shadow, stack.ips, stack.count));
+    assert_true(shadow_matches(&notes, stack.ips, stack.count));
     for (int i = 0; i < stack.count; i++) {
         first = second;
         memset(&second, 0xff, sizeof second);

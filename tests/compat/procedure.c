@@ -7,7 +7,7 @@
 
 #include "compat/generated.h"
 
-static struct shadow notes, *const shadow = &notes;
+static struct shadow notes;
 
 static FRAME long check_info(void)
 {
@@ -171,19 +171,19 @@ static bool cursors_only;
 
 static FRAME long check_stack(void)
 {
-    SHADOW_ENTER(shadow);
+    SHADOW_ENTER(&notes);
     struct stack stack;
     unw_proc_info_t info;
     CURSOR_HERE(cursor);
     walk_to_end(&cursor, &stack);
-    assert_true(shadow_matches(shadow, stack.ips, stack.count));
-    assert_ptr_equal(stack.ips[3], shadow->notes[0].address);
+    assert_true(shadow_matches(&notes, stack.ips, stack.count));
+    assert_ptr_equal(stack.ips[3], notes.notes[0].address);
     assert_int_equal(
         unw_get_proc_info_by_ip(unw_local_addr_space, (unw_word_t)stack.ips[1], &info, NULL), 0);
     assert_int_equal(info.start_ip + GENERATED_RETURN, stack.ips[1]);
     if (!cursors_only) {
         assert_int_equal(unw_backtrace(stack.ips, 4), 4);
-        assert_ptr_equal(stack.ips[3], shadow->notes[0].address);
+        assert_ptr_equal(stack.ips[3], notes.notes[0].address);
     }
     return 0;
 }
@@ -202,7 +202,7 @@ static void trap_1_tables_in_each_format_and_layout(void **state)
             code->hdr.start = 0;
         unw_dyn_info_t *info = i % 2 ? in_short_layout(table) : &table;
         _U_dyn_register(info);
-        generated_call(shadow, code, check_stack);
+        generated_call(&notes, code, check_stack);
         _U_dyn_cancel(info);
         unw_proc_info_t gone;
         assert_int_equal(unw_get_proc_info_by_ip(unw_local_addr_space, table.start_ip, &gone, NULL),
@@ -267,7 +267,7 @@ static void modules_of_a_private_loader_are_asked_for(void **state)
     own_module = generated_new(40);
     cursors_only = true;
     unw_set_iterate_phdr_function(unw_local_addr_space, list_own_module);
-    generated_call(shadow, own_module, check_stack);
+    generated_call(&notes, own_module, check_stack);
     unw_set_iterate_phdr_function(unw_local_addr_space, NULL);
 }
 
@@ -293,7 +293,7 @@ static void local_accessors_can_be_replaced(void **state)
     original = *accessors;
     accessors->find_proc_info = find_own_module;
     for (int i = 0; i < 2; i++)
-        generated_call(shadow, own_module, check_stack);
+        generated_call(&notes, own_module, check_stack);
     *accessors = original;
 }
 

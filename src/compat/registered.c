@@ -1,6 +1,6 @@
 /* Tables go to the engine, which copies them. The list is kept for the names of procedures, and
  * for debuggers, which read it from outside. */
-#include "compat/generated.h"
+#include "compat/registered.h"
 
 #include <pthread.h>
 
@@ -11,7 +11,7 @@ static unw_dyn_info_list_t list;
 static _Atomic size_t length, procedures;
 static pthread_mutex_t writer = PTHREAD_MUTEX_INITIALIZER;
 
-uint64_t usp_generated_list(void)
+uint64_t usp_registered_list(void)
 {
     return (uint64_t)&list;
 }
@@ -19,7 +19,7 @@ uint64_t usp_generated_list(void)
 EXPORT unw_word_t _U_dyn_info_list_addr(void);
 unw_word_t _U_dyn_info_list_addr(void)
 {
-    return usp_generated_list();
+    return usp_registered_list();
 }
 
 void _U_dyn_register(unw_dyn_info_t *info)
@@ -61,7 +61,7 @@ void _U_dyn_cancel(unw_dyn_info_t *info)
 }
 
 /* An entry may be cancelled and freed at any moment, so each is copied with a check. */
-bool usp_generated_procedure(uint64_t address, struct dynamic *dynamic)
+bool usp_registered_procedure(uint64_t address, struct dynamic *dynamic)
 {
     const unw_dyn_info_t *next = __atomic_load_n(&list.first, __ATOMIC_ACQUIRE);
     unw_dyn_info_t info = {0};

@@ -2,7 +2,7 @@
 #pragma once
 #include "space/search.h"
 
-uint64_t usp_generated_list(void);
+uint64_t usp_registered_list(void);
 
 /* Finds the UNW_INFO_FORMAT_DYNAMIC entry that holds `address`. Safe anywhere. */
-bool usp_generated_procedure(uint64_t address, struct dynamic *dynamic);
+bool usp_registered_procedure(uint64_t address, struct dynamic *dynamic);
