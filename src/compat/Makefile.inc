@@ -144,3 +144,5 @@ uninstall-drop-in:
 clean-local: clean-drop-in
 clean-drop-in:
 	rm -rf lib/unspool
+
+dist_doc_DATA += docs/libunwind.md

@@ -66,9 +66,10 @@ static enum unspool_end ask_finder(struct client *client, struct finder *finder,
     return finder->describe(finder, client, address, info);
 }
 
-static enum unspool_end describe(struct walk *walk, uint64_t address, struct code_info *info)
+/* *where is set if the FDE can be fetched from that address again, as it stands. */
+static enum unspool_end find_code(struct client *client, uint64_t address, struct code_info *info,
+                                  uint64_t *where)
 {
-    struct client *client = walk->space;
     unw_proc_info_t answer = {0};
     info->place = CODE_GENERATED;
     info->bias = info->entry = 0;
@@ -96,6 +97,8 @@ static enum unspool_end describe(struct walk *walk, uint64_t address, struct cod
         return end;
     }
     info->bias = answer.start_ip - info->fde.start;
+    if (!info->bias)
+        *where = (uint64_t)answer.unwind_info;
     return answer.start_ip <= address && address - info->bias < info->fde.end
                ? END_NONE
                : UNSPOOL_END_BAD_INFO;
@@ -125,35 +128,58 @@ static NOINLINE bool confirm(struct walk *walk, unsigned owner)
     return true;
 }
 
+/* A shape, or under CACHE_KEY_EXTRA an FDE's address. Returns its owner, or OWNER_NONE. */
+static ALWAYS_INLINE unsigned recall(struct walk *walk, uint64_t address, uint64_t flags,
+                                     uint64_t *value)
+{
+    struct client *client = walk->space;
+    if (unlikely(!cache_admits(address) ||
+                 !usp_cache_find(&client->space->shapes, address | flags, value)))
+        return OWNER_NONE;
+    unsigned owner = shape_owner(*value);
+    *value &= (1ULL << SHAPE_OWNER_SHIFT) - 1;
+    return likely(owner == walk->confirmed[0]) || confirm(walk, owner) ? owner : OWNER_NONE;
+}
+
 static NOINLINE shape_t resolve(struct walk *walk, uint64_t pc, bool is_exact)
 {
     struct client *client = walk->space;
     struct shape_cache *shapes = &client->space->shapes;
-    uint64_t generation = shapes->generation;
+    uint64_t generation = cache_generation(shapes), site = pc - !is_exact, where = 0;
     struct code_info info;
-    enum unspool_end found = describe(walk, pc - !is_exact, &info);
-    unsigned owner = client->owner;
+    enum unspool_end found = find_code(client, site, &info, &where);
+    uint64_t owner = client->owner;
     shape_t shape = usp_resolve_described(walk, pc, is_exact, found, &info);
     /* After a flush, the owner's number may be another witness's. */
-    if (owner != OWNER_NONE && !client->error && cache_admits(pc) &&
-        generation == shapes->generation) {
-        usp_cache_put(shapes, cache_key(pc, is_exact), shape | (shape_t)owner << SHAPE_OWNER_SHIFT);
-        note_confirmed(walk, owner);
-    }
+    if (owner == OWNER_NONE || client->error || !cache_admits(pc) ||
+        generation != cache_generation(shapes))
+        return shape;
+    usp_cache_put(shapes, cache_key(pc, is_exact), shape | owner << SHAPE_OWNER_SHIFT);
+    if (shape_kind(shape) == SHAPE_GENERAL && cache_admits(site) && cache_admits(where))
+        usp_cache_put(shapes, site | CACHE_KEY_EXTRA, where | owner << SHAPE_OWNER_SHIFT);
+    note_confirmed(walk, owner);
     return shape;
 }
 
 static shape_t find_shape(struct walk *walk, uint64_t pc, bool is_exact)
 {
-    struct client *client = walk->space;
     shape_t shape;
-    if (likely(cache_admits(pc) &&
-               usp_cache_find(&client->space->shapes, cache_key(pc, is_exact), &shape))) {
-        unsigned owner = shape_owner(shape);
-        if (likely(owner == walk->confirmed[0]) || confirm(walk, owner))
-            return shape & ((1ULL << SHAPE_OWNER_SHIFT) - 1);
-    }
-    return resolve(walk, pc, is_exact);
+    return recall(walk, pc, cache_key(0, is_exact), &shape) != OWNER_NONE
+               ? shape
+               : resolve(walk, pc, is_exact);
+}
+
+static enum unspool_end describe(struct walk *walk, uint64_t address, struct code_info *info)
+{
+    struct client *client = walk->space;
+    uint64_t where;
+    client->owner = recall(walk, address, CACHE_KEY_EXTRA, &where);
+    if (client->owner == OWNER_NONE || usp_client_fetch_fde(client, where, 0, &info->fde) ||
+        address < info->fde.start || address >= info->fde.end)
+        return find_code(client, address, info, &where);
+    info->place = CODE_MODULE;
+    info->bias = info->entry = 0;
+    return END_NONE;
 }
 
 const struct walk_ops usp_accessors_ops = {
