@@ -45,7 +45,7 @@ check_equal "libunspool exports what unspool.h declares" "$declared" "$(exports 
 check_equal "libunspool does not need the drop-in" '' "$(readelf -dW "$native" | grep libunwind || true)"
 if [[ -e $NATIVE_DIR/libunspool.a ]]; then
     check_equal "libunspool.a keeps to its prefixes" '' \
-        "$(nm -g --defined-only "$NATIVE_DIR/libunspool.a" | awk 'NF == 3 { print $3 }' |
+        "$(nm -g --defined-only "$NATIVE_DIR/libunspool.a" | awk -F'[ @]' 'NF >= 3 { print $3 }' |
             none_but "(unspool|usp)_.*|$hooks")"
 else
     skip_check libunspool.a "static libraries are not built"
