@@ -175,7 +175,7 @@ static bool capture_thread(struct capture *capture, int tid)
         free_thread(&thread);
     } else {
         thread.name = xstrdup(task.name);
-        thread.problem = thread.count ? NULL : describe_problem(result, &task);
+        thread.problem = result == HALT_STOPPED ? NULL : describe_problem(result, &task);
         add_thread(capture->threads, &thread);
     }
     task_close(&task);
@@ -273,7 +273,7 @@ void threads_of_process(struct threads *threads, int pid)
     if (!threads->count)
         die_of_process(pid, -ESRCH);
     for (size_t i = 0; i < threads->count; i++)
-        if (!threads->list[i].problem)
+        if (threads->list[i].count)
             return;
     die("cannot inspect process %d: %s", pid, threads->list->problem);
 }

@@ -6,7 +6,7 @@
 struct thread {
     int tid;
     char *name;    /* null if it is not known */
-    char *problem; /* why there are no frames, or null */
+    char *problem; /* why it could not be stopped, or null */
     uint64_t *ips;
     uint8_t *flags;
     int count;

@@ -1,6 +1,10 @@
 #include "module/summary.h"
 
+#include <errno.h>
+
 #include "common/hash.h"
+
+enum { HEAD_BYTES = 2048 };
 
 /* The headers and notes lie at the start and are read in small pieces: one copy serves them all. */
 struct head {
@@ -42,30 +46,47 @@ static uint64_t find_got(const struct elf_file *file)
     return 0;
 }
 
-int usp_summary_read(struct summary *summary, const struct elf_file *image, uint64_t header)
+static int summarize(struct summary *summary, const struct elf_file *file, struct span head)
 {
-    uint8_t bytes[2048];
-    struct head head = {image, {bytes, MIN(sizeof bytes, image->size - header), header}};
-    if (!usp_elf_read(image, header, bytes, head.copy.size))
-        head.copy.size = 0;
-    struct elf_file file = *image;
-    file.read = read_through_head;
-    file.arg = &head;
-
     Elf64_Ehdr ehdr;
-    if ((file.type != ET_EXEC && file.type != ET_DYN) ||
-        !usp_elf_read(&file, header, &ehdr, sizeof ehdr) ||
-        !usp_elf_layout(&file, &summary->layout))
+    if ((file->type != ET_EXEC && file->type != ET_DYN) ||
+        !usp_elf_read(file, head.address, &ehdr, sizeof ehdr) ||
+        !usp_elf_layout(file, &summary->layout))
         return -UNSPOOL_ENOTELF;
-    usp_elf_build_id(&file, &summary->build_id);
-    summary->build_id_address = find_build_id(summary, head.copy);
-    summary->got = find_got(&file);
+    usp_elf_build_id(file, &summary->build_id);
+    summary->build_id_address = find_build_id(summary, head);
+    summary->got = find_got(file);
     summary->entry = ehdr.e_entry;
     summary->headers = ehdr.e_entry;
     Elf64_Phdr phdr;
-    for (uint32_t i = 0; usp_elf_phdr(&file, i, &phdr); i++)
+    for (uint32_t i = 0; usp_elf_phdr(file, i, &phdr); i++)
         summary->headers = hash_bytes(summary->headers, &phdr, sizeof phdr);
     return 0;
+}
+
+int usp_summary_of_file(struct summary *summary, const struct elf_file *image)
+{
+    uint8_t bytes[HEAD_BYTES];
+    struct head head = {image, {bytes, MIN(sizeof bytes, image->size), 0}};
+    if (!usp_elf_read(image, 0, bytes, head.copy.size))
+        return -UNSPOOL_ENOTELF;
+    struct elf_file file = *image;
+    file.read = read_through_head;
+    file.arg = &head;
+    return summarize(summary, &file, head.copy);
+}
+
+int usp_summary_of_loaded(struct summary *summary, unspool_read_fn *read, void *arg,
+                          uint64_t header)
+{
+    uint8_t bytes[HEAD_BYTES];
+    const struct elf_file memory = {.read = read, .arg = arg, .size = UINT64_MAX};
+    struct head head = {&memory, {bytes, read(arg, header, bytes, sizeof bytes), header}};
+    if (!head.copy.size)
+        return -EFAULT;
+    struct elf_file file;
+    int error = usp_elf_open_loaded(&file, read_through_head, &head, header);
+    return error ? error : summarize(summary, &file, head.copy);
 }
 
 bool usp_summary_agrees(const struct summary *file, const struct summary *memory)

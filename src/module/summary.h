@@ -10,8 +10,12 @@ struct summary {
     uint64_t headers; /* a hash of the program headers: the same in the file and in memory */
 };
 
-/* `header` is the position of the ELF header. Returns 0 or -UNSPOOL_ENOTELF. */
-int usp_summary_read(struct summary *summary, const struct elf_file *image, uint64_t header);
+/* Returns 0 or -UNSPOOL_ENOTELF. */
+int usp_summary_of_file(struct summary *summary, const struct elf_file *image);
+
+/* Of the image whose ELF header is at an address. May also return -EFAULT or -UNSPOOL_EFOREIGN. */
+int usp_summary_of_loaded(struct summary *summary, unspool_read_fn *read, void *arg,
+                          uint64_t header);
 
 /* Whether two summaries can be of one image. A core may hold the headers but not the build-id. */
 bool usp_summary_agrees(const struct summary *file, const struct summary *memory);

@@ -63,7 +63,7 @@ int usp_binding_set_bytes(struct binding *binding, const void *image, size_t siz
     struct summary summary;
     binding->error = usp_elf_open_bytes(&file, image, size);
     if (!binding->error)
-        binding->error = usp_summary_read(&summary, &file, 0);
+        binding->error = usp_summary_of_file(&summary, &file);
     if (binding->error)
         return binding->error;
     return set_module(binding, usp_registry_acquire(hash_bytes(0, image, size), &summary,

@@ -57,7 +57,7 @@ static int fill(struct held_file *file, const char *path)
     int error = usp_source_open(&source, path);
     if (error)
         return error;
-    error = usp_summary_read(&summary, &source.elf, 0);
+    error = usp_summary_of_file(&summary, &source.elf);
     file->stamp = source.stamp;
     file->keyed.key = stamp_key(&source.stamp);
     if (!error)
@@ -123,7 +123,7 @@ static bool is_pin_intact(const struct held_file *file, const struct elf_file *i
 {
     struct summary now;
     uint8_t last;
-    return !usp_summary_read(&now, image, 0) && now.headers == file->module->summary.headers &&
+    return !usp_summary_of_file(&now, image) && now.headers == file->module->summary.headers &&
            usp_summary_agrees(&now, &file->module->summary) &&
            usp_elf_read(image, image->size - 1, &last, 1);
 }

@@ -15,8 +15,9 @@ static int open_loaded(const struct image *image, struct elf_file *file)
     const struct memory *target = &image->space->target;
     uint64_t header = image->mapping->bias + first->address - first->offset;
     struct summary now;
-    if (!target->read || usp_elf_open_loaded(file, target->read, target->arg, header) ||
-        usp_summary_read(&now, file, header) || !usp_summary_agrees(&now, expected))
+    if (usp_elf_open_loaded(file, target->read, target->arg, header) ||
+        usp_summary_of_loaded(&now, target->read, target->arg, header) ||
+        !usp_summary_agrees(&now, expected))
         return -ESTALE;
     return 0;
 }

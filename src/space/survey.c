@@ -21,17 +21,25 @@ const struct area *usp_survey_find(const struct survey *survey, uint64_t address
     return low < survey->count && survey->areas[low].start <= address ? &survey->areas[low] : NULL;
 }
 
-static bool read_headers(const struct survey *survey, const struct area *area, struct summary *seen)
+/* Returns 0, -UNSPOOL_ENOTELF if the file is seen to be no module, or another error. */
+static int read_headers(const struct survey *survey, const struct area *area, struct summary *seen)
 {
     size_t index = area - survey->areas;
     for (size_t back = 0; back <= MIN(index, HEADER_REACH); back++) {
         const struct area *first = area - back;
-        struct elf_file image;
-        if (!first->offset && area_shares_file(first, area) &&
-            !usp_elf_open_loaded(&image, survey->memory.read, survey->memory.arg, first->start))
-            return !usp_summary_read(seen, &image, first->start);
+        if (first->offset || !area_shares_file(first, area))
+            continue;
+        int error =
+            usp_summary_of_loaded(seen, survey->memory.read, survey->memory.arg, first->start);
+        if (error != -EFAULT)
+            return error;
     }
-    return false;
+    /* Generators of code map such memory, and it has a name though it never had a file. */
+    static const char *const fileless[] = {"/memfd:", "/dev/zero", "/anon_hugepage", "/SYSV"};
+    for (size_t i = 0; i < COUNT_OF(fileless); i++)
+        if (!strncmp(area->name, fileless[i], strlen(fileless[i])))
+            return -UNSPOOL_ENOTELF;
+    return -EFAULT;
 }
 
 static void bind_vdso(const struct survey *survey, const struct area *area, struct binding *binding)
@@ -56,15 +64,12 @@ struct binding *usp_survey_bind(const struct survey *survey, const struct area *
         bind_vdso(survey, area, binding);
     } else if (area->name[0] == '/' || area->path) {
         struct summary seen;
-        bool is_seen = read_headers(survey, area, &seen);
-        if (is_seen)
+        int error = read_headers(survey, area, &seen);
+        if (!error)
             binding->build_id = seen.build_id;
-        survey->bind(survey, area, is_seen ? &seen : NULL, binding);
-        /* Generators of code map such memory, and it has a name though it never had a file. */
-        static const char *const nameless[] = {"/memfd:", "/dev/zero", "/anon_hugepage", "/SYSV"};
-        for (size_t i = 0; i < COUNT_OF(nameless) && !is_seen && !binding->module; i++)
-            if (!strncmp(area->name, nameless[i], strlen(nameless[i])))
-                binding->error = -UNSPOOL_ENOTELF;
+        survey->bind(survey, area, error ? NULL : &seen, binding);
+        if (!binding->module && error == -UNSPOOL_ENOTELF)
+            binding->error = error;
     }
     return binding;
 }

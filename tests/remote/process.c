@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -103,11 +104,32 @@ static void modules_survive_a_new_listing(void **state)
     usp_space_free(space);
 }
 
+/* As libffi makes its closures. Only root could open the file again. */
+static void code_in_a_deleted_file_is_generated(void **state)
+{
+    (void)state;
+    FILE *file = tmpfile();
+    assert_int_equal(ftruncate(fileno(file), PAGE), 0);
+    void *code = mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_SHARED, fileno(file), 0);
+    fclose(file);
+    if (code == MAP_FAILED) {
+        print_message("temporary files cannot be run\n");
+        skip();
+    }
+    unspool_space *space = usp_space_new();
+    assert_int_equal(usp_process_load(space, getpid()), 0);
+    struct code_info info;
+    assert_int_equal(usp_remote_describe(space, (uint64_t)code, &info), UNSPOOL_END_NO_INFO);
+    assert_int_equal(info.place, CODE_GENERATED);
+    usp_space_free(space);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_by_each_way),
         cmocka_unit_test(modules_survive_a_new_listing),
+        cmocka_unit_test(code_in_a_deleted_file_is_generated),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

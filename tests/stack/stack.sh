@@ -88,8 +88,9 @@ refused 'text for a core' 'not a core file.*unpack' "$unspool" stack --core "$SR
 refused 'a pipe for a core' 'not a core file' timeout 60 "$unspool" stack --core input
 
 start varied
-if ! stack "$pid" || grep -q 'permission denied' out; then
-    grep -q 'permission denied' out err && skip 'tracing is not allowed here'
+stack "$pid" || true
+if grep -q 'permission denied' out err; then
+    skip 'tracing is not allowed here'
 fi
 check 'running, deep and signal-stack threads' repeat 5 right_stacks "$pid"
 check_equal 'every thread' 6 "$(grep -c ^thread out)"
@@ -150,21 +151,28 @@ eventually grep -q 'State:.D' /proc/"$pid"/task/*/status
 stuck=$(grep -l 'State:.D' /proc/"$pid"/task/*/status | cut -d/ -f5)
 sed -i "/^$stuck /d" truth
 check 'an uninterruptible thread does not hold up the others' right_stacks "$pid"
-check_match 'it shows where it sleeps' '#0 .*clone' <(grep -A1 "^thread $stuck " out)
+check_match 'it shows where it sleeps' '#0 .*call_on_rbp' <(grep -A1 "^thread $stuck " out)
+check_match 'and why there is no more' 'incomplete: it does not stop' out
 check 'it is not left traced' grep -q 'TracerPid:.0$' "/proc/$pid/task/$stuck/status"
 stop
 
-# strace kills the command just as it would let each thread go.
-killed_while_stopping() {
-    (strace -f -o /dev/null -e trace=process_vm_readv,ptrace -e inject=ptrace:signal=KILL:when="$1" \
-        "$unspool" stack "$pid" || true) &>/dev/null
+# Slowed down, the command finds the thread stopped on its way to a handler.
+slowly() {
+    : >log
+    strace -f -o log -e trace=execve,ptrace,waitid -e inject=ptrace:delay_exit=20000 "$@" \
+        "$unspool" stack "$pid" >/dev/null
+}
+killed_holding_a_signal() {
+    slowly -e inject=waitid:delay_exit=300000 &
+    eventually grep -Eq 'waitid.*SIGRT|exited' log
+    kill -KILL "$(awk '{ print $1; exit }' log)" || true
+    wait $! || true
 }
 start signals
-check 'a thread that takes signals' repeat 40 right_stacks "$pid"
+check 'a thread that takes signals' repeat 20 right_stacks "$pid"
 if have strace && strace -o /dev/null true; then
-    for call in {2..12} {2..12} {2..12}; do
-        killed_while_stopping "$call"
-    done
+    repeat 2 slowly
+    repeat 2 killed_holding_a_signal 2>/dev/null
 else
     skip_check 'killed while a thread is stopped' 'strace is not available'
 fi

@@ -1,7 +1,6 @@
 /* target SITUATION: starts threads, writes "TID ADDRESS" for each return address on their stacks,
  * innermost first, and then "ready". At the end of its input it exits, with status 0 if nothing has
  * disturbed it. Given a byte, it dumps core. */
-#include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -11,6 +10,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "support/shadow.h"
@@ -29,10 +29,27 @@ static atomic_bool is_over;
 static _Thread_local struct shadow own_shadow;
 static _Thread_local const struct job *own_job;
 
+/* A system call from a frame that is based on rbp. /proc does not show that register, so the thread
+ * must be stopped to be unwound. */
+static FRAME long call_on_rbp(long number, long a, long b, long c, long d)
+{
+    static volatile size_t size = 16;
+    void *room = __builtin_alloca(size);
+    register long r10 __asm__("r10") = d;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(room)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
 static void sleep_for_ever(void)
 {
     for (;;)
-        pause();
+        if (own_job->frame_bytes)
+            call_on_rbp(SYS_pause, 0, 0, 0, 0);
+        else
+            pause();
 }
 
 static void spin(void)
@@ -46,21 +63,19 @@ static void poll_for_ever(void)
 {
     struct epoll_event event;
     for (int fd = epoll_create1(0);; disturbances++)
-        epoll_wait(fd, &event, 1, -1);
+        if (own_job->frame_bytes)
+            call_on_rbp(SYS_epoll_wait, fd, (long)&event, 1, -1);
+        else
+            epoll_wait(fd, &event, 1, -1);
 }
 
-static int hold_parent(void *arg)
-{
-    (void)arg;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    return pause();
-}
-
+/* The parent waits for its child, and the child for the end of the input. */
 static void sleep_uninterruptibly(void)
 {
-    static char stack[1 << 16];
-    clone(hold_parent, stack + sizeof stack, CLONE_VFORK | SIGCHLD, NULL);
-    disturbances++;
+    char byte;
+    if (!call_on_rbp(SYS_clone, CLONE_VFORK | SIGCHLD, 0, 0, 0))
+        _exit(read(0, &byte, 1) != 0);
+    sleep_for_ever();
 }
 
 static void take_signal(int number)
@@ -161,8 +176,9 @@ static void *wait_for_end(void *is_signalling)
         usleep(1000);
     sigset_t pending;
     sigpending(&pending);
-    fprintf(stderr, "%d disturbances; %ld of %ld signals\n", disturbances, signals_taken,
-            signals_sent);
+    if (disturbances || signals_sent != signals_taken)
+        fprintf(stderr, "%d disturbances; %ld of %ld signals\n", disturbances, signals_taken,
+                signals_sent);
     _exit(disturbances || signals_sent != signals_taken || !sigismember(&pending, SIGUSR2));
 }
 
