@@ -164,6 +164,8 @@ static void redirect(int fd, const char *path, int flags)
 
 int command_start(const struct command *command)
 {
+    if (!command->argv.word[0])
+        die("a command is empty");
     pid_t pid = fork();
     if (pid < 0)
         die("cannot start a process: %s", strerror(errno));

@@ -175,7 +175,7 @@ static void time_walks(void)
         uint64_t ips[REMOTE_MAX_DEPTH];
         void **space = &spaces[n % space_count];
         const struct sample *sample = samples[n % first_pass % sample_count];
-        if (job->replay.copied)
+        if (copy)
             sample = memcpy(copy, sample, sizeof *sample + sample->stack_size);
         timer_prepare(&timer);
         uint64_t start = timer_read();
