@@ -97,8 +97,10 @@ static uint8_t *make_room(struct client *client, size_t size)
         return client->records;
     if (size > client->overflow.size) {
         client_end(client);
-        if (usp_pages_new(&client->overflow, size))
+        if (usp_pages_new(&client->overflow, size)) {
+            client->error = -UNW_ENOMEM;
             return NULL;
+        }
     }
     return client->overflow.data;
 }
@@ -146,10 +148,8 @@ enum unspool_end usp_client_fetch_fde(struct client *client, uint64_t address, u
     if (end)
         return end;
     uint8_t *room = make_room(client, fde_head.record.size + cie_head.record.size);
-    if (!room) {
-        client->error = -UNW_ENOMEM;
+    if (!room)
         return UNSPOOL_END_UNREADABLE;
-    }
     struct span cie_bytes = fetch_record(client, &cie_head, room);
     struct span fde_bytes = fetch_record(client, &fde_head, room + cie_head.record.size);
     if (!cie_bytes.size || !fde_bytes.size)
@@ -170,10 +170,8 @@ static void move_record(struct span *record, struct span *program, uint8_t *room
 enum unspool_end usp_client_keep_fde(struct client *client, struct dwarf_fde *fde)
 {
     uint8_t *room = make_room(client, fde->fde_record.size + fde->cie_record.size);
-    if (!room) {
-        client->error = -UNW_ENOMEM;
+    if (!room)
         return UNSPOOL_END_UNREADABLE;
-    }
     move_record(&fde->cie_record, &fde->cie_program, room);
     move_record(&fde->fde_record, &fde->program, room + fde->cie_record.size);
     return END_NONE;

@@ -48,7 +48,7 @@ static inline void client_begin(struct client *client, struct unw_addr_space *sp
     client->error = 0;
     client->owner = OWNER_NONE;
     client->last_word.address = 1;
-    client->overflow.size = 0;
+    client->overflow = (struct pages){0};
 }
 
 static inline void client_end(struct client *client)

@@ -41,10 +41,12 @@ check_equal 'no library has a run path' '' "$(readelf -d "$DROP_IN_DIR"/*.so.? |
 
 # ---- Source built against us ----
 
+compiles_alone() {
+    local strictly=(-fsyntax-only -Wall -Wextra -pedantic -Werror)
+    gcc -std=c89 "${strictly[@]}" -x c "$1" && g++ "${strictly[@]}" -x c++ "$1"
+}
 for header in "$SRCDIR"/include/unspool/*.h; do
-    check "${header##*/} alone, as C89 and C++" \
-        bash -c 'gcc -std=c89 "$@" -x c "$0" && g++ "$@" -x c++ "$0"' "$header" \
-        -fsyntax-only -Wall -Wextra -pedantic -Werror
+    check "${header##*/} alone, as C89 and C++" compiles_alone "$header"
 done
 for frame in 24 56; do
     compile -shared -Wl,--build-id=none -DFRAME=$frame "$here/plugin.S" -o plugin$frame.so
@@ -108,10 +110,10 @@ check 'trap 1: it runs without a warning' \
 
 check 'trap 11: it runs with libunwind.so.8 alone preloaded' \
     silently LD_PRELOAD="$DROP_IN_DIR/libunwind.so.8" ./built-there "${plugins[@]}"
-LD_PRELOAD=$DROP_IN_DIR/libunwind.so.8 LD_BIND_NOW=1 LD_DEBUG=bindings ./built-there 2>bindings || true
-check_match 'beside the system siblings' 'binding file [^ ]*libunwind-ptrace' bindings
+LD_PRELOAD=$DROP_IN_DIR/libunwind.so.8 LD_BIND_NOW=1 LD_DEBUG=bindings ./built-there 2>bound || true
+check_match 'beside the system siblings' 'binding file [^ ]*libunwind-ptrace' bound
 check_equal 'trap 11: and it calls none of them' '' \
-    "$(grep -E 'binding file ./built-there .* to [^ ]*libunwind-' bindings)"
+    "$(grep -E 'binding file ./built-there .* to [^ ]*libunwind-' bound)"
 LD_PRELOAD=$DROP_IN_DIR/libunwind-ptrace.so.0 ./built-there 2>refusal || true
 check_match "trap 11: a sibling refuses the system's libunwind.so.8" 'undefined symbol: __unspool_' refusal
 

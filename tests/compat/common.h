@@ -30,7 +30,7 @@ static inline unw_word_t reg_of(unw_cursor_t *cursor, unw_regnum_t reg)
 
 static inline void walk_to_end(unw_cursor_t *cursor, struct stack *stack)
 {
-    stack->count = 0;
+    memset(stack, 0, sizeof *stack);
     do
         stack->ips[stack->count++] = (void *)reg_of(cursor, UNW_REG_IP);
     while ((stack->result = unw_step(cursor)) > 0 && stack->count < FRAMES_MAX);
