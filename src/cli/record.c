@@ -182,8 +182,8 @@ static void print_losses(const struct recording *recording, const struct channel
 {
     uint64_t dropped = channel->dropped + recording->damaged, untimed = channel->untimed;
     if (dropped)
-        warning("%" PRIu64 " samples were dropped, as they came faster than they could be read; "
-                "try a lower -F",
+        warning("%" PRIu64 " samples were dropped: they came faster than they could be read, "
+                "or the program overwrote them",
                 dropped);
     if (untimed)
         warning("%" PRIu64 " threads were refused a timer, and not sampled; raise 'ulimit -i'",

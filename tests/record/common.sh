@@ -4,7 +4,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/../support/script.sh"
 
 UNSPOOL=$BUILDDIR/unspool
-FIXTURES=$SRCDIR/tests/record
+export FIXTURES=$SRCDIR/tests/record
 if grep -aq __asan_init "$BUILDDIR/.libs/unspool-sampler.so"; then
     skip "libraries built with AddressSanitizer cannot be loaded into ordinary programs"
 fi

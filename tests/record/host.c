@@ -1,5 +1,6 @@
 /* Programs that make life hard for a preloaded sampler. Each spends 100 ms in `work`, and checks
  * that it is treated as it would be without one. */
+#include "cli/sampler/channel.h"
 #include "spin.h"
 
 #include <errno.h>
@@ -9,6 +10,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -240,6 +242,29 @@ static void outlives(void)
     puts("survived");
 }
 
+/* As a stray pointer might: one lane gets lengths that lie, and another is left locked. */
+static void scribble(void)
+{
+    const char *setting = getenv(CHANNEL_VARIABLE);
+    REQUIRE(setting);
+    struct channel *channel = shmat((int)strtol(setting, NULL, 10), NULL, 0);
+    struct lane *lane = &channel->lanes[channel->lane_count - 1];
+    lane->writer = lane[-1].writer = getpid();
+    const struct message lies[] = {
+        {.size = 256, .frames = UINT32_MAX},
+        {.size = 256, .frames = 100},
+        {.size = 256, .frames = 1},
+        {.size = 256, .end = UINT32_MAX},
+        {.size = UINT32_MAX},
+    };
+    for (size_t i = 0; i < sizeof lies / sizeof *lies; i++) {
+        memset(&lane->bytes[lane->written], 0xf8, 256);
+        memcpy(&lane->bytes[lane->written], &lies[i], sizeof *lies);
+        lane->written += 256;
+    }
+    work();
+}
+
 static void nothing(void)
 {
 }
@@ -274,6 +299,7 @@ int main(int argc, char **argv)
         {"system", shell},
         {"leader-exits", leader_exits},
         {"outlives", outlives},
+        {"scribble", scribble},
     };
     REQUIRE(argc > 1);
     again[0] = argv[0];

@@ -3,7 +3,7 @@
 # shellcheck source=tests/record/common.sh
 source "$(dirname "$0")/common.sh"
 
-compile -pthread -o host "$FIXTURES/host.c"
+compile -I"$SRCDIR/src" -pthread -o host "$FIXTURES/host.c"
 ADVICE="'perf record --call-graph dwarf' and 'unspool report'"
 
 # check_work LABEL STATUS: the last recording ended so, and holds the host's 100 ms.
@@ -24,6 +24,10 @@ record "$UNSPOOL" record -o inner.folded ./host plain
 check_match "one recording inside another" ';work[; ]' inner.folded
 record ./host pending-exec
 check_equal "a pending SIGPROF does not kill the next program" 0 "$status"
+
+record ./host scribble
+check_work "a damaged channel" 0
+check_match "its damaged messages are counted" ' 5 samples were dropped' err
 
 record ./host _exit 42
 check_work _exit 42
@@ -108,7 +112,7 @@ fi
 for build in "gcc address" "gcc leak" "clang thread"; do
     export ASAN_OPTIONS=detect_leaks=0 LSAN_OPTIONS=detect_leaks=0
     if FIXTURE_CC=${build% *} compile -O0 -fsanitize="${build#* }" -pthread -o sanitized \
-        "$FIXTURES/host.c" 2>/dev/null && ./sanitized nothing; then
+        -I"$SRCDIR/src" "$FIXTURES/host.c" 2>/dev/null && ./sanitized nothing; then
         record ./sanitized masked-thread
         check_equal "the sanitizer of $build" 0 "$status"
     else

@@ -17,28 +17,29 @@ compile -o library-rpath ./libuser.so
 echo "#!$PWD/rpath" >script
 chmod +x script
 
-# runs_on FOLDER COMMAND...
-runs_on() {
+# check_drop_in LABEL FOLDER COMMAND...: the client works, on the libunwind in that folder.
+check_drop_in() {
     local loaded
-    loaded=$("${@:2}") && [[ $loaded -ef $1/libunwind.so.8 || $loaded == /proc/* ]]
+    loaded=$("${@:3}") || loaded=failed
+    check_equal "$1" "$(realpath "$2/libunwind.so.8")" "$loaded"
 }
 
 check_equal "left alone, an RPATH wins" "$(pwd -P)/other/libunwind.so.8" \
     "$(LD_LIBRARY_PATH=$DROP_IN_DIR ./rpath)"
 for program in plain runpath rpath library-rpath script; do
-    check "$program" runs_on "$DROP_IN_DIR" "$UNSPOOL" run -- ./$program
+    check_drop_in "$program" "$DROP_IN_DIR" "$UNSPOOL" run -- ./$program
 done
-check "a program in PATH" runs_on "$DROP_IN_DIR" env PATH="/absent:$PWD" "$UNSPOOL" run rpath
-check "a child" runs_on "$DROP_IN_DIR" "$UNSPOOL" run sh -c ./plain
-check "ahead of the user's folders" runs_on "$DROP_IN_DIR" \
+check_drop_in "a program in PATH" "$DROP_IN_DIR" env PATH="/absent:$PWD" "$UNSPOOL" run rpath
+check_drop_in "a child" "$DROP_IN_DIR" "$UNSPOOL" run sh -c ./plain
+check_drop_in "ahead of the user's folders" "$DROP_IN_DIR" \
     env LD_LIBRARY_PATH="$PWD/other" "$UNSPOOL" run ./plain
 check_equal "the user's variables are kept" "$(realpath "$DROP_IN_DIR"):/a:/b libm.so.6" \
     "$(LD_LIBRARY_PATH=/a:/b LD_PRELOAD=libm.so.6 "$UNSPOOL" run printenv LD_LIBRARY_PATH LD_PRELOAD |
         xargs)"
 check_equal "an empty variable does not add the current folder" "$(realpath "$DROP_IN_DIR")" \
     "$(LD_LIBRARY_PATH='' "$UNSPOOL" run printenv LD_LIBRARY_PATH)"
-check_equal "input, options and status pass through" "words -h 3" \
-    "$("$UNSPOOL" run sh -c 'echo "$(cat)" "$0"; exit 3' -h <<<words | tr '\n' ' '; echo "${PIPESTATUS[0]}")"
+check_equal "input, options and status pass through" "words"$'\n'2 \
+    "$("$UNSPOOL" run grep -h words - absent <<<words 2>err || echo $?)"
 check_equal "a missing command" 127 "$("$UNSPOOL" run ./absent 2>err || echo $?)"
 check_equal "no command" 2 "$("$UNSPOOL" run 2>err || echo $?)"
 echo 'int main(void) { return 0; }' >zero.c
@@ -61,7 +62,7 @@ for root in "$PWD/moved" "$PWD/with space: and colon"; do
     cp "$BUILDDIR/.libs/unspool-sampler.so" "$root$libexec"
     ln -sf "$root$bin/unspool" link
     for program in plain rpath; do
-        check "${root##*/}: run $program" runs_on "$root$lib" ./link run ./$program
+        check_drop_in "${root##*/}: run $program" "$root$lib" ./link run ./$program
     done
     UNSPOOL=./link record sh -c './workload deep 1; cat /proc/$$/maps'
     check_range "${root##*/}: record" 50 150 "$(samples ';main;descend')"

@@ -27,7 +27,8 @@ check_range "threads shorter than a period get their share, in percent" 60 125 \
 
 record ./workload deep 10000
 check_range "a stack of 10,000 frames is whole" 60 140 "$(samples '^_start;.*;main;descend;')"
-check_equal "and has every frame" 10000 "$(grep -m1 descend folded | grep -o descend | wc -l)"
+check_equal "and has every frame" 10000 \
+    "$(awk '{ print gsub(/descend/, "") }' folded | sort -n | tail -n 1)"
 record ./workload deep 20000
 check_range "a deeper one is marked" 60 140 "$(samples '^\[incomplete\];descend;')"
 check_match "and explained" 'deeper than 16384 frames' err
