@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034 # the variables are for the scripts that source this
 # Comparisons of tests/elf/query with binutils. In each, TRUTH is a file that binutils can read in
 # full, and the remaining arguments tell query which image to read.
 need_tool readelf nm objdump objcopy strip

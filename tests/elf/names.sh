@@ -41,11 +41,11 @@ else
     skip_check "libc's debug file" "it is not installed (libc6-dbg)"
 fi
 
-# exports_match HOW PATH: without `inner`, the sample's functions do not overlap.
+# exports_match HOW PATH
 exports_match() {
     local name
     for name in before public_spelling after outer; do
-        [[ $(name_at hashed.so $name 1 "$@") == "$name" ]] || return 1
+        [[ $(name_at hashed.so "$name" 1 "$@") == "$name" ]] || return 1
     done
 }
 for style in gnu sysv; do
@@ -73,7 +73,8 @@ stubs_match() {
         $4 ~ /IRELATIVE/ { slots[hex($2)] = names[hex($5)] }
         /jmp +\*.*%rip/ && sub(/:.*# (0x)?/, " ") && hex($2) in slots { print $1, slots[hex($2)] }
     ' >truth
-    (($(wc -l <truth) >= 3)) && "$QUERY" names "$2" "$3" <truth | cut -d' ' -f1 | paste -d' ' - truth |
+    (($(wc -l <truth) >= 3)) && "$QUERY" names "$2" "$3" <truth >answers &&
+        cut -d' ' -f1 answers | paste -d' ' - truth |
         awk '{ for (i = 3; i <= NF && $i != $1; i++); if (i > NF) { print; wrong = 1 } }
              END { exit wrong }'
 }

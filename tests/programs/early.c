@@ -1,5 +1,5 @@
-/* A library that traces from its constructor. It does not depend on ours, so the link order can
- * make it run first. */
+/* A library that traces from its constructor. The program holds the unwinder, whose own constructor
+ * has not run by then. */
 #include <stdlib.h>
 
 #include "support/probe.h"
