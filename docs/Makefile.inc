@@ -1,3 +1,4 @@
 dist_doc_DATA += \
 	docs/design.md \
+	docs/names.md \
 	docs/safety.md

@@ -32,13 +32,22 @@ static struct span rest_of_segment(const struct loaded *module, uint64_t address
     return span_from(usp_loaded_segment(module, address, PF_R), address);
 }
 
-static NOINLINE struct span eh_frame_by_hdr(const struct loaded *module)
+static bool parse_hdr(const struct loaded *module, struct dwarf_hdr *hdr)
 {
     const Elf64_Phdr *phdr = usp_loaded_phdr(module, PT_GNU_EH_FRAME);
+    return phdr && usp_dwarf_hdr_parse(rest_of_segment(module, module->bias + phdr->p_vaddr), hdr);
+}
+
+static NOINLINE bool has_sorted_hdr(const struct loaded *module)
+{
     struct dwarf_hdr hdr;
-    if (!phdr || !usp_dwarf_hdr_parse(rest_of_segment(module, module->bias + phdr->p_vaddr), &hdr))
-        return (struct span){0};
-    return rest_of_segment(module, hdr.eh_frame);
+    return parse_hdr(module, &hdr) && usp_tables_hdr_is_sorted(&hdr);
+}
+
+static NOINLINE struct span eh_frame_by_hdr(const struct loaded *module)
+{
+    struct dwarf_hdr hdr;
+    return parse_hdr(module, &hdr) ? rest_of_segment(module, hdr.eh_frame) : (struct span){0};
 }
 
 static NOINLINE struct span eh_frame_by_section(const struct loaded *module)
@@ -138,7 +147,7 @@ enum unspool_end usp_spare_find(const struct loaded *module, bool is_indexed, ui
 {
     uint64_t key = usp_memo_key(module);
     *bias = 0;
-    if (!is_indexed) {
+    if (!is_indexed || !has_sorted_hdr(module)) {
         enum unspool_end end = find_in_eh_frame(module, key, address, fde);
         if (end != UNSPOOL_END_NO_INFO)
             return end;

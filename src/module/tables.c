@@ -73,12 +73,29 @@ static int copy_eh_frame(struct frames *frames, const struct elf_file *image,
     return error;
 }
 
+static bool is_usual(const struct dwarf_hdr *hdr)
+{
+    return hdr->count && hdr->encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata4);
+}
+
+/* lld 14 sorts the offsets as if they were unsigned, so code above the header comes before code
+ * below it. The ends of the table give that away. */
+bool usp_tables_hdr_is_sorted(const struct dwarf_hdr *hdr)
+{
+    if (!is_usual(hdr))
+        return hdr->count;
+    int32_t first, last;
+    memcpy(&first, hdr->table.data, sizeof first);
+    memcpy(&last, hdr->table.data + (hdr->count - 1) * 2 * sizeof last, sizeof last);
+    return first <= last;
+}
+
 /* The header does not say where .eh_frame ends, and the rest of its segment may be far larger.
  * The last FDE in the table does. */
 static struct elf_extent measure_eh_frame(const struct elf_file *image, const struct dwarf_hdr *hdr)
 {
     struct elf_extent extent = usp_elf_extent_from(image, hdr->eh_frame);
-    if (!hdr->count || hdr->encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+    if (!is_usual(hdr))
         return extent;
 
     int32_t last = INT32_MIN, entry[2];
@@ -144,7 +161,7 @@ int usp_tables_load(struct tables *tables, const struct elf_file *image,
 {
     *tables = (struct tables){0};
     int error = load_by_hdr(tables, image);
-    if (error || !tables->hdr.count) {
+    if (error || !usp_tables_hdr_is_sorted(&tables->hdr)) {
         tables->hdr = (struct dwarf_hdr){0};
         pages_free(&tables->hdr_copy);
         if (error && !usp_source_may_retry(error))

@@ -23,7 +23,10 @@ struct tables {
 int usp_tables_load(struct tables *tables, const struct elf_file *image,
                     const struct origin *origin);
 
-/* The parts of the above, for a module whose .eh_frame needs no copy. The first indexes
+/* Whether the header has a table that a binary search can use. */
+bool usp_tables_hdr_is_sorted(const struct dwarf_hdr *hdr);
+
+/* The parts of usp_tables_load, for a module whose .eh_frame needs no copy. The first indexes
  * frames->section, from its first byte. */
 int usp_frames_index(struct frames *frames);
 int usp_frames_load_debug(struct frames *frames, const struct elf_file *image,

@@ -62,6 +62,15 @@ static int run_zlib(const struct pages *packed, const struct pages *contents)
     return status == Z_STREAM_END && !stream.avail_out ? 0 : -UNSPOOL_ENOTELF;
 }
 
+/* Distributions link zlib for lazy binding. This binds its calls now, and not inside a trace. */
+static __attribute__((constructor)) void bind_zlib(void)
+{
+    uint8_t stored_zero[] = {0x78, 0x01, 0x01, 0x01, 0x00, 0xfe,
+                             0xff, 0x00, 0x00, 0x01, 0x00, 0x01};
+    uint8_t byte;
+    run_zlib(&(struct pages){stored_zero, sizeof stored_zero}, &(struct pages){&byte, 1});
+}
+
 static int inflate_extent(struct pages *contents, const struct elf_file *file,
                           struct elf_extent extent, uint64_t size)
 {

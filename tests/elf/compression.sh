@@ -48,6 +48,12 @@ check_equal "a damaged section is left out" - "$(fde_in damaged.so)"
 check_equal "MiniDebugInfo" private_function "$(name_at full.so private_function 0 file mini.so)"
 check_equal "MiniDebugInfo, cut off" - "$(name_at full.so private_function 0 file cut.so)"
 
+# bindings KIND FILE: how many of zlib's own calls the loader binds in that run.
+bindings() {
+    LD_DEBUG=bindings "$QUERY" "$1" file "$2" </dev/null 2>&1 | grep -c 'binding file .*/libz.so.1 .* to'
+}
+check_equal "inflating binds nothing lazily" "$(bindings fdes full.so)" "$(bindings fdes gabi.so)"
+
 # The program itself calls malloc the same number of times for any image.
 cat >count.c <<'END'
 #include <stdio.h>

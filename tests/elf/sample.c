@@ -5,7 +5,7 @@
 
 #define KEEP __attribute__((noinline, used))
 
-KEEP int before(int value)
+KEEP __attribute__((section("apart"))) int before(int value)
 {
     return puts("before") + value;
 }

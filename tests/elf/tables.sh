@@ -31,6 +31,8 @@ for linker in bfd gold lld mold; do
             check "$linker, $kind, $how" fdes_match $kind.so $how ./$kind.so
         done
     done
+    compile -shared library.o -fuse-ld=$linker -Wl,--section-start=apart=0x800000 -o apart.so
+    check "$linker, code on both sides of the header" fdes_match apart.so file apart.so
     compile program.o -no-pie -fuse-ld=$linker -o program
     check "$linker, a library's offsets" offsets_match indexed.so
     check "$linker, a program's offsets" offsets_match program

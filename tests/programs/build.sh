@@ -2,7 +2,8 @@
 # Building host.c and its libraries.
 need_tool readelf objcopy strip
 HERE=$SRCDIR/tests/programs
-ARCHIVES=("$NATIVE_DIR/libunspool.a" "$DROP_IN_DIR/libunwind.a" -pthread)
+read -ra PRIVATE_LIBS <<<"$(sed -n 's/^Libs.private://p' "$BUILDDIR/unspool.pc")"
+ARCHIVES=("$NATIVE_DIR/libunspool.a" "$DROP_IN_DIR/libunwind.a" "${PRIVATE_LIBS[@]}" -pthread)
 # shellcheck disable=SC2034 # for the scripts that source this
 DEBUG_FRAME=(-g -fno-asynchronous-unwind-tables -fno-unwind-tables)
 

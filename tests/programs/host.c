@@ -60,6 +60,18 @@ static FRAME void check_names(struct shadow *shadow)
     }
 }
 
+/* A guess from the code could give the right frames even though no table was found. */
+static FRAME void check_tables(const struct shadow *shadow)
+{
+    void *ips[SHADOW_MAX];
+    uint8_t flags[SHADOW_MAX];
+    int count = unspool_trace(NULL, 1, ips, flags, shadow->depth + 1, NULL);
+    for (int i = 1; i < count; i++)
+        if (flags[i] & UNSPOOL_FRAME_GUESSED)
+            probe_fault("unspool_trace", 0, "has no FDE for",
+                        shadow->notes[shadow->depth - i].name);
+}
+
 enum { PAINTED_BYTES = 16384, PAINT = 0xa5 };
 
 /* Paints the stack below the caller, and returns how much of the last coat has been disturbed. */
@@ -98,10 +110,11 @@ static FRAME void innermost(struct shadow *shadow)
     if (is_stack_measured)
         check_stack_use();
     probe(shadow);
+    check_tables(shadow);
     check_names(shadow);
 }
 
-static FRAME void trace(struct shadow *shadow)
+static FRAME __attribute__((section("apart"))) void trace(struct shadow *shadow)
 {
     SHADOW_ENTER(shadow);
     if (library_call)
@@ -263,12 +276,11 @@ FRAME int main(int argc, char **argv)
     probe_state.must_reach_root = true;
     for (int i = 1; i < argc; i++) {
         const char *verb = strsep(&argv[i], "=");
-        char *argument = argv[i] ? strsep(&argv[i], "=") : "1";
-        if (strcmp(verb, "trace") != 0)
-            need(obey(verb, argument, argv[i]), verb);
+        char *argument = argv[i] ? strsep(&argv[i], "=") : "";
+        if (!strcmp(verb, "trace"))
+            trace(shadow);
         else
-            for (long left = strtol(argument, NULL, 10); left; left--)
-                trace(shadow);
+            need(obey(verb, argument, argv[i]), verb);
     }
     /* Not exit: another thread may be inside the loader. */
     int status = probe_verdict();

@@ -53,6 +53,10 @@ for linker in gold lld mold; do
         skip_check $linker "ld.$linker is not installed"
     fi
 done
+if have ld.lld; then
+    compile_both host.o -fuse-ld=lld -Wl,--section-start=apart=0x800000 -ldl -o program
+    check "lld, code on both sides of .eh_frame_hdr" ./program trace
+fi
 cp pie program
 drop_table program
 check "no table in .eh_frame_hdr" ./program trace

@@ -28,9 +28,11 @@ if [[ $(printf '%s\n' "$(getconf GNU_LIBC_VERSION)" "glibc 2.35" | sort -V | hea
 else
     skip_check "dlmopen" "this glibc does not list its namespaces"
 fi
-check "while another thread unloads" ./old churn=./churned.so open=./plain.so flush trace=300
+# Reopening ours moves it to the end of the loader's list, behind the links that are being freed.
+rounds=()
+for _ in {1..100}; do rounds+=("open=./plain.so" trace close); done
+check "while other threads unload" ./old churn=./churned.so churn=./other.so flush "${rounds[@]}"
 
-# The program holds the unwinder, so a library's constructor runs before the unwinder's.
 compile -shared -fPIC "$HERE/early.c" -o libearly.so
 compile host.o loaded.o -Wl,--no-as-needed ./libearly.so "${ARCHIVES[@]}" -ldl -o early
 check "before our constructor" ./early trace
