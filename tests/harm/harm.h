@@ -98,7 +98,9 @@ static inline through_fn *load_plugin(const char *path, void **library)
 {
     *library = dlopen(path, RTLD_NOW);
     must(*library);
-    return (through_fn *)dlsym(*library, "through");
+    through_fn *through = (through_fn *)dlsym(*library, "through");
+    must(through);
+    return through;
 }
 
 /* Whether that entry point gives the shadow's frames. */

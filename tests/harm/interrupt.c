@@ -4,7 +4,7 @@
 #include "harm.h"
 #include "support/sites.h"
 
-enum { TRAP_FLAG = 0x100, CHILDREN_MAX = 250 };
+enum { TRAP_FLAG = 0x100 };
 
 static struct shadow shadow;
 static int entry;
@@ -12,24 +12,34 @@ static long steps, stride, failures;
 static long *steps_taken; /* shared with the first process */
 static bool is_child, is_wrong;
 
-DEFINE_SITES(many_sites, 300);
+DEFINE_SITES(many_sites, 100);
 
-static FRAME void nested_trace(void *unused)
+static FRAME void trace_elsewhere(void *unused)
 {
     (void)unused;
-    SHADOW_ALLOW_GAP(&shadow);
-    is_wrong |= !traces_right(entry, &shadow);
+    struct shadow own;
+    own.depth = 0;
+    SHADOW_ENTER(&own);
+    is_wrong |= !traces_right(entry, &own);
 }
 
-/* A trace alone; then one that grows the table; then one that hands its slots to other addresses.
- */
-static void intrude(long manner)
+static void elsewhere(void)
 {
-    if (manner == 2)
+    many_sites(trace_elsewhere, NULL);
+}
+
+/* Traces on another stack share nothing with the interrupted one. They replace what the thread
+ * remembers, grow the table and, after a flush, take over its slots. */
+static FRAME void intrude(long manner)
+{
+    static char stack[16 * PAGE];
+    SHADOW_ALLOW_GAP(&shadow);
+    if (manner % 2)
         entry_flush(entry);
-    if (manner)
-        many_sites(nested_trace, NULL);
-    nested_trace(NULL);
+    if (manner % 4)
+        run_on(stack, sizeof stack, elsewhere);
+    if (manner % 4 != 1)
+        is_wrong |= !traces_right(entry, &shadow);
 }
 
 static void on_step(int number, siginfo_t *info, void *context)
@@ -41,7 +51,7 @@ static void on_step(int number, siginfo_t *info, void *context)
     if (!child) {
         is_child = true;
         ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
-        intrude(steps / stride % 3);
+        intrude(steps / stride);
         return;
     }
     const char *fate = wait_for(child);
@@ -140,23 +150,27 @@ static const char *run(void (*scene)(void), long interval)
     return wait_for(child);
 }
 
-/* An argument is the most interruptions for each trace; enough of them reach every instruction. */
+/* With an argument, every instruction is interrupted, which takes minutes. */
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"first", first}, {"second", second}, {"warm", warm}, {"growing", growing}};
-    long children = argc > 1 ? strtol(argv[1], NULL, 10) : CHILDREN_MAX;
+        long interruptions; /* at most */
+    } scenes[] = {{"first", first, 150},
+                  {"second", second, 800},
+                  {"warm", warm, 800},
+                  {"growing", growing, 150}};
+    (void)argv;
     int status = 0;
-    must(children > 0);
     steps_taken = (long *)map_bytes(PAGE, MAP_SHARED);
     handle(SIGTRAP, on_step, 0);
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++) {
         for (entry = 0; entry < ENTRY_COUNT; entry++) {
             const char *fate = run(scenes[i].play, INT64_MAX);
             if (!fate)
-                fate = run(scenes[i].play, *steps_taken / children + 1);
+                fate =
+                    run(scenes[i].play, argc > 1 ? 1 : *steps_taken / scenes[i].interruptions + 1);
             printf("%s trace by %s: %ld instructions, interrupted at 1 in %ld: %s\n",
                    scenes[i].name, entry_name(entry), *steps_taken, stride, fate ? fate : "right");
             status |= fate || *steps_taken < 20;
