@@ -7,7 +7,9 @@ enum {
     RED_ZONE = 128,
     /* A frame's saved registers lie below its return address, which is read first. */
     LOOK_BACK = 8 * SAVE_DEPTH_MAX,
-    CHUNK_BYTES = 2 * PAGE_BYTES
+    CHUNK_BYTES = 2 * PAGE_BYTES,
+    LINE_BYTES = 64,
+    PREFETCH_BYTES = 3072
 };
 
 struct snapshot_walk {
@@ -87,6 +89,14 @@ static bool find_region(struct walk *walk, uint64_t address, struct code_region 
     return code;
 }
 
+/* A copy is seldom in this processor's cache, and the walk would wait for its lines one by one. */
+static ALWAYS_INLINE void prefetch_stack(const struct window *copy, uint64_t sp)
+{
+    size_t size = window_holds(copy, sp) ? MIN(copy->end - sp, PREFETCH_BYTES) : 0;
+    for (size_t offset = 0; offset < size; offset += LINE_BYTES)
+        __builtin_prefetch((const void *)(sp + copy->delta + offset), 0, 2); /* into L2 */
+}
+
 int usp_remote_unwind(const struct unspool_space *space, const struct unspool_snapshot *snapshot,
                       uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end)
 {
@@ -101,6 +111,8 @@ int usp_remote_unwind(const struct unspool_space *space, const struct unspool_sn
     state.snapshot = snapshot;
     state.copy = (struct window){start, start + MIN(snapshot->stack_size, UINT64_MAX - start),
                                  (uint64_t)snapshot->stack - start};
+
+    prefetch_stack(&state.copy, snapshot->regs[UNSPOOL_RSP]);
 
     struct walk *walk = &state.walk;
     usp_walk_start(walk, &ops, snapshot->regs[UNSPOOL_RIP], snapshot->regs[UNSPOOL_RSP], true);
