@@ -1,5 +1,7 @@
 #include "dwarf/index.h"
 
+#include <stdatomic.h>
+
 enum { USUAL_ENCODING = DW_EH_PE_datarel | DW_EH_PE_sdata4 };
 
 /* The size of a table entry, or 0 if entries vary and so cannot be searched. */
@@ -31,6 +33,7 @@ MISS_PATH bool usp_dwarf_hdr_parse(struct span bytes, struct dwarf_hdr *hdr)
     hdr->address = bytes.address;
     hdr->eh_frame = usp_dwarf_pointer(&reader, pointer_encoding, &bases);
     hdr->count = 0;
+    hdr->guide = NULL;
     hdr->table = (struct span){0};
     if (reader.failed || version != 1)
         return false;
@@ -51,21 +54,47 @@ static int64_t usual_field(const uint8_t *field)
     return offset;
 }
 
-/* The FDE address of the last entry that starts at or before `address`, or else of the first.
- * The table is cold when a sampler misses, so each round makes many loads that can overlap, where
- * a binary search would wait for each in turn. */
+static size_t guide_entry(const struct dwarf_hdr *hdr, size_t part)
+{
+    return part * hdr->count / DWARF_GUIDE_SIZE;
+}
+
+/* The part of the table that holds `wanted`. Racing searches store the same keys. */
+static ALWAYS_INLINE size_t search_guide(const struct dwarf_hdr *hdr, int64_t wanted)
+{
+    size_t part = 0;
+#pragma GCC unroll 1
+    for (size_t half = DWARF_GUIDE_SIZE / 2; half; half /= 2) {
+        int64_t key = atomic_load_explicit(&hdr->guide[part + half], memory_order_relaxed);
+        if (unlikely(!key)) {
+            key = usual_field(hdr->table.data + 8 * guide_entry(hdr, part + half));
+            atomic_store_explicit(&hdr->guide[part + half], key, memory_order_relaxed);
+        }
+        part = choose(key <= wanted, part + half, part);
+    }
+    return part;
+}
+
+/* The FDE address of the last entry that starts at or before `address`, or else of the first. */
 static ALWAYS_INLINE uint64_t search_usual(const struct dwarf_hdr *hdr, uint64_t address)
 {
-    enum { WAYS = 16 };
     int64_t wanted = (int64_t)(address - hdr->address);
     const uint8_t *entry = hdr->table.data;
-    for (size_t count = hdr->count; count > 1;) {
-        size_t part = (count + WAYS - 1) / WAYS, passed = 0;
-#pragma GCC unroll 1
-        for (size_t at = part; at < count; at += part)
-            passed = choose(usual_field(entry + 8 * at) <= wanted, at, passed);
-        entry += 8 * passed;
-        count = MIN(part, count - passed);
+    size_t count = hdr->count;
+    if (hdr->guide && count >= DWARF_GUIDE_SIZE) {
+        size_t part = search_guide(hdr, wanted);
+        entry += 8 * guide_entry(hdr, part);
+        count = guide_entry(hdr, part + 1) - guide_entry(hdr, part);
+    }
+    while (count > 1) {
+        /* Every entry that the next three rounds may load, so that the waits overlap. */
+        for (size_t i = 1; count > 8 && i < 8; i++)
+            __builtin_prefetch(entry + 8 * (count * i / 8));
+        for (int round = 0; round < 3; round++) {
+            size_t half = count / 2;
+            entry += choose(usual_field(entry + 8 * half) <= wanted, 8 * half, 0);
+            count -= half;
+        }
     }
     return hdr->address + usual_field(entry + 4);
 }
@@ -106,6 +135,8 @@ MISS_PATH enum unspool_end usp_dwarf_hdr_find(const struct dwarf_hdr *hdr,
 {
     if (!hdr->count)
         return UNSPOOL_END_NO_INFO;
+    /* The linker merges CIEs, so the one that the FDE will name is likely among the first. */
+    __builtin_prefetch(span_from(section->bytes, hdr->eh_frame).data);
     uint64_t found = likely(hdr->encoding == USUAL_ENCODING) ? search_usual(hdr, address)
                                                              : search_any(hdr, address);
     return try_fde(section, found, address, fde);

@@ -4,12 +4,17 @@
 #include "common/sort.h"
 #include "dwarf/fde.h"
 
+enum { DWARF_GUIDE_SIZE = 256 };
+
 struct dwarf_hdr {
     uint64_t address;  /* of the header; the table's entries count from here */
     uint64_t eh_frame; /* where .eh_frame starts */
     struct span table;
     size_t count; /* 0 if there is no table that can be searched */
     uint8_t encoding;
+    /* Null, or DWARF_GUIDE_SIZE zeroed words that searches fill with evenly spaced keys. They lie
+     * together, where the table's own are each on a page that a sampler finds cold. */
+    _Atomic int32_t *guide;
 };
 
 /* `bytes` starts at .eh_frame_hdr. */

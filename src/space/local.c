@@ -11,7 +11,7 @@
 #include "x86_64/move.h"
 #include "x86_64/trace.h"
 
-enum { QUICK_SKIP_MAX = 15 };
+enum { QUICK_SKIP_MAX = 15, SCANNED_BYTES = 2048 };
 
 /* A trace needs none of this: before it has run, traces are only slower. */
 __attribute__((constructor(101))) static void prepare(void)
@@ -19,7 +19,7 @@ __attribute__((constructor(101))) static void prepare(void)
     usp_stack_prepare();
     usp_startup_survey();
     /* Shapes from before the survey name owners that they no longer need. */
-    if (usp_shapes_misses())
+    if (usp_local_cache.misses)
         usp_local_flush();
 }
 
@@ -89,6 +89,35 @@ enum unspool_end usp_local_step(struct walk *walk)
     return usp_walk_step(walk);
 }
 
+/* The linker marks the ends of the MISS_PATH section. */
+extern HIDDEN const char __start_unspool_miss[], __stop_unspool_miss[];
+
+static ALWAYS_INLINE void prefetch_range(uintptr_t start, uintptr_t end)
+{
+#pragma GCC unroll 1
+    for (; start < end; start += 64)
+        __builtin_prefetch((const void *)start, 0, 2);
+}
+
+/* A sample finds the caches cold, and would wait for each line in turn: the slots of the return
+ * addresses above `sp`, the memo, and the code of a miss. */
+static ALWAYS_INLINE void warm_up(uint64_t pc, uint64_t sp)
+{
+    struct cache_view view = cache_view(&usp_local_cache);
+    const struct memo *memo = usp_thread_memo.active;
+    __builtin_prefetch(cache_slot(view, cache_key(pc, true), 0));
+    prefetch_range((uintptr_t)__start_unspool_miss, (uintptr_t)__stop_unspool_miss);
+    if (memo) {
+        prefetch_range((uintptr_t)memo, (uintptr_t)memo->entries);
+        prefetch_range((uintptr_t)memo->head,
+                       MIN((uintptr_t)memo->end, (uintptr_t)memo->head + 1024));
+    }
+    uint64_t end = MIN(sp + SCANNED_BYTES, usp_own_stack.top - 8);
+    for (uint64_t slot = sp | 8; slot <= end; slot += 16)
+        if (usp_code_is_familiar(peek(slot)))
+            __builtin_prefetch(cache_slot(view, peek(slot), 0));
+}
+
 /* A sampler's usual case: a plain frame was interrupted, on the thread's own stack. */
 static MISS_PATH bool leap_from(uint64_t context, uint16_t *confirmed, struct leap *leap)
 {
@@ -96,6 +125,7 @@ static MISS_PATH bool leap_from(uint64_t context, uint16_t *confirmed, struct le
     if (!stack_is_own(sp) || (stack_is_own(context) && sp <= context))
         return false;
     leap->interrupted = context_reg((const ucontext_t *)context, UNSPOOL_RIP);
+    warm_up(leap->interrupted, sp);
     shape_t shape = usp_shapes_get(confirmed, leap->interrupted, true);
     struct stride frame = {.sp = sp, .rbp_at = context + context_offset(UNSPOOL_RBP)};
     uint64_t slot = stride_slot(&frame, shape), depth = shape_depth(shape, SAVE_RBP);
@@ -235,14 +265,14 @@ static ALWAYS_INLINE int trace(const struct request request, enum unspool_end *e
     return (int)(stride.next - request.ips);
 }
 
-int usp_local_backtrace(void **ips, int max, const struct caller *caller)
+TRACE_PATH int usp_local_backtrace(void **ips, int max, const struct caller *caller)
 {
     if (unlikely(max <= 0 || !ips))
         return 0;
     return trace((struct request){.caller = caller, .ips = (uint64_t *)ips, .max = max}, NULL);
 }
 
-static int trace_in_detail(const struct request *request, enum unspool_end *end)
+static TRACE_PATH int trace_in_detail(const struct request *request, enum unspool_end *end)
 {
     if (likely(request->max > 0 && request->ips && request->skip >= 0))
         return trace(*request, end);
@@ -251,8 +281,8 @@ static int trace_in_detail(const struct request *request, enum unspool_end *end)
     return 0;
 }
 
-int usp_local_trace(const ucontext_t *context, int skip, void **ips, uint8_t *flags, int max,
-                    enum unspool_end *end, const struct caller *caller)
+TRACE_PATH int usp_local_trace(const ucontext_t *context, int skip, void **ips, uint8_t *flags,
+                               int max, enum unspool_end *end, const struct caller *caller)
 {
     return trace_in_detail(
         &(struct request){caller, context, true, skip, (uint64_t *)ips, flags, max}, end);
@@ -285,7 +315,7 @@ int64_t usp_local_stat(enum unspool_stat which)
     case UNSPOOL_STAT_FLUSHES:
         return usp_local_cache.clearings;
     case UNSPOOL_STAT_MISSES:
-        return (int64_t)usp_shapes_misses();
+        return (int64_t)usp_local_cache.misses;
     case UNSPOOL_STAT_INTERPRETED:
         return (int64_t)usp_walk_interpreted();
     default:

@@ -18,13 +18,16 @@ struct indexed_text {
 };
 
 /* Those of permanent modules are kept, which spares a cold miss the module's headers. */
-enum { KEPT_MAX = 64 };
-static struct {
+enum { KEPT_MAX = 32 };
+static _Alignas(PAGE_BYTES) struct {
     _Atomic uint32_t count;
     struct {
         _Atomic uint64_t start, size; /* size last, with release: pairs with find_kept */
     } ranges[KEPT_MAX];
-    struct indexed_text texts[KEPT_MAX];
+    struct {
+        struct indexed_text text;
+        _Atomic int32_t guide[DWARF_GUIDE_SIZE];
+    } texts[KEPT_MAX];
 } kept;
 
 static ALWAYS_INLINE const struct indexed_text *find_kept(uint64_t address)
@@ -33,7 +36,7 @@ static ALWAYS_INLINE const struct indexed_text *find_kept(uint64_t address)
     for (uint32_t i = 0; i < count; i++) {
         uint64_t size = atomic_load_explicit(&kept.ranges[i].size, memory_order_acquire);
         if (address - atomic_load_explicit(&kept.ranges[i].start, memory_order_relaxed) < size)
-            return &kept.texts[i];
+            return &kept.texts[i].text;
     }
     return NULL;
 }
@@ -45,7 +48,8 @@ static void keep(const struct indexed_text *text)
     uint32_t index = atomic_fetch_add(&kept.count, 1);
     if (index >= KEPT_MAX)
         return;
-    kept.texts[index] = *text;
+    kept.texts[index].text = *text;
+    kept.texts[index].text.hdr.guide = kept.texts[index].guide;
     atomic_store_explicit(&kept.ranges[index].start, text->text.address, memory_order_relaxed);
     atomic_store_explicit(&kept.ranges[index].size, text->text.size, memory_order_release);
 }
@@ -111,6 +115,11 @@ MISS_PATH enum unspool_end usp_code_describe(uint64_t address, struct code_info 
     info->place = CODE_MODULE;
     source->module.is_permanent = true;
     return END_NONE;
+}
+
+MISS_PATH bool usp_code_is_familiar(uint64_t address)
+{
+    return find_kept(address);
 }
 
 bool usp_code_is_unknown(uint64_t address)

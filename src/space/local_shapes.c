@@ -32,16 +32,9 @@ static struct {
 } watch;
 
 /* The first table is here, so that tracing works when mmap does not. */
-static _Alignas(64) struct cache_slot first_table[1 << CACHE_MIN_BITS];
+static _Alignas(PAGE_BYTES) struct cache_slot first_table[1 << CACHE_MIN_BITS];
 struct shape_cache usp_local_cache = {.table = (uintptr_t)first_table + CACHE_MIN_BITS,
                                       .bytes = sizeof first_table};
-
-static _Atomic uint64_t misses;
-
-uint64_t usp_shapes_misses(void)
-{
-    return atomic_load_explicit(&misses, memory_order_relaxed);
-}
 
 /* `base` is the first page of a loaded module, so the id's place in it can be read. */
 static bool is_watched(const struct watched *watched, uint64_t base)
@@ -157,25 +150,14 @@ static NOINLINE shape_t remember_with_owner(uint64_t key, shape_t shape, bool ha
     return shape;
 }
 
-/* The linker marks the ends of the MISS_PATH section. */
-extern HIDDEN const char __start_unspool_miss[], __stop_unspool_miss[];
-
-/* A sampler comes here with cold caches, and would wait for each line of code in turn. */
-static ALWAYS_INLINE void prefetch_miss_path(void)
-{
-    for (uintptr_t line = (uintptr_t)__start_unspool_miss; line < (uintptr_t)__stop_unspool_miss;
-         line += 64)
-        __builtin_prefetch((const void *)line, 0, 2);
-}
-
 MISS_PATH NOINLINE shape_t usp_shapes_learn(uint64_t pc, bool is_exact)
 {
     /* A guess asks its walk for nothing but code. */
     static const struct walk_ops code_only = {.read_code = usp_code_read};
     static struct walk reader = {.ops = &code_only};
-    prefetch_miss_path();
     /* Not an atomic addition: threads would queue for it, and the figure is only a statistic. */
-    atomic_store_explicit(&misses, usp_shapes_misses() + 1, memory_order_relaxed);
+    uint64_t misses = atomic_load_explicit(&usp_local_cache.misses, memory_order_relaxed);
+    atomic_store_explicit(&usp_local_cache.misses, misses + 1, memory_order_relaxed);
     struct code_info info;
     struct code_source source;
     enum unspool_end found = usp_code_describe(pc - !is_exact, &info, &source);

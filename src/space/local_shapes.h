@@ -13,5 +13,3 @@ shape_t usp_shapes_learn(uint64_t pc, bool is_exact);
 
 /* A confirm_fn. It is false for an owner whose shapes must be confirmed one by one. */
 bool usp_shapes_confirm(unsigned owner, uint64_t address);
-
-uint64_t usp_shapes_misses(void);

@@ -40,10 +40,8 @@ MISS_PATH bool usp_cache_find(struct shape_cache *cache, uint64_t key, uint64_t 
  * has changed. */
 static bool store(struct shape_cache *cache, struct cache_view view, uint64_t key, uint64_t value)
 {
-    uint64_t position = cache_hash(key);
     for (unsigned tried = 0; tried < CACHE_PROBES_MAX; tried++) {
-        struct cache_slot *slot = cache_slot_at(view, position);
-        position += (tried + 1) * sizeof *slot;
+        struct cache_slot *slot = cache_slot(view, key, tried);
         uint64_t found = atomic_load_explicit(&slot->key, memory_order_relaxed);
         if ((found && found != key) ||
             !atomic_compare_exchange_strong(&slot->key, &found, KEY_CLAIMED))
@@ -62,15 +60,13 @@ static uint32_t copy_records(struct cache_view from, struct cache_view to)
 {
     uint32_t count = 0;
     for (uint64_t at = 0; from.slots && at <= from.mask; at += sizeof(struct cache_slot)) {
-        struct cache_slot *source = cache_slot_at(from, at);
+        struct cache_slot *source = (struct cache_slot *)(from.slots + at);
         uint64_t key = atomic_load_explicit(&source->key, memory_order_acquire);
         uint64_t value = atomic_load_explicit(&source->value, memory_order_acquire);
         if (!key || key == KEY_CLAIMED)
             continue;
-        uint64_t position = cache_hash(key);
         for (unsigned tried = 0; tried < CACHE_PROBES_MAX; tried++) {
-            struct cache_slot *slot = cache_slot_at(to, position);
-            position += (tried + 1) * sizeof *slot;
+            struct cache_slot *slot = cache_slot(to, key, tried);
             if (!atomic_load_explicit(&slot->key, memory_order_relaxed)) {
                 atomic_store_explicit(&slot->value, value, memory_order_relaxed);
                 atomic_store_explicit(&slot->key, key, memory_order_relaxed);
@@ -134,7 +130,7 @@ NOINLINE void usp_cache_clear(struct shape_cache *cache)
     bool is_first = atomic_exchange(&cache->clearer, self) != self;
     struct cache_view view = cache_view(cache);
     for (uint64_t at = 0; view.slots && at <= view.mask; at += sizeof(struct cache_slot)) {
-        struct cache_slot *slot = cache_slot_at(view, at);
+        struct cache_slot *slot = (struct cache_slot *)(view.slots + at);
         uint64_t key = atomic_load_explicit(&slot->key, memory_order_relaxed);
         if (!key || key == KEY_CLAIMED)
             continue;

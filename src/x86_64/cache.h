@@ -19,6 +19,7 @@ struct shape_cache {
     _Atomic uint64_t generation;
     _Atomic int32_t clearer; /* the process that is clearing the table, or 0 */
     _Atomic uint32_t used;
+    _Atomic uint64_t misses; /* counted by whoever fills the cache */
     _Atomic uint32_t growths;
     _Atomic uint32_t clearings;
     _Atomic size_t bytes;           /* mapped for this cache */
@@ -72,33 +73,30 @@ static inline uint64_t cache_generation(struct shape_cache *cache)
     return atomic_load_explicit(&cache->generation, memory_order_acquire);
 }
 
-static ALWAYS_INLINE uint64_t cache_hash(uint64_t key)
+/* The first probe is on a trace's critical path, so its hash takes two cycles. Code that is dense
+ * or regular can crowd it; the later probes therefore jump by a distance that is well mixed. */
+static ALWAYS_INLINE struct cache_slot *cache_slot(struct cache_view view, uint64_t key,
+                                                   unsigned tried)
 {
-    return key * 0x9e3779b97f4a7c15 >> 32;
-}
-
-static ALWAYS_INLINE struct cache_slot *cache_slot_at(struct cache_view view, uint64_t position)
-{
-    return (struct cache_slot *)(view.slots + (position & view.mask));
+    uint64_t jump = (key * 0x9e3779b97f4a7c15 >> 36 | 1) * sizeof(struct cache_slot);
+    return (struct cache_slot *)(view.slots + (((key * 4 ^ key >> 9) + tried * jump) & view.mask));
 }
 
 /* A look-up with no check of the generation. Acquire: the key is stored after its value, and the
  * caller's second look at the generation must follow both loads. */
 static ALWAYS_INLINE bool cache_probe(struct cache_view view, uint64_t key, uint64_t *value)
 {
-    uint64_t position = cache_hash(key);
-    for (unsigned tried = 0; tried < CACHE_PROBES_MAX; tried++) {
-        struct cache_slot *slot = cache_slot_at(view, position);
-        uint64_t found = atomic_load_explicit(&slot->key, memory_order_acquire);
-        if (likely(found == key)) {
-            *value = atomic_load_explicit(&slot->value, memory_order_acquire);
-            return true;
-        }
-        if (!found)
-            break;
-        position += (tried + 1) * sizeof *slot;
+    struct cache_slot *slot = cache_slot(view, key, 0);
+    uint64_t found;
+    for (unsigned tried = 1;
+         unlikely((found = atomic_load_explicit(&slot->key, memory_order_acquire)) != key);
+         tried++) {
+        if (!found || tried == CACHE_PROBES_MAX)
+            return false;
+        slot = cache_slot(view, key, tried);
     }
-    return false;
+    *value = atomic_load_explicit(&slot->value, memory_order_acquire);
+    return true;
 }
 
 /* The key's address must be one that the cache admits. */

@@ -5,7 +5,7 @@
  * `function` with its own arguments and that struct's address: in register `where`, or without
  * one as the seventh argument. */
 .macro CAPTURING name, function, where
-    .text
+    .pushsection unspool_entry, "ax", @progbits
     .globl \name
     .type \name, @function
     .p2align 4
@@ -27,6 +27,7 @@
     ret
     .cfi_endproc
     .size \name, . - \name
+    .popsection
 .endm
 
     .section .note.GNU-stack, "", @progbits

@@ -205,16 +205,34 @@ static ALWAYS_INLINE uint64_t stride_slot(const struct stride *stride, shape_t s
     return likely((int64_t)rbp >= (int64_t)stride->sp) ? rbp + 8 : UINT64_MAX;
 }
 
+/* Where stacks are new each time, a walk mostly waits for table slots. Return addresses lie 16
+ * bytes apart, so the slots of the next few candidates are fetched while it waits. A wrong one
+ * costs a wasted prefetch and nothing else. */
+static ALWAYS_INLINE void stride_look_ahead(const struct stride *stride, struct cache_view view,
+                                            uint64_t *ahead)
+{
+    enum { WORDS = 6, DISTANCE = 256 };
+    uint64_t from = MIN(MAX(*ahead, stride->sp + 8), stride->sp + 8 + DISTANCE);
+    *ahead = from + 16 * WORDS;
+    if (unlikely(*ahead > stride->last_slot))
+        return;
+#pragma GCC unroll 6
+    for (int i = 0; i < WORDS; i++)
+        __builtin_prefetch(cache_slot(view, peek(from + 16 * i), 0));
+}
+
 /* The innermost loop, which calls nothing so as to keep its registers. It returns at the first
  * frame that needs more: true, and the entry, if that frame is remembered. */
 static ALWAYS_INLINE bool stride_walk(struct stride *stride, struct cache_view view,
                                       struct code_region region, struct memo_entry **remembered,
                                       const enum stride_mode mode)
 {
-    for (;;) {
+    for (uint64_t ahead = 0;;) {
         uint64_t pc = stride->pc;
         if (mode & STRIDE_MEMO && memo_find(stride->memo, pc, stride->sp, remembered))
             return true;
+        if (!(mode & (STRIDE_MEMO | STRIDE_REMOTE)))
+            stride_look_ahead(stride, view, &ahead);
         shape_t shape;
         if ((mode & STRIDE_REMOTE && unlikely(pc - 1 - region.start >= region.size)) ||
             unlikely(!cache_probe(view, pc - region.bias, &shape)))
