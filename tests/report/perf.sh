@@ -8,8 +8,9 @@ export HOME=$SCRATCH
 unset PERF_BUILDID_DIR
 unspool=$BUILDDIR/unspool
 
+# Few and small samples: all fit in the buffer, so a busy machine cannot make perf lose records.
 record() {
-    timeout 120 perf record -q --no-bpf-event -F 999 "$@" 2>perf.err
+    timeout 120 perf record -q --no-bpf-event -F 499 "$@" 2>perf.err
 }
 
 folded() {
@@ -40,8 +41,8 @@ verify() {
         "$(perf script -G -F tid -i "$2" 2>perf.err | wc -l)" "$(samples .)"
 }
 
-FIXTURE_CC=g++ compile -pthread -Wl,--build-id "$SRCDIR/tests/report/workload.cc" -o workload
-dwarf=(-e cpu-clock:u --call-graph dwarf)
+FIXTURE_CC=g++ compile -pthread -Wl,--build-id,-z,now "$SRCDIR/tests/report/workload.cc" -o workload
+dwarf=(-e cpu-clock:u --call-graph "dwarf,2048")
 record "${dwarf[@]}" -o file.data ./workload || skip "perf cannot record: $(head -n 3 perf.err)"
 verify 'file mode' file.data
 check_match 'the vDSO has its callers' '^_start;.*work::spin\(int\);.*(vdso|gettimeofday)' out
@@ -60,9 +61,9 @@ else
     skip_check compressed 'this perf has no -z'
 fi
 
-record -B -e page-faults/period=1/u "${dwarf[@]}" -o events.data ./workload
+record -B -e page-faults/period=10/u "${dwarf[@]}" -o events.data ./workload
 verify 'two events' events.data
-check_match 'two events: names' '\) page-faults/period=1/u$' err
+check_match 'two events: names' '\) page-faults/period=10/u$' err
 
 if record --buildid-mmap "${dwarf[@]}" -o mmap-ids.data ./workload; then
     verify 'build-ids in mappings' mmap-ids.data

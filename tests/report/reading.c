@@ -243,6 +243,35 @@ static void processes_with_one_file_share_their_stacks(void **state)
     expect_folded(replay, "[incomplete];a+0x7 100\n");
 }
 
+/* System-wide, a dummy event carries the mappings, and the idle task has pid 0. */
+static void a_whole_system_is_followed(void **state)
+{
+    (void)state;
+    struct builder builder = {0};
+    add_event(&builder, DWARF_FIELDS | PERF_SAMPLE_ID | PERF_SAMPLE_CPU);
+    add_event(&builder, BASIC_FIELDS | PERF_SAMPLE_ID | PERF_SAMPLE_CPU)->config =
+        PERF_COUNT_SW_DUMMY;
+    for (uint32_t i = 0; i < 2; i++) {
+        builder.time = i ? 5 : 0;
+        builder.event = i;
+        set_task(&builder, PID + i);
+        add_fork(&builder, i ? 0 : 1 << 13, i ? PID : 1);
+        add_code(&builder, CODE, i ? "/absent/b" : "/absent/a");
+    }
+    builder.event = 0;
+    for (uint32_t i = 0; i < 2; i++) {
+        set_task(&builder, PID + i);
+        add_ip(&builder, CODE + i);
+    }
+    set_task(&builder, 0);
+    add_sample(&builder, &(struct fake_sample){.mode = PERF_RECORD_MISC_KERNEL,
+                                               .chain = WORDS(PERF_CONTEXT_KERNEL, -0x10000)});
+    struct replay *replay = replay_every_way(&builder, NULL);
+    assert_string_equal(replay->profile.event, "cpu");
+    expect_folded(replay, "[incomplete];a+0x0 1\n[incomplete];b+0x1 1\n"
+                          "[kernel]+0xffffffffffff0000 1\n");
+}
+
 static void other_records_are_stepped_over(void **state)
 {
     (void)state;
@@ -332,6 +361,7 @@ int main(void)
         cmocka_unit_test(fork_copies_and_exec_clears),
         cmocka_unit_test(a_process_outlives_its_first_thread),
         cmocka_unit_test(processes_with_one_file_share_their_stacks),
+        cmocka_unit_test(a_whole_system_is_followed),
         cmocka_unit_test(other_records_are_stepped_over),
         cmocka_unit_test(a_cut_off_recording_gives_what_it_holds),
         cmocka_unit_test(a_killed_perf_leaves_no_size),

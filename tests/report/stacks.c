@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define KERNEL UINT64_C(0xffffffff81000000)
@@ -265,6 +266,11 @@ static void files_are_found_by_symfs_and_cache_and_checked(void **state)
     assert_int_equal(replay_disguised(&right, "/absent/program", symfs, NULL), 0);
     assert_int_equal(replay_disguised(&right, "/absent/program (deleted)", symfs, NULL), 0);
     assert_int_equal(replay_disguised(&wrong, "/absent/program", symfs, NULL), -UNSPOOL_EBUILDID);
+
+    char *fifo = xformat("%s/fifo", scratch_directory());
+    assert_int_equal(mkfifo(fifo, 0600), 0);
+    assert_int_not_equal(replay_disguised(&right, fifo, NULL, NULL), 0);
+    free(fifo);
 
     char *hex = hex_text(right.id.bytes, right.id.size);
     char *cached = xformat(".debug/.build-id/%.2s/%s/elf", hex, hex + 2);

@@ -14,12 +14,13 @@ enum { RING_SIZE = 8 << 20, BLOCK = 1 << 16, LEAST_READ = 4096, MAPPED_BUDGET = 
 struct store {
     int file; /* the regular file, or the temporary one once it is needed */
     int pipe; /* where more bytes come from, or -1 */
+    bool regular;
     uint64_t size, released;
 
     uint8_t *map;   /* of a regular file, if it can be mapped */
     size_t touched; /* bytes of it asked for since its pages were last given back */
 
-    uint8_t *ring;       /* the newest bytes of a stream; null for a regular file */
+    uint8_t *ring;       /* the newest bytes of any other stream */
     uint64_t ring_start; /* older bytes are in `file` */
 
     uint8_t copy[STORE_LARGEST_GET]; /* of bytes that are not in memory in one piece */
@@ -33,9 +34,9 @@ struct store *store_open(int fd)
     store->file = store->pipe = -1;
     if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) {
         store->pipe = fd;
-        store->ring = xrealloc(NULL, RING_SIZE, 1);
         return store;
     }
+    store->regular = true;
     store->file = fd;
     store->size = store->ring_start = status.st_size;
     void *map = mmap(NULL, store->size, PROT_READ, MAP_PRIVATE, fd, 0);
@@ -57,7 +58,7 @@ void store_close(struct store *store)
 
 uint64_t store_file_size(const struct store *store)
 {
-    return store->ring ? 0 : store->size;
+    return store->regular ? store->size : 0;
 }
 
 static const char *temporary_directory(void)
@@ -94,6 +95,8 @@ static void save_oldest_block(struct store *store)
 
 uint8_t *store_room(struct store *store, size_t *size)
 {
+    if (!store->ring)
+        store->ring = xrealloc(NULL, RING_SIZE, 1);
     if (store->size - store->ring_start == RING_SIZE) {
         if (store->ring_start >= store->released)
             save_oldest_block(store);
@@ -192,7 +195,7 @@ void store_release(struct store *store, uint64_t position)
     /* If either call fails, the space comes back when the command ends. */
     if (store->map)
         madvise(store->map + store->released, position - store->released, MADV_DONTNEED);
-    else if (store->ring && store->file >= 0)
+    else if (!store->regular && store->file >= 0)
         fallocate(store->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)store->released,
                   (off_t)(position - store->released));
     store->released = position;
