@@ -1,6 +1,5 @@
 #include "harness.h"
 #include "cli/alloc.h"
-#include "cli/writer.h"
 #include "config.h"
 
 #include <ftw.h>
@@ -51,14 +50,19 @@ struct replay *replay_bytes(struct bytes bytes, enum channel channel, const char
     return replay;
 }
 
-char *folded_text(const struct profile *profile)
+char *written(write_profile_fn *write, const struct profile *profile, enum order order)
 {
     char *text;
     size_t size;
     FILE *file = open_memstream(&text, &size);
-    write_folded(file, profile, ORDER_CALLER);
+    write(file, profile, order);
     fclose(file);
     return text;
+}
+
+char *folded_text(const struct profile *profile)
+{
+    return written(write_folded, profile, ORDER_CALLER);
 }
 
 struct replay *replay_every_way(struct builder *builder, const char *symfs)

@@ -2,6 +2,7 @@
 #pragma once
 #include "builder.h"
 #include "cli/perf/replay.h"
+#include "cli/writer.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -13,7 +14,8 @@ enum channel { FROM_FILE, FROM_PIPE };
 
 struct replay *replay_bytes(struct bytes bytes, enum channel channel, const char *symfs);
 
-/* A new string. */
+/* New strings. */
+char *written(write_profile_fn *write, const struct profile *profile, enum order order);
 char *folded_text(const struct profile *profile);
 
 /* Reads the recording in both layouts, each from a file and from a pipe, and requires one result

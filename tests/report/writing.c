@@ -2,7 +2,6 @@
 #include "cli/alloc.h"
 #include "cli/demangle.h"
 #include "cli/text.h"
-#include "cli/writer.h"
 #include "harness.h"
 #include "support/random.h"
 
@@ -71,16 +70,6 @@ static void add_names(struct profile *profile, const char *root_first, uint64_t 
     }
     profile_add_stack(profile, frames, depth, samples);
     free(frames);
-}
-
-static char *written(write_profile_fn *write, const struct profile *profile, enum order order)
-{
-    char *text;
-    size_t size;
-    FILE *file = open_memstream(&text, &size);
-    write(file, profile, order);
-    fclose(file);
-    return text;
 }
 
 static void stacks_merge_by_name_in_both_orders(void **state)

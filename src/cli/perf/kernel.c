@@ -77,7 +77,7 @@ static void search_symbols(struct kernel *kernel)
         free(path);
     }
     if (kernel->build_id.size ? is_running(&kernel->build_id)
-                              : recording_is_of_this_release(recording))
+                              : !kernel->files->symfs && recording_is_of_this_release(recording))
         try_symbols(kernel, "/proc/kallsyms");
 }
 
