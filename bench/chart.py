@@ -55,9 +55,9 @@ def svg(run: Json, rows: list[Json]) -> str:
 
     bottom = TOP + ROW_HEIGHT * len(rows)
     title = "How many times as fast unspool is (logarithmic; lines are 95% intervals)"
+    size = f'width="{WIDTH}" height="{bottom + 34}" viewBox="0 0 {WIDTH} {bottom + 34}"'
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{bottom + 34}"'
-        f' viewBox="0 0 {WIDTH} {bottom + 34}" role="img">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} role="img">',
         f"<title>{title}</title><style>{STYLE}</style>",
         '<rect width="100%" height="100%" class="page"/>',
         label(16, 26, title, "title"),
@@ -71,10 +71,10 @@ def svg(run: Json, rows: list[Json]) -> str:
         y = TOP + ROW_HEIGHT * (index + 0.5)
         left, right = sorted((x_of(1), x_of(speedup["median"])))
         style = "bar" if speedup["median"] >= 1 else "slower"
+        box = f'x="{left:.1f}" y="{y - 8}" width="{right - left:.1f}" height="16"'
         parts += [
             label(BARS_LEFT - 10, y + 4, row["summary"], anchor="end"),
-            f'<rect x="{left:.1f}" y="{y - 8}" width="{right - left:.1f}" height="16"'
-            f' class="{style}"/>',
+            f'<rect {box} class="{style}"/>',
             line(x_of(speedup["low"]), y, x_of(speedup["high"]), y, "interval"),
             label(
                 max(right, x_of(speedup["high"])) + 6,

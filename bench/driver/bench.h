@@ -83,5 +83,6 @@ void run_heap_profiler(struct result *result);
 void run_report(struct result *result);
 void run_stack(struct result *result);
 void run_overhead(struct result *result);
+void run_start_up(struct result *result);
 
 #endif

@@ -9,51 +9,57 @@
 
 #include <sched.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-static struct command commands[JOB_COLUMNS];
+enum { COLUMNS = 3 };
 
-static void add_gperftools(struct result *result, const char *name, const char *libunwind)
+static struct command commands[COLUMNS];
+
+static void add_gperftools(struct result *result, struct command *command)
 {
-    struct command *command = &commands[result->cell_count];
-    if (!result_add(result, name, METHOD_CLIENT, libunwind, false))
+    command->preload = peer_optional(result, PEER_PROFILER);
+    if (!command->preload)
         return;
-    command->preload = peer_path(PEER_PROFILER);
-    command_choose_libunwind(command, libunwind);
+    result_add(result, "gperftools", METHOD_NONE, command->preload, false);
     WORDS_ADD(&command->env, "CPUPROFILE_FREQUENCY=200",
-              text("CPUPROFILE=%s", scratch_path(text("profile%d", result->cell_count - 1))));
+              text("CPUPROFILE=%s", scratch_path("profile1")));
 }
 
-static bool add_columns(struct result *result)
+static bool add_columns(struct result *result, enum size size)
 {
-    for (int i = 0; i < JOB_COLUMNS; i++)
+    for (int i = 0; i < COLUMNS; i++) {
         commands[i] = (struct command){0};
+        unlink(scratch_path(text("profile%d", i)));
+    }
     result_add(result, "unspool record", METHOD_NONE, "", true);
     WORDS_ADD(&commands[0].argv, build_path("unspool"), "record", "-F", "200", "--format", "folded",
               "-o", scratch_path("profile0"), "--");
-    if (peer_optional(result, PEER_PROFILER)) {
-        add_gperftools(result, "gperftools", peer_optional(result, PEER_LIBUNWIND));
-        add_gperftools(result, "gperftools on unspool", build_path("lib/unspool/libunwind.so.8"));
-    }
+    add_gperftools(result, &commands[1]);
     result->bare = result_add(result, "bare", METHOD_NONE, "", false);
     for (int i = 0; i < result->cell_count; i++)
-        if (!program_add(result, &commands[i], settings.quick ? SIZE_MEDIUM : SIZE_LARGE))
+        if (!program_add(result, &commands[i], size))
             return false;
     return true;
 }
 
-/* One run of each column alone, for its memory and for proof that it profiles. */
-static bool try_columns(struct result *result)
+/* One run of each column alone, for its memory. */
+static bool run_alone(struct result *result)
 {
     for (int i = 0; i < result->cell_count; i++) {
-        struct cell *cell = &result->cells[i];
-        struct stat status;
-        progress_step(cell->column.name);
+        progress_step(result->cells[i].column.name);
         job_reset();
-        if (!result_run(result, cell, &commands[i], NULL) || !result_prove_libunwind(result, cell))
+        if (!result_run(result, &result->cells[i], &commands[i], NULL))
             return false;
-        if (cell != result->bare &&
-            (stat(scratch_path(text("profile%d", i)), &status) || !status.st_size)) {
-            result->failed = text("%s wrote no profile", cell->column.name);
+    }
+    return true;
+}
+
+static bool wrote_profiles(struct result *result)
+{
+    for (int i = 0; &result->cells[i] != result->bare; i++) {
+        struct stat status;
+        if (stat(scratch_path(text("profile%d", i)), &status) || !status.st_size) {
+            result->failed = text("%s wrote no profile", result->cells[i].column.name);
             return false;
         }
     }
@@ -65,7 +71,7 @@ static bool try_columns(struct result *result)
 /* Each turn starts a column, and the round's last one waits for them all. */
 static void start_column(struct result *result, struct cell *cell, int round, const void *unused)
 {
-    static int pids[JOB_COLUMNS], started;
+    static int pids[COLUMNS], started;
     (void)unused;
     pids[cell - result->cells] = command_start(&commands[cell - result->cells]);
     if (++started < result->cell_count)
@@ -79,11 +85,9 @@ static void start_column(struct result *result, struct cell *cell, int round, co
     }
 }
 
-void run_overhead(struct result *result)
+static void run_together(struct result *result)
 {
     result->unit = UNIT_CPU_SECONDS;
-    if (!add_columns(result) || !try_columns(result))
-        return;
     for (int i = 0; i < result->cell_count; i++)
         commands[i].unwitnessed = true;
     cpu_set_t all, one;
@@ -94,4 +98,17 @@ void run_overhead(struct result *result)
     run_rounds(result, start_column, NULL);
     if (pinned)
         sched_setaffinity(0, sizeof all, &all);
+}
+
+void run_overhead(struct result *result)
+{
+    if (add_columns(result, settings.quick ? SIZE_MEDIUM : SIZE_LARGE) && run_alone(result) &&
+        wrote_profiles(result))
+        run_together(result);
+}
+
+void run_start_up(struct result *result)
+{
+    if (add_columns(result, SIZE_EMPTY) && run_alone(result))
+        run_together(result);
 }

@@ -102,11 +102,13 @@ const struct row rows[] = {
     {"report-g++", "folded stacks from a perf recording of g++", run_report, 5,
      .program = PROGRAM_GXX},
 
-    {"record-python3", "a sampling profiler at 200 Hz on python3", run_overhead, 30,
+    {"record-python3", "a sampling profiler at 200 Hz on python3", run_overhead, 45,
      .program = PROGRAM_PYTHON3},
-    {"record-cc1plus", "a sampling profiler at 200 Hz on cc1plus", run_overhead, 30,
+    {"record-cc1plus", "a sampling profiler at 200 Hz on cc1plus", run_overhead, 45,
      .program = PROGRAM_CC1PLUS},
-    {"record-command", "a sampling profiler at 200 Hz on the command", run_overhead, 30,
+    {"record-start-up", "what a sampling profiler adds to the shortest run of python3",
+     run_start_up, 2, .program = PROGRAM_PYTHON3},
+    {"record-command", "a sampling profiler at 200 Hz on the command", run_overhead, 45,
      .program = PROGRAM_COMMAND},
 };
 
