@@ -33,12 +33,15 @@ MISS_PATH bool usp_cache_find(struct shape_cache *cache, uint64_t key, uint64_t 
     return view.slots && cache_probe(view, key, value) && generation == cache_generation(cache);
 }
 
-/* Returns whether a free slot was used. Two writers may both add one key; the first slot wins.
+enum outcome { ADDED, NOT_ADDED, NO_ROOM };
+
+/* Two writers may both add one key; the first slot wins.
  *
  * A reader that saw a slot's old key must not be given the new key's value unnoticed. The slot was
  * freed by a clearing, and is filled only once no clearing is seen to run: by then the generation
  * has changed. */
-static bool store(struct shape_cache *cache, struct cache_view view, uint64_t key, uint64_t value)
+static enum outcome store(struct shape_cache *cache, struct cache_view view, uint64_t key,
+                          uint64_t value)
 {
     for (unsigned tried = 0; tried < CACHE_PROBES_MAX; tried++) {
         struct cache_slot *slot = cache_slot(view, key, tried);
@@ -50,9 +53,9 @@ static bool store(struct shape_cache *cache, struct cache_view view, uint64_t ke
         if (is_open)
             atomic_store_explicit(&slot->value, value, memory_order_release);
         atomic_store_explicit(&slot->key, is_open ? key : found, memory_order_release);
-        return is_open && !found;
+        return is_open && !found ? ADDED : NOT_ADDED;
     }
-    return false;
+    return NO_ROOM;
 }
 
 /* Copies into a table that nobody else can see yet, and returns how many records it holds. */
@@ -78,21 +81,21 @@ static uint32_t copy_records(struct cache_view from, struct cache_view to)
     return count;
 }
 
-/* Returns false if there is no memory. Racing growers each build a table, and all but one unmap
- * theirs: that wastes a little work, but nobody waits and no flag can be left set by a fork. */
-static NOINLINE bool grow(struct shape_cache *cache, uintptr_t old)
+/* Racing growers each build a table, and all but one unmap theirs: that wastes a little work, but
+ * nobody waits and no flag can be left set by a fork. */
+static NOINLINE void grow(struct shape_cache *cache, uintptr_t old)
 {
     unsigned bits = old ? MIN(bits_of(old) + GROWTH_BITS, CACHE_MAX_BITS) : CACHE_MIN_BITS;
     void *slots = sys_map_filled(bytes_of(bits));
     if (!slots)
-        return false;
+        return;
     uintptr_t table = (uintptr_t)slots | bits;
     uint64_t generation = cache_generation(cache);
     uint32_t count = copy_records(cache_view_of(old), cache_view_of(table));
     if (atomic_load(&cache->clearer) || generation != cache_generation(cache) ||
         !atomic_compare_exchange_strong(&cache->table, &old, table)) {
         sys_unmap(slots, bytes_of(bits));
-        return true;
+        return;
     }
     /* The count starts afresh: the old one also holds the records that were dropped. */
     atomic_store(&cache->used, count);
@@ -102,24 +105,35 @@ static NOINLINE bool grow(struct shape_cache *cache, uintptr_t old)
     /* A clearing that slipped in just before the exchange has emptied the old table only. */
     if (atomic_load(&cache->clearer) || generation != cache_generation(cache))
         usp_cache_clear(cache);
-    return true;
+}
+
+/* Returns whether this writer should make room. Only the one that reaches the limit does, or many
+ * threads would each build a table. In case it fails, or is lost in a fork, others try later. */
+static MISS_PATH NOINLINE bool add(struct shape_cache *cache, uintptr_t table, uint64_t key,
+                                   uint64_t value)
+{
+    enum outcome outcome = store(cache, cache_view_of(table), key, value);
+    if (outcome != ADDED)
+        return outcome == NO_ROOM;
+    uint32_t used = atomic_fetch_add(&cache->used, 1) + 1, limit = load_limit(bits_of(table));
+    return used >= limit && used % (limit / 8) == 0;
 }
 
 MISS_PATH void usp_cache_put(struct shape_cache *cache, uint64_t key, uint64_t value)
 {
-    uintptr_t table = atomic_load(&cache->table);
-    if (!table || atomic_load(&cache->used) >= load_limit(bits_of(table))) {
-        if (bits_of(table) == CACHE_MAX_BITS)
-            usp_cache_clear(cache);
-        else if (!grow(cache, table) && (!table || atomic_load(&cache->used) >> bits_of(table)))
-            return;
-    }
     int32_t clearer = atomic_load(&cache->clearer);
-    if (clearer && clearer != sys_getpid()) /* a fork left the clearing unfinished */
+    if (unlikely(clearer) && clearer != sys_getpid()) /* a fork left the clearing unfinished */
         usp_cache_clear(cache);
-    struct cache_view view = cache_view(cache);
-    if (view.slots && store(cache, view, key, value))
-        atomic_fetch_add(&cache->used, 1);
+    uintptr_t table = atomic_load(&cache->table);
+    if (likely(table && !add(cache, table, key, value)))
+        return;
+    if (bits_of(table) == CACHE_MAX_BITS)
+        usp_cache_clear(cache);
+    else
+        grow(cache, table);
+    table = atomic_load(&cache->table);
+    if (table)
+        add(cache, table, key, value);
 }
 
 NOINLINE void usp_cache_clear(struct shape_cache *cache)

@@ -15,6 +15,9 @@ struct memo_entry {
 /* As a tag: nothing is known about this frame's caller. */
 #define MEMO_BARRIER (7ULL << SHAPE_KIND_SHIFT)
 
+/* As a tag, plus an owner: the same, except that it has one. A full buffer ended the trace here. */
+#define MEMO_CUT (6ULL << SHAPE_KIND_SHIFT)
+
 enum { MEMO_HINTS = 256 };
 
 struct memo {

@@ -111,7 +111,10 @@ static ALWAYS_INLINE enum unspool_end stride_follow(struct stride *stride, struc
             if (unlikely(!stride_trusts(stride, code, code & ~SHAPE_TAG)))
                 break;
             if (!shape_is_plain(code)) {
-                end = shape_kind(code) == SHAPE_END ? UNSPOOL_END_ROOT : END_NONE;
+                if (likely(shape_kind(code) == SHAPE_END))
+                    end = UNSPOOL_END_ROOT;
+                else if ((code & MEMO_BARRIER) == MEMO_CUT && stride->next == stride->limit)
+                    end = UNSPOOL_END_FULL;
                 break;
             }
             if (shape_kind(code) == SHAPE_RBP) {
@@ -303,8 +306,12 @@ static ALWAYS_INLINE enum unspool_end stride_run(struct stride *stride, const en
                 continue;
             return END_NONE;
         }
-        if (stride->next == stride->limit)
+        if (stride->next == stride->limit) {
+            if (mode & STRIDE_MEMO)
+                stride_note(stride,
+                            memo_entry(stride->pc, stride->sp, (shape & ~MEMO_BARRIER) | MEMO_CUT));
             return UNSPOOL_END_FULL;
+        }
         uint64_t slot = stride_slot(stride, shape);
         if (slot > stride->last_slot) {
             if (is_remote || !stride->hooks->reach(stride->pc, stride->sp, stride->last_slot, slot))
