@@ -11,6 +11,22 @@ static unw_dyn_info_list_t list;
 static _Atomic size_t length, procedures;
 static pthread_mutex_t writer = PTHREAD_MUTEX_INITIALIZER;
 
+static void hold(void)
+{
+    pthread_mutex_lock(&writer);
+}
+
+static void release(void)
+{
+    pthread_mutex_unlock(&writer);
+}
+
+/* Or a child could inherit the lock from a thread that it does not have. */
+static void hold_over_fork(void)
+{
+    pthread_atfork(hold, release, release);
+}
+
 uint64_t usp_registered_list(void)
 {
     return (uint64_t)&list;
@@ -29,7 +45,9 @@ void _U_dyn_register(unw_dyn_info_t *info)
         usp_jit_add_table(JIT_LIBUNWIND, info, dynamic.table.base, dynamic.table.address,
                           dynamic.table.words);
 
-    pthread_mutex_lock(&writer);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, hold_over_fork);
+    hold();
     info->next = list.first;
     info->prev = NULL;
     if (info->next)
@@ -39,12 +57,12 @@ void _U_dyn_register(unw_dyn_info_t *info)
     /* Release: a reader that finds the entry finds its link too. */
     __atomic_store_n(&list.first, info, __ATOMIC_RELEASE);
     list.generation++;
-    pthread_mutex_unlock(&writer);
+    release();
 }
 
 void _U_dyn_cancel(unw_dyn_info_t *info)
 {
-    pthread_mutex_lock(&writer);
+    hold();
     unw_dyn_info_t **link = info->prev ? &info->prev->next : &list.first;
     if (*link == info) {
         /* `next` stays, for a reader that is at this entry. */
@@ -56,7 +74,7 @@ void _U_dyn_cancel(unw_dyn_info_t *info)
         procedures -= info->format == UNW_INFO_FORMAT_DYNAMIC;
         list.generation++;
     }
-    pthread_mutex_unlock(&writer);
+    release();
     usp_jit_remove(JIT_LIBUNWIND, info);
 }
 

@@ -141,13 +141,36 @@ static ALWAYS_INLINE unsigned recall(struct walk *walk, uint64_t address, uint64
     return likely(owner == walk->confirmed[0]) || confirm(walk, owner) ? owner : OWNER_NONE;
 }
 
+/* As find_code, from the FDE that was remembered under `key`. */
+static bool recall_code(struct walk *walk, uint64_t key, uint64_t address, struct code_info *info,
+                        uint64_t *where)
+{
+    struct client *client = walk->space;
+    client->owner = recall(walk, key, CACHE_KEY_EXTRA, where);
+    info->place = CODE_MODULE;
+    info->bias = info->entry = 0;
+    if (client->owner != OWNER_NONE && !usp_client_fetch_fde(client, *where, 0, &info->fde) &&
+        info->fde.start <= address && address < info->fde.end)
+        return true;
+    *where = 0;
+    return false;
+}
+
+/* Samples fall all over a hot function, so its FDE is remembered for the addresses around each. */
+static uint64_t neighbourhood(uint64_t address)
+{
+    return address | 0x1ff;
+}
+
 static NOINLINE shape_t resolve(struct walk *walk, uint64_t pc, bool is_exact)
 {
     struct client *client = walk->space;
     struct shape_cache *shapes = &client->space->shapes;
     uint64_t generation = cache_generation(shapes), site = pc - !is_exact, where = 0;
     struct code_info info;
-    enum unspool_end found = find_code(client, site, &info, &where);
+    client->error = 0;
+    bool is_near = recall_code(walk, neighbourhood(site), site, &info, &where);
+    enum unspool_end found = is_near ? END_NONE : find_code(client, site, &info, &where);
     uint64_t owner = client->owner;
     shape_t shape = usp_resolve_described(walk, pc, is_exact, found, &info);
     /* After a flush, the owner's number may be another witness's. */
@@ -155,8 +178,13 @@ static NOINLINE shape_t resolve(struct walk *walk, uint64_t pc, bool is_exact)
         generation != cache_generation(shapes))
         return shape;
     usp_cache_put(shapes, cache_key(pc, is_exact), shape | owner << SHAPE_OWNER_SHIFT);
-    if (shape_kind(shape) == SHAPE_GENERAL && cache_admits(site) && cache_admits(where))
-        usp_cache_put(shapes, site | CACHE_KEY_EXTRA, where | owner << SHAPE_OWNER_SHIFT);
+    if (cache_admits(site) && cache_admits(where)) {
+        where |= owner << SHAPE_OWNER_SHIFT;
+        if (shape_kind(shape) == SHAPE_GENERAL)
+            usp_cache_put(shapes, site | CACHE_KEY_EXTRA, where);
+        if (!is_near)
+            usp_cache_put(shapes, neighbourhood(site) | CACHE_KEY_EXTRA, where);
+    }
     note_confirmed(walk, owner);
     return shape;
 }
@@ -171,15 +199,10 @@ static shape_t find_shape(struct walk *walk, uint64_t pc, bool is_exact)
 
 static enum unspool_end describe(struct walk *walk, uint64_t address, struct code_info *info)
 {
-    struct client *client = walk->space;
     uint64_t where;
-    client->owner = recall(walk, address, CACHE_KEY_EXTRA, &where);
-    if (client->owner == OWNER_NONE || usp_client_fetch_fde(client, where, 0, &info->fde) ||
-        address < info->fde.start || address >= info->fde.end)
-        return find_code(client, address, info, &where);
-    info->place = CODE_MODULE;
-    info->bias = info->entry = 0;
-    return END_NONE;
+    return recall_code(walk, address, address, info, &where)
+               ? END_NONE
+               : find_code(walk->space, address, info, &where);
 }
 
 const struct walk_ops usp_accessors_ops = {
