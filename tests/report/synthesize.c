@@ -84,6 +84,9 @@ int main(int argc, char **argv)
     } else if (strcmp(kind, "32-bit") == 0) {
         start(&builder, DWARF_FIELDS);
         add_sample(&builder, &(struct fake_sample){.abi = PERF_SAMPLE_REGS_ABI_32, .rip = CODE});
+        /* perf's own child, caught inside execve. */
+        add_sample(&builder,
+                   &(struct fake_sample){.abi = PERF_SAMPLE_REGS_ABI_64, .rip = 2 * CODE});
     } else if (large || strcmp(kind, "no-samples") == 0) {
         start(&builder, DWARF_FIELDS);
     } else {

@@ -28,17 +28,35 @@ FRAME void spin(int milliseconds)
 } // namespace work
 
 // Each has its own constant, or the compiler would merge them.
-#define CALLER(name, constant)          \
-    extern "C" FRAME void *name(void *) \
-    {                                   \
-        work::spin(50);                 \
-        effect = constant;              \
-        return nullptr;                 \
-    }
-CALLER(in_parent, 1)
-CALLER(in_thread, 2)
-CALLER(after_fork, 3)
-CALLER(after_exec, 4)
+extern "C" {
+FRAME void *in_parent(void *)
+{
+    work::spin(50);
+    effect = 1;
+    return nullptr;
+}
+
+FRAME void *in_thread(void *)
+{
+    work::spin(50);
+    effect = 2;
+    return nullptr;
+}
+
+FRAME void *after_fork(void *)
+{
+    work::spin(50);
+    effect = 3;
+    return nullptr;
+}
+
+FRAME void *after_exec(void *)
+{
+    work::spin(50);
+    effect = 4;
+    return nullptr;
+}
+}
 
 int main(int argc, char **argv)
 {

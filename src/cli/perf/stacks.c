@@ -148,7 +148,6 @@ static enum outcome push_snapshot(struct stacks *stacks, struct target *target,
         push_user(stacks, target, stacks->ips[i], stacks->flags[i] & UNSPOOL_FRAME_EXACT);
         seen |= stacks->flags[i];
     }
-    stacks->snapshots++;
 
     enum outcome outcome = outcome_of_walk(sample, end);
     uint32_t copy = sample->event->attr.sample_stack_user;
@@ -159,6 +158,7 @@ static enum outcome push_snapshot(struct stacks *stacks, struct target *target,
     else if (outcome == OUTCOME_COPY_TOO_SMALL &&
              (!stacks->smallest_copy || copy < stacks->smallest_copy))
         stacks->smallest_copy = copy;
+    stacks->snapshots += outcome != OUTCOME_NO_MAPPING;
     return outcome;
 }
 

@@ -32,7 +32,7 @@ struct stacks {
 
     uint64_t outcomes[OUTCOME_COUNT];
     uint64_t guessed;       /* whole stacks with an inferred frame */
-    uint64_t snapshots;     /* 64-bit ones */
+    uint64_t snapshots;     /* 64-bit ones in known code */
     uint32_t smallest_copy; /* that proved too small */
 
     struct intern outermost; /* frames that have ended a recorded chain */
