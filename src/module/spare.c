@@ -130,10 +130,10 @@ static enum unspool_end find_in_debug_frame(const struct loaded *module, uint64_
     if (slot == MEMO_NONE) {
         slot = usp_memo_claim(&debug_memo, module, key, drop_debug);
         if (slot == MEMO_NONE)
-            return UNSPOOL_END_NO_INFO;
+            return UNSPOOL_END_NO_FILE;
         if (load_debug_frame(module, &debug_found[slot])) {
             usp_memo_abandon(&debug_memo, slot);
-            return UNSPOOL_END_NO_INFO;
+            return UNSPOOL_END_NO_FILE;
         }
         slot = usp_memo_publish(&debug_memo, slot, drop_debug);
     }

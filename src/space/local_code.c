@@ -102,13 +102,16 @@ static NOINLINE enum unspool_end describe_afresh(uint64_t address, struct code_i
     if (!is_in_module)
         return end;
     info->entry = entry_point(module);
-    return usp_spare_find(module, is_indexed, address, &info->fde, &info->bias);
+    end = usp_spare_find(module, is_indexed, address, &info->fde, &info->bias);
+    source->is_provisional = end == UNSPOOL_END_NO_FILE;
+    return source->is_provisional ? UNSPOOL_END_NO_INFO : end;
 }
 
 MISS_PATH enum unspool_end usp_code_describe(uint64_t address, struct code_info *info,
                                              struct code_source *source)
 {
     info->bias = info->entry = source->ticket = 0;
+    source->is_provisional = false;
     const struct indexed_text *text = find_kept(address);
     if (unlikely(!text || usp_dwarf_hdr_find(&text->hdr, &text->section, address, &info->fde)))
         return describe_afresh(address, info, source);

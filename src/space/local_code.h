@@ -7,6 +7,7 @@
 struct code_source {
     struct loaded module; /* for CODE_MODULE; of a permanent one, only that flag may be set */
     uint64_t ticket;      /* if the FDE is a JIT's; else 0 */
+    bool is_provisional;  /* a later call may find the FDE that this one could not */
 };
 
 enum unspool_end usp_code_describe(uint64_t address, struct code_info *info,

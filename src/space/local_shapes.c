@@ -162,7 +162,7 @@ MISS_PATH NOINLINE shape_t usp_shapes_learn(uint64_t pc, bool is_exact)
     struct code_source source;
     enum unspool_end found = usp_code_describe(pc - !is_exact, &info, &source);
     shape_t shape = usp_resolve_described(&reader, pc, is_exact, found, &info);
-    if (!cache_admits(pc))
+    if (!cache_admits(pc) || source.is_provisional)
         return shape;
     if (unlikely(info.place != CODE_MODULE || !source.module.is_permanent))
         return remember_with_owner(cache_key(pc, is_exact), shape, !found, &info, &source);

@@ -33,7 +33,7 @@ enum {
     CACHE_PROBES_MAX = 64,
 };
 
-/* A return address is its own key. Addresses that need more bits than this are not cached. */
+/* A return address is its own key. Null and addresses near this limit or above are not cached. */
 #define CACHE_ADDRESS_LIMIT (1ULL << SHAPE_KIND_SHIFT)
 #define CACHE_KEY_EXACT (1ULL << 62)
 /* Marks a second record for the same address, whose value is not a shape. */
@@ -41,7 +41,7 @@ enum {
 
 static inline bool cache_admits(uint64_t address)
 {
-    return address - 1 < CACHE_ADDRESS_LIMIT - 1;
+    return !((address - 1) >> (SHAPE_KIND_SHIFT - 1));
 }
 
 static inline uint64_t cache_key(uint64_t address, bool is_exact)
@@ -93,7 +93,10 @@ static ALWAYS_INLINE bool cache_probe(struct cache_view view, uint64_t key, uint
          tried++) {
         if (!found || tried == CACHE_PROBES_MAX)
             return false;
-        slot = cache_slot(view, key, tried);
+        /* Or the compiler would work out the jump before the first probe, for every frame. */
+        uint64_t late = key;
+        __asm__ volatile("" : "+r"(late));
+        slot = cache_slot(view, late, tried);
     }
     *value = atomic_load_explicit(&slot->value, memory_order_acquire);
     return true;

@@ -21,12 +21,13 @@ struct memo_entry {
 enum { MEMO_HINTS = 256 };
 
 struct memo {
-    uint64_t generation;        /* of the shape cache that the entries came from */
-    struct memo_entry *head;    /* the innermost remembered frame */
-    struct memo_entry *end;     /* of `entries` */
-    uint32_t reused;            /* frames of the current trace that were confirmed, not walked */
-    bool overflowed;            /* a trace had more frames than fit */
-    uint16_t hints[MEMO_HINTS]; /* by bits of rsp: the entry last put there, maybe stale */
+    uint64_t generation;     /* of the shape cache that the entries came from */
+    struct memo_entry *head; /* the innermost remembered frame */
+    struct memo_entry *end;  /* of `entries` */
+    uint32_t reused;         /* frames of the current trace that were confirmed, not walked */
+    bool overflowed;         /* a trace had more frames than fit */
+    uint16_t
+        hints[MEMO_HINTS]; /* by bits of rsp: the entry last put there, in words; maybe stale */
     struct memo_entry entries[];
 };
 
@@ -55,7 +56,8 @@ static ALWAYS_INLINE uint16_t *memo_hint(struct memo *memo, uint64_t sp)
 static ALWAYS_INLINE bool memo_find(struct memo *memo, uint64_t pc, uint64_t sp,
                                     struct memo_entry **found)
 {
-    struct memo_entry *entry = *found = memo->entries + *memo_hint(memo, sp);
+    struct memo_entry *entry = *found =
+        (struct memo_entry *)((uint64_t *)memo->entries + *memo_hint(memo, sp));
     uint64_t is_stale = ((uintptr_t)entry - (uintptr_t)memo->head) >> 63;
     return !((memo_sp(entry) ^ sp) | (entry->code ^ pc) << (64 - SHAPE_KIND_SHIFT) | is_stale);
 }
@@ -82,7 +84,7 @@ static ALWAYS_INLINE void memo_commit(struct memo *memo, const struct memo_entry
         tail--;
         tail->code = from->code;
         tail->place = from->place;
-        *memo_hint(memo, memo_sp(tail)) = tail - memo->entries;
+        *memo_hint(memo, memo_sp(tail)) = (uint64_t *)tail - (uint64_t *)memo->entries;
     }
     memo->head = tail;
 }

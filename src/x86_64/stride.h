@@ -83,9 +83,9 @@ static ALWAYS_INLINE bool stride_note(struct stride *stride, struct memo_entry e
 static ALWAYS_INLINE struct memo_entry *stride_confirm_run(struct memo_entry *entry, uint64_t *next,
                                                            size_t room)
 {
-    for (; room >= 4; room -= 4, next += 4, entry += 4) {
-#pragma GCC unroll 4
-        for (int i = 0; i < 4; i++) {
+    for (; room >= 8; room -= 8, next += 8, entry += 8) {
+#pragma GCC unroll 8
+        for (int i = 0; i < 8; i++) {
             uint64_t pc = peek(memo_sp(&entry[i + 1]) - 8);
             if (unlikely(pc != entry[i + 1].code))
                 return entry + i;

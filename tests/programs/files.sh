@@ -52,6 +52,9 @@ id=none
 library -Wl,--build-id=none "${DEBUG_FRAME[@]}" -o first.so
 library -Wl,--build-id=none "${DEBUG_FRAME[@]}" -O0 -o other.so
 run ".debug_frame outlives its file" open=./a.so trace delete=a.so static-name='*' flush trace
+library "${DEBUG_FRAME[@]}" -o watched.so
+check "a guess made for lack of descriptors is not kept" ./host open=./watched.so static-name='*' \
+    forbid=files trace pardon allow=files trace
 run "another .debug_frame at the address and path" open=./a.so trace close replace=a.so=b.so \
     open=./a.so trace
 finish

@@ -258,6 +258,8 @@ static bool obey(const char *verb, char *argument, const char *next)
         enter_empty_root(argument);
     else if (!strcmp(verb, "remap"))
         remap_all_text();
+    else if (!strcmp(verb, "pardon")) /* for the wrong traces so far */
+        probe_state.faults = 0;
     else if (!strcmp(verb, "forbid"))
         forbid(resource);
     else if (!strcmp(verb, "allow"))
