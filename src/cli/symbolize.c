@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FRAME_PAIRS = 1 << 15, MAPPING_SLOTS = 1 << 8 };
+enum { FEWEST_PAIRS = 1 << 11, MOST_PAIRS = 1 << 15, MAPPING_SLOTS = 1 << 8 };
 
-/* Tables of a fixed size serve all processes; an epoch is one state of one space. */
+/* Tables of bounded size serve all processes; an epoch is one state of one space. */
 struct cached {
     uint64_t address;
     uint32_t epoch, index;
@@ -18,7 +18,8 @@ struct cached {
 
 struct symbolizer {
     struct profile *profile;
-    struct cached frames[FRAME_PAIRS][2], mappings[MAPPING_SLOTS];
+    struct cached (*frames)[2], mappings[MAPPING_SLOTS];
+    size_t pair_count, misses;
     uint32_t epochs;
 
     struct intern symbols;
@@ -39,10 +40,39 @@ struct symbolizer {
     size_t stack_capacity;
 };
 
+static struct cached *pair_for(const struct symbolizer *symbolizer, uint64_t address,
+                               uint32_t epoch)
+{
+    return symbolizer->frames[(scramble(address) + epoch) & (symbolizer->pair_count - 1)];
+}
+
+static void remember(struct symbolizer *symbolizer, struct cached frame)
+{
+    struct cached *pair = pair_for(symbolizer, frame.address, frame.epoch);
+    pair[1] = pair[0];
+    pair[0] = frame;
+}
+
+/* The table starts small, since its page faults would show in a short profile. */
+static void resize(struct symbolizer *symbolizer, size_t pair_count)
+{
+    struct cached(*old)[2] = symbolizer->frames;
+    size_t old_count = symbolizer->pair_count;
+    symbolizer->frames = xrealloc(NULL, pair_count, sizeof *old);
+    memset(symbolizer->frames, 0, pair_count * sizeof *old);
+    symbolizer->pair_count = pair_count;
+    for (size_t i = 0; i < old_count; i++)
+        for (int way = 1; way >= 0; way--)
+            if (old[i][way].epoch)
+                remember(symbolizer, old[i][way]);
+    free(old);
+}
+
 struct symbolizer *symbolizer_new(struct profile *profile)
 {
     struct symbolizer *symbolizer = xcalloc(1, sizeof *symbolizer);
     symbolizer->profile = profile;
+    resize(symbolizer, FEWEST_PAIRS);
     return symbolizer;
 }
 
@@ -53,6 +83,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     intern_free(&symbolizer->pids);
     intern_free(&symbolizer->symbols);
     free(symbolizer->perf_maps);
+    free(symbolizer->frames);
     free(symbolizer->names);
     intern_free(&symbolizer->paths);
     free(symbolizer->aliases);
@@ -173,13 +204,16 @@ uint32_t symbolize(struct symbolizer *symbolizer, struct target *target, uint64_
 {
     if (target->epoch == 0)
         target->epoch = new_epoch(symbolizer);
-    struct cached *pair = symbolizer->frames[(scramble(address) + target->epoch) % FRAME_PAIRS];
+    const struct cached *pair = pair_for(symbolizer, address, target->epoch);
     for (int i = 0; i < 2; i++)
         if (pair[i].address == address && pair[i].epoch == target->epoch)
             return pair[i].index;
-    pair[1] = pair[0];
-    pair[0] = (struct cached){address, target->epoch, look_up(symbolizer, target, address)};
-    return pair[0].index;
+
+    if (++symbolizer->misses > symbolizer->pair_count && symbolizer->pair_count < MOST_PAIRS)
+        resize(symbolizer, 4 * symbolizer->pair_count);
+    uint32_t frame = look_up(symbolizer, target, address);
+    remember(symbolizer, (struct cached){address, target->epoch, frame});
+    return frame;
 }
 
 void symbolize_stack(struct symbolizer *symbolizer, struct target *target, const uint64_t *ips,

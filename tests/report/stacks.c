@@ -64,7 +64,8 @@ static void a_short_snapshot_says_why(void **state)
     builder.events->sample_stack_user = 512;
     outer(&builder, 512);
     outer(&builder, 0);
-    add_sample(&builder, &(struct fake_sample){.abi = PERF_SAMPLE_REGS_ABI_64, .rip = CODE});
+    add_sample(&builder,
+               &(struct fake_sample){.abi = PERF_SAMPLE_REGS_ABI_64, .rip = CODE, .stack_size = 8});
     add_sample(&builder, &(struct fake_sample){.abi = PERF_SAMPLE_REGS_ABI_32, .rip = CODE});
     struct replay *replay = replay_every_way(&builder, NULL);
     assert_int_equal(replay->stacks.outcomes[OUTCOME_COPY_TOO_SMALL], 1);

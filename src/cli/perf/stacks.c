@@ -151,14 +151,16 @@ static enum outcome push_snapshot(struct stacks *stacks, struct target *target,
 
     enum outcome outcome = outcome_of_walk(sample, end);
     uint32_t copy = sample->event->attr.sample_stack_user;
+    bool known_code = outcome == OUTCOME_WHOLE || (count > 0 && is_mapped(target, stacks->ips[0]));
+    stacks->snapshots += known_code;
+    /* perf's own child has no mappings, and is caught in execve, where it has no stack either. */
     if (outcome == OUTCOME_WHOLE)
         stacks->guessed += (seen & UNSPOOL_FRAME_GUESSED) != 0;
-    else if (count > 0 && !is_mapped(target, stacks->ips[0]))
-        outcome = OUTCOME_NO_MAPPING;
+    else if (!known_code)
+        outcome = sample->user.stack_size ? OUTCOME_NO_MAPPING : OUTCOME_COPY_FAILED;
     else if (outcome == OUTCOME_COPY_TOO_SMALL &&
              (!stacks->smallest_copy || copy < stacks->smallest_copy))
         stacks->smallest_copy = copy;
-    stacks->snapshots += outcome != OUTCOME_NO_MAPPING;
     return outcome;
 }
 
