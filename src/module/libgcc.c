@@ -45,10 +45,18 @@ static void learn(const void *eh_frame, void *text, void *data)
     usp_jit_add_frames(JIT_LIBGCC, eh_frame, SIZE_MAX, bases);
 }
 
+/* gcc's link-time optimiser may part an asm statement from the function that it names. */
+#if __has_attribute(symver)
+#define DECLARE_AS(function, symbol) EXPORT __attribute__((symver(symbol))) libgcc_fn function
+#else
+#define DECLARE_AS(function, symbol) \
+    EXPORT libgcc_fn function;       \
+    __asm__(".symver " #function ", " symbol)
+#endif
+
 /* libgcc's calls may go through one another, and so through us: repeating is harmless. */
 #define HOOK(name, action)                                                              \
-    EXPORT libgcc_fn usp_libgcc_##name;                                                 \
-    __asm__(".symver usp_libgcc_" #name ", __" #name "@" LIBGCC_VERSION);               \
+    DECLARE_AS(usp_libgcc_##name, "__" #name "@" LIBGCC_VERSION);                       \
     void *usp_libgcc_##name(const void *eh_frame, void *object, void *text, void *data) \
     {                                                                                   \
         static void *_Atomic next;                                                      \

@@ -139,10 +139,11 @@ bool usp_frame_shape_before(const struct frame *frame, shape_t *shape)
 
 bool usp_frame_shape_after(const struct frame *frame, shape_t *shape)
 {
-    if (place_base(frame->sp) == PLACE_RSP && place_offset(frame->sp) <= 0)
-        *shape = shape_make(SHAPE_RSP, -place_offset(frame->sp));
-    else if (frame->bp && frame->bp == frame->pushed[SAVE_RBP] && frame->bp < 0)
+    /* rbp first: V8's builtins push in loops, and their callees pop arguments. */
+    if (frame_has_pointer(frame))
         *shape = shape_make(SHAPE_RBP, -place_offset(frame->bp));
+    else if (place_base(frame->sp) == PLACE_RSP && place_offset(frame->sp) <= 0)
+        *shape = shape_make(SHAPE_RSP, -place_offset(frame->sp));
     else
         return false;
     return add_saves(shape, PLACE_RSP, frame->pushed);

@@ -37,6 +37,12 @@ static inline struct frame frame_start(void)
     return (struct frame){.sp = PLACE_RSP, .bp = PLACE_RBP};
 }
 
+/* Whether the instructions have pushed rbp, and pointed it at the copy. */
+static inline bool frame_has_pointer(const struct frame *frame)
+{
+    return frame->bp < 0 && frame->bp == frame->pushed[SAVE_RBP];
+}
+
 /* A call is taken to return at once. */
 void usp_frame_run(struct frame *frame, const struct instruction *instruction);
 

@@ -129,25 +129,27 @@ struct sweep {
     bool is_after_call;         /* `fresh_start` is, with no padding */
 };
 
-static bool has_frame_pointer(const struct frame *frame)
-{
-    return frame->bp && frame->bp == frame->pushed[SAVE_RBP];
-}
-
 static bool has_frame(const struct frame *frame)
 {
-    return has_frame_pointer(frame) || (place_base(frame->sp) == PLACE_RSP && frame->sp < 0);
-}
-
-/* A prologue leaves an odd number of words, and the arguments of a call an even number. */
-static bool has_whole_prologue(const struct frame *frame)
-{
-    return has_frame_pointer(frame) || (has_frame(frame) && place_offset(frame->sp) % ALIGNMENT);
+    return frame_has_pointer(frame) || (place_base(frame->sp) == PLACE_RSP && frame->sp < 0);
 }
 
 static bool is_at_boundary(const struct sweep *sweep)
 {
     return sweep->fresh_start > sweep->extent && sweep->fresh_start % ALIGNMENT == 0;
+}
+
+static bool has_seen_prologue(const struct sweep *sweep, bool is_at_call)
+{
+    const struct frame *fresh = &sweep->fresh;
+    if (!sweep->fresh_start || !has_frame(fresh))
+        return false;
+    /* A prologue leaves an odd number of words, and the arguments of a call an even number. But
+     * with a frame pointer, hand-written code pushes what it likes. */
+    bool is_odd = place_offset(fresh->sp) % ALIGNMENT;
+    if (frame_has_pointer(fresh) || (is_at_boundary(sweep) && (is_odd || !is_at_call)))
+        return true;
+    return is_odd && (!frame_has_pointer(&sweep->old) || sweep->fresh_start > sweep->extent);
 }
 
 static void adopt_fresh(struct sweep *sweep)
@@ -169,8 +171,7 @@ static void sweep_over(struct sweep *sweep, const struct instruction *now, uint6
         return;
 
     bool is_call = now->operation == OP_CALL;
-    if (sweep->fresh_start && (has_whole_prologue(&sweep->fresh) ||
-                               (!is_call && is_at_boundary(sweep) && has_frame(&sweep->fresh))))
+    if (has_seen_prologue(sweep, is_call))
         adopt_fresh(sweep);
 
     if (!is_call && has_frame(&sweep->old)) {

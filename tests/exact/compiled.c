@@ -213,7 +213,8 @@ extern void (*const __init_array_end[])(void), (*const __fini_array_start[])(voi
 static void crt(void)
 {
     _init();
-    __init_array_end[-1]();
+    void (*const *volatile last)(void) = __init_array_end;
+    last[-1]();
     __fini_array_start[0]();
     _fini();
 }

@@ -198,6 +198,23 @@ WORK no_cfi_frame_pointer
     pop %rbp
     ret
 
+/* As V8's builtins: it pushes in a loop, and its way out tells nothing. */
+WORK no_cfi_pushing_loop
+    push %rbp
+    mov %rsp, %rbp
+    mov $5, %ecx
+    test %ecx, %ecx
+    jz 3f
+    jmp 2f
+1:  push %rcx
+2:  dec %ecx
+    jnz 1b
+    call callee
+3:  mov %rbp, %rax
+    mov %rax, %rsp
+    pop %rbp
+    ret
+
     .data
     .quad 0, 0, 0
 
