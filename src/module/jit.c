@@ -84,6 +84,8 @@ enum { TABLE_ENTRY_BYTES = 8 };
 /* As many of `size` bytes as can be read. */
 static struct span fetch(struct input *input, enum part part, uint64_t address, uint64_t size)
 {
+    if (!address)
+        return (struct span){0};
     uint64_t *start = &input->readable[part].start, *end = &input->readable[part].end;
     if (address < *start || address > *end)
         *start = *end = page_down(address);

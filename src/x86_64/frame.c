@@ -129,6 +129,11 @@ bool usp_frame_shape_before(const struct frame *frame, shape_t *shape)
         saves[SAVE_RBP] = PLACE_UNKNOWN;
         return add_saves(shape, top, saves);
     }
+    /* Code that loads rbp through rbp has a frame pointer, however it restores rsp. */
+    if (saves[SAVE_RBP] == PLACE_RBP && place_base(frame->sp) != PLACE_RBP) {
+        *shape = shape_make(SHAPE_RBP, WORD);
+        return add_saves(shape, PLACE_RBP + WORD, saves);
+    }
     if (frame->sp <= 0)
         return false;
     bool is_rbp = place_base(frame->sp) == PLACE_RBP;

@@ -58,6 +58,7 @@ static void call_badly(const void *target)
 {
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_bad_call, .sa_flags = SA_SIGINFO},
               NULL);
+    __asm__("" : "+r"(target)); /* the compiler must not know that the call is bad */
     outer((void (*)(void))target);
 }
 
@@ -199,8 +200,11 @@ int main(int argc, char **argv)
         call_badly(NULL);
     if (!strcmp(name, "unmapped"))
         call_badly((void *)0x4560);
-    if (!strcmp(name, "heap"))
-        call_badly(strdup("some text"));
+    if (!strcmp(name, "heap")) {
+        char *text = strdup("some text");
+        call_badly(text);
+        free(text);
+    }
     if (!strcmp(name, "data"))
         call_badly(&probe_state);
     if (!strcmp(name, "restorers")) {

@@ -28,8 +28,10 @@ static void strings(void)
         KEEP(memmove(right + 1, left, size + 1));
         KEEP(stpcpy(right, left));
         KEEP(strncat(right, left, size / 2));
-        KEEP(strlen(right) + strcmp(left, right) + memcmp(left, right, size));
-        KEEP(strncasecmp(left, right, size) + strspn(left, "abc") + strcspn(left, "xyz"));
+        KEEP(strcmp(left, right));
+        KEEP(memcmp(left, right, size));
+        KEEP(strncasecmp(left, right, size));
+        KEEP(strlen(right) + strspn(left, "abc") + strcspn(left, "xyz"));
         KEEP(strrchr(left, 'b'));
         KEEP(memchr(left, 'b', size));
         KEEP(strstr(right, "ab"));

@@ -294,19 +294,31 @@ static void reader_interrupts_writer_everywhere(void **state)
 
 static long overtaking_step;
 
+/* Gives each odd slot's node to a function from the other end of the list. */
+static void reuse_odd_nodes(void)
+{
+    for (size_t slot = 1; slot < SLOTS; slot += 2)
+        usp_jit_remove(JIT_NATIVE, &slots[slot]);
+    for (size_t slot = 1; slot < SLOTS; slot += 2)
+        add_slot(slot, slot * 10, 10);
+}
+
 static void overtake(void)
 {
-    for (int i = 0; steps == overtaking_step && i < SLOTS; i++)
-        churn_odd_slot();
+    if (steps < overtaking_step)
+        return;
+    reuse_odd_nodes();
+    at_each_step = NULL;
 }
 
 static void writer_overtakes_reader_everywhere(void **state)
 {
     (void)state;
     add_even_slots();
-    for (overtaking_step = 1; overtaking_step < 400; overtaking_step += 3) {
+    reuse_odd_nodes();
+    for (overtaking_step = 1; overtaking_step < 750; overtaking_step += 3) {
         start_stepping(overtake);
-        bool is_right = finds_slot(overtaking_step % SLOTS);
+        bool is_right = function_at(text_at(55)) == text_at(50);
         at_each_step = NULL;
         assert_true(is_right);
     }
