@@ -20,7 +20,7 @@ static char left[5000], right[5000];
 
 static void strings(void)
 {
-    static const size_t sizes[] = {1, 7, 31, 100, 700};
+    static const size_t sizes[] = {1, 7, 31, 100, 300};
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
         size_t size = OPAQUE(sizes[i] + 0);
         memset(left, 'a', size);

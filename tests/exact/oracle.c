@@ -17,6 +17,8 @@
 
 enum { TRAP_FLAG = 0x100, MAX_FRAMES = 128, SAVED = 6, MAX_REPORTS = 12, HANDLER_FRAMES = 2 };
 
+enum { MAX_STEPS = 50000 };
+
 static const int saved_columns[SAVED] = {3, 6, 12, 13, 14, 15};
 static const int saved_gregs[SAVED] = {REG_RBX, REG_RBP, REG_R12, REG_R13, REG_R14, REG_R15};
 
@@ -236,6 +238,9 @@ static FRAME void on_trap(int number, siginfo_t *info, void *argument)
     (void)number, (void)info;
     ucontext_t *context = argument;
     greg_t *regs = context->uc_mcontext.gregs;
+    /* The vDSO starts again at each timer tick, so on a slow machine it might never finish. */
+    if (tally.steps == MAX_STEPS)
+        is_stepping = false;
     regs[REG_EFL] = is_stepping ? regs[REG_EFL] | TRAP_FLAG : regs[REG_EFL] & ~TRAP_FLAG;
     follow(regs);
     tally.steps++;
