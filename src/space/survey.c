@@ -133,13 +133,13 @@ static struct mapping map_area(const struct survey *survey, const struct area *a
 {
     struct mapping mapping = {
         .start = area->start, .end = area->end, .offset = area->offset, .binding = binding};
+    /* A build-id in memory shows that it was an ELF file when it was mapped. */
+    bool is_elf = binding && (binding->error != -UNSPOOL_ENOTELF || binding->build_id.size);
     if (binding && binding->module &&
         find_bias(survey, area, &binding->module->summary.layout, &mapping.bias))
         mapping.module = binding->module;
-    else if (area->use != AREA_DATA && binding && binding->error != -UNSPOOL_ENOTELF)
+    else if (area->use != AREA_DATA && is_elf)
         mapping.kind = MAPPING_UNUSABLE;
-    else if (area->use == AREA_CODE && binding && binding->build_id.size)
-        mapping.kind = MAPPING_UNUSABLE; /* it was an ELF file when it was mapped */
     else if (area->use == AREA_CODE)
         mapping.kind = MAPPING_GENERATED;
     return mapping;

@@ -43,6 +43,7 @@ layout two-text-segments -no-pie -Wl,--section-start=apart=0x800000
 layout two-text-segments-pie -Wl,--section-start=apart=0x800000
 echo 'SECTIONS { apart 0x800000 : { *(apart) } } INSERT AFTER .data;' >apart.ld
 layout two-text-segments-lld -fuse-ld=lld -Wl,-T,apart.ld
+layout unsorted-index -fuse-ld=lld -Wl,--section-start=apart=0x800000
 layout no-index -Wl,--no-eh-frame-hdr
 layout no-build-id -Wl,--build-id=none
 layout 'path with  spaces'

@@ -268,7 +268,7 @@ static struct sample in_handler;
 static void on_signal(int number)
 {
     (void)number;
-    sample_below(&interrupted, &in_handler, 1); // NOLINT(bugprone-signal-handler): it is raised
+    sample_below(&interrupted, &in_handler, 1);
 }
 
 static FRAME void raise_signal(void)
@@ -282,7 +282,7 @@ static FRAME void raise_signal(void)
 static void crosses_a_signal_frame(void **state)
 {
     (void)state;
-    signal(SIGUSR1, on_signal);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
     raise_signal();
     unspool_space *self;
     assert_int_equal(unspool_space_open_pid(getpid(), &self), 0);
