@@ -6,6 +6,8 @@ TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
 AM_TESTS_ENVIRONMENT = export SRCDIR='$(abs_srcdir)' BUILDDIR='$(abs_builddir)';
 
+EXTRA_DIST += dev .ci/run .clang-format .clang-tidy
+
 # Test code includes these as "support/NAME.h".
 AM_CPPFLAGS += -I$(srcdir)/tests
 EXTRA_DIST += tests/.shellcheckrc tests/support/count.sh tests/support/entry.h tests/support/libgcc.h \
