@@ -11,7 +11,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-WIDTH, BARS_LEFT, BARS_WIDTH, TOP, ROW_HEIGHT = 900, 400, 330, 62, 26
+WIDTH, BARS_LEFT, BARS_WIDTH, TOP, ROW_HEIGHT = 940, 420, 330, 62, 26
 STYLE = """
 text { font: 13px system-ui, sans-serif; fill: #1f2328 }
 .title { font-weight: 600; font-size: 15px } .dim { fill: #59636e; font-size: 12px }
@@ -66,7 +66,8 @@ def svg(run: Json, rows: list[Json]) -> str:
     for power in range(least, most + 1):
         x = x_of(2**power)
         parts.append(line(x, TOP, x, bottom, "grid" if power else "even"))
-        parts.append(label(x, bottom + 17, f"{2**power:g}x", "dim", "middle"))
+        if power % math.ceil((most - least) / 8) == 0:
+            parts.append(label(x, bottom + 17, f"{2**power:g}x", "dim", "middle"))
     for index, (row, speedup) in enumerate(zip(rows, speedups)):
         y = TOP + ROW_HEIGHT * (index + 0.5)
         left, right = sorted((x_of(1), x_of(speedup["median"])))

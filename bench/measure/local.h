@@ -13,9 +13,9 @@ void local_load(void);
 /* Walks with every column and compares. `ips` has room for `max` addresses a column. */
 void local_check(void **ips, int max);
 
-/* Times the first column, and adds no frame to the stack that it walks. */
-static inline __attribute__((always_inline)) void local_time(struct timer *timer, void **ips,
-                                                             int max, int batch)
+/* Times the first column, and returns the depth. It adds no frame to the stack. */
+static inline __attribute__((always_inline)) int local_time(struct timer *timer, void **ips,
+                                                            int max, int batch)
 {
     backtrace_fn *walk = local_columns[0];
     int depth = 0;
@@ -24,6 +24,7 @@ static inline __attribute__((always_inline)) void local_time(struct timer *timer
     for (int i = 0; i < batch; i++)
         depth = walk(ips, max);
     timer_record(timer, timer_read() - start, batch, depth);
+    return depth;
 }
 
 #endif

@@ -43,14 +43,14 @@ static inline __attribute__((always_inline)) void walk(const struct step *step)
 {
     struct walker *walker = (struct walker *)step->site;
     int max = stacks.depth + SPARE;
-    if (!walker->warm)
-        walker->depth = local_columns[0](walker->ips, max);
-    else if (job->pass == PASS_CHECK)
+    /* Warming up goes through the same call, or the first timed walk would meet a new address. */
+    walker->timer->discarding = !walker->warm;
+    if (job->pass == PASS_CHECK && walker->warm)
         local_check(walker->ips, max);
     else if (stacks.batch)
-        local_time(walker->timer, walker->ips, max, stacks.batch);
+        walker->depth = local_time(walker->timer, walker->ips, max, stacks.batch);
     else
-        local_time(walker->timer, walker->ips, max, 1);
+        walker->depth = local_time(walker->timer, walker->ips, max, 1);
 }
 
 static void leaf(const struct step *step)
@@ -114,7 +114,8 @@ static void *thread_main(void *number)
     struct timer timer = {0};
     struct walker walker = {0};
     start_walker(&walker, (int)(intptr_t)number, &timer, new_buffer());
-    for (long i = -warm_walks; i < timed_walks; i++) {
+    /* Volatile, so that the compiler does not split the loop, and its call, in two. */
+    for (volatile long i = -warm_walks; i < timed_walks; i++) {
         if (i == 0) {
             pthread_barrier_wait(&all_warm);
             walker.warm = true;

@@ -26,6 +26,8 @@ void timer_prepare(struct timer *timer)
 
 void timer_record(struct timer *timer, uint64_t cycles, int batch, int depth)
 {
+    if (timer->discarding)
+        return;
     if (!timer->tally) {
         uint32_t index = job->tally_count++;
         if (index >= JOB_TALLIES)

@@ -28,6 +28,7 @@ static inline double timer_cost(void)
 /* One for each thread, zeroed. */
 struct timer {
     struct tally *tally;
+    bool discarding;    /* record nothing for now */
     uint64_t looked_at; /* when `switches` was read */
     long switches;
     double cost; /* of the timer itself, measured then too: it varies with the core's other work */
