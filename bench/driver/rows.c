@@ -52,10 +52,11 @@ const struct row rows[] = {
      STACKS(30, 1000, .random = true)},
     {"sites-10k", "random stacks among 10,000 call sites", run_stacks, 1,
      STACKS(30, 10000, .random = true)},
+    /* libunwind's table quadruples whenever a probe sequence is too long, without end. */
     {"sites-100k", "random stacks among 100,000 call sites", run_stacks, 3,
-     STACKS(30, 100000, .random = true)},
+     STACKS(30, 100000, .random = true, .limit_mib = 1024)},
     {"sites-1m", "random stacks among 1,000,000 call sites", run_stacks, 6,
-     STACKS(30, 1000000, .random = true)},
+     STACKS(30, 1000000, .random = true, .limit_mib = 1024)},
 
     {"threads-1-repeated", "1 thread, one stack", run_stacks, 1, THREADS(1, false)},
     {"threads-2-repeated", "2 threads, one stack each", run_stacks, 1, THREADS(2, false)},

@@ -127,6 +127,8 @@ void run_stacks(struct result *result)
     struct cell *floor = result_add(result, "frame pointers", METHOD_FRAME_POINTERS, "", false);
     if (stacks->batch)
         result_note(result, text("walks are timed %d at a time", stacks->batch));
+    if (stacks->limit_mib)
+        result_note(result, text("each process may map at most %d MiB", stacks->limit_mib));
     /* The second check is on the twin stack that has frame pointers. */
     if (add_plugins(result, &command) && walks_check(result, &command, floor) &&
         walks_check(result, &command, NULL))

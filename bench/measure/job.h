@@ -51,6 +51,7 @@ struct stacks {
     int coroutines;
     int libraries; /* copies of the plugin that hold the call sites */
     int batch;     /* walks under one reading of the timer */
+    int limit_mib; /* on the process's address space, if any */
     bool random;   /* a new stack for each walk */
     bool framed;   /* every function keeps a frame pointer */
 };

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <ucontext.h>
 
 enum {
@@ -200,6 +201,9 @@ int main(int argc, char **argv)
     if (!job_attach())
         job_fail("%s is run by unspool-bench", argv[0]);
     stacks = job->stacks;
+    rlim_t limit = (rlim_t)stacks.limit_mib << 20;
+    if (limit)
+        setrlimit(RLIMIT_AS, &(struct rlimit){limit, limit});
     local_load();
     for (int i = 0; i < job->column_count; i++)
         null_terminated |= job->columns[i].method == METHOD_FRAME_POINTERS;
