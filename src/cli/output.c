@@ -178,7 +178,9 @@ void output_commit(struct output *output)
 {
     if (fflush(output->file) != 0 || ferror(output->file))
         refuse(output);
-    if (output->target && fdatasync(output->fd) != 0 && errno != EINVAL)
+    /* A power cut must not leave an empty file in place of a good one. */
+    if (output->target && access(output->target, F_OK) == 0 && fdatasync(output->fd) != 0 &&
+        errno != EINVAL)
         refuse(output);
     if (fclose(output->file) != 0)
         refuse(output);

@@ -6,6 +6,8 @@
 /* Beyond this many runs, the oldest records are delivered without waiting for a round to end. */
 enum { MOST_RUNS = 1 << 18 };
 
+enum { STACK_TOP = 2048 };
+
 static bool earlier(const struct run *a, const struct run *b)
 {
     return a->time != b->time ? a->time < b->time : a->serial < b->serial;
@@ -43,8 +45,12 @@ static void deliver_first(struct sorter *sorter)
     struct run run = sorter->heap[0];
     struct record record;
     if (record_read(run.store, run.position, &record) == RECORD_READ) {
-        sorter->deliver(sorter->arg, &record, run.store);
+        /* The next is likely a sample of the same size. Its last word and the top of its stack
+         * copy will be read, and in a walk each read waits for the one before. */
         run.position += record.size;
+        store_prefetch(run.store, run.position, record.size < STACK_TOP ? record.size : STACK_TOP);
+        store_prefetch(run.store, run.position + record.size - 1, 1);
+        sorter->deliver(sorter->arg, &record, run.store);
     }
     if (run.position < run.end && record_read(run.store, run.position, &record) == RECORD_READ)
         record_time(sorter->events, &record, &run.time);

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-enum { CACHE_LINE = 64, PREFETCHED = 2048 };
-
 /* The entries of a call chain that belong to one context. */
 struct span {
     const uint8_t *words;
@@ -136,10 +134,6 @@ static enum outcome outcome_of_walk(const struct sample *sample, enum unspool_en
 static enum outcome push_snapshot(struct stacks *stacks, struct target *target,
                                   const struct sample *sample)
 {
-    /* The copy is cold, and each word that a walk reads depends on the one before. */
-    for (size_t at = 0; at < sample->user.stack_size && at < PREFETCHED; at += CACHE_LINE)
-        __builtin_prefetch((const char *)sample->user.stack + at);
-
     enum unspool_end end = UNSPOOL_END_INVALID;
     int count = unspool_space_unwind(target->space, &sample->user, stacks->ips, stacks->flags,
                                      MOST_FRAMES, &end);

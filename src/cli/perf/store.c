@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { CACHE_LINE = 64 };
 enum { RING_SIZE = 8 << 20, BLOCK = 1 << 16, LEAST_READ = 4096, MAPPED_BUDGET = 16 << 20 };
 
 struct store {
@@ -177,6 +178,12 @@ const uint8_t *store_get(struct store *store, uint64_t position, size_t size)
         store->copy_end = position + size;
     }
     return store->copy + (position - store->copy_start);
+}
+
+void store_prefetch(const struct store *store, uint64_t position, size_t size)
+{
+    for (size_t at = 0; store->map && at < size && position + at < store->size; at += CACHE_LINE)
+        __builtin_prefetch(store->map + position + at, 0, 2);
 }
 
 uint8_t *store_copy(struct store *store, uint64_t position, size_t size)

@@ -24,6 +24,9 @@ bool store_has(struct store *store, uint64_t position, uint64_t size);
  * absent. */
 const uint8_t *store_get(struct store *store, uint64_t position, size_t size);
 
+/* A hint that these bytes will soon be read. */
+void store_prefetch(const struct store *store, uint64_t position, size_t size);
+
 /* Any number of bytes, as a new allocation; null if they are absent. */
 uint8_t *store_copy(struct store *store, uint64_t position, size_t size);
 
