@@ -64,6 +64,8 @@ void usp_local_start(struct walk *walk, const ucontext_t *context, bool is_exact
     usp_walk_start(walk, &local_ops, context_reg(context, UNSPOOL_RIP),
                    context_reg(context, UNSPOOL_RSP), is_exact);
     walk->arg = (void *)context;
+    walk->is_unfetched =
+        is_exact && context_is_unfetched((const uint64_t *)context + CONTEXT_FAULT / 8, walk->pc);
     walk->window = stack_window((uintptr_t)__builtin_dwarf_cfa() - 8);
 }
 

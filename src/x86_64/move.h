@@ -21,6 +21,7 @@ static inline enum unspool_end move_to(struct walk *walk, uint64_t pc, uint64_t 
     walk->pc = pc;
     walk->sp = sp;
     walk->flags = flags;
+    walk->is_unfetched = false;
     return END_NONE;
 }
 

@@ -10,6 +10,7 @@ void usp_walk_start(struct walk *walk, const struct walk_ops *ops, uint64_t pc, 
     walk->pc = pc;
     walk->sp = walk->climb_start = sp;
     walk->flags = is_exact ? UNSPOOL_FRAME_EXACT : 0;
+    walk->is_unfetched = false;
     walk->descents = 0;
     walk->window = (struct window){0};
     walk->ops = ops;
@@ -108,16 +109,26 @@ static enum unspool_end leave_signal(struct walk *walk, shape_t shape)
     enum unspool_end end = walk_read(walk, context + context_offset(UNSPOOL_RSP), &sp);
     if (!end)
         end = walk_read(walk, context + context_offset(UNSPOOL_RIP), &pc);
+    uint64_t fault[FAULT_WORDS] = {0};
+    for (unsigned i = 0; !end && i < FAULT_WORDS; i++)
+        end = walk_read(walk, context + CONTEXT_FAULT + 8 * i, &fault[i]);
     if (!end)
         end = move_to(walk, pc, sp,
                       UNSPOOL_FRAME_EXACT | (shape & SHAPE_GUESSED ? UNSPOOL_FRAME_GUESSED : 0));
-    for (unsigned reg = 0; !end && reg < UNSPOOL_REG_COUNT; reg++)
+    if (end)
+        return end;
+    walk->is_unfetched = context_is_unfetched(fault, pc);
+    for (unsigned reg = 0; reg < UNSPOOL_REG_COUNT; reg++)
         walk->homes[reg] = context + context_offset(reg);
-    return end;
+    return END_NONE;
 }
 
 enum unspool_end usp_walk_step_shape(struct walk *walk, shape_t shape)
 {
+    /* A call into data: whatever its bytes read as, none of them has run. */
+    if (unlikely(shape & SHAPE_GUESSED) && walk->is_unfetched &&
+        !leave_based(walk, shape_make(SHAPE_RSP, 0) | SHAPE_GUESSED))
+        return END_NONE;
     switch (shape_kind(shape)) {
     case SHAPE_RSP:
     case SHAPE_RBP:

@@ -62,6 +62,7 @@ enum { OWNERS_REMEMBERED = 8 };
 struct walk {
     uint64_t pc, sp;
     uint8_t flags;        /* UNSPOOL_FRAME_* */
+    bool is_unfetched;    /* with an exact pc: a signal says that it is not executable */
     uint8_t descents;     /* times that sp went down, as it does between stacks */
     uint64_t climb_start; /* sp at the start, or after the last descent */
     struct window window;

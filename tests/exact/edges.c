@@ -205,6 +205,8 @@ int main(int argc, char **argv)
         call_badly(text);
         free(text);
     }
+    if (!strcmp(name, "epilogue")) /* pop %rbx; pop %rbp; ret */
+        call_badly(strdup("\x5b\x5d\xc3"));
     if (!strcmp(name, "data"))
         call_badly(&probe_state);
     if (!strcmp(name, "restorers")) {

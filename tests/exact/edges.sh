@@ -6,7 +6,7 @@ need_tool gcc
 
 for flag in -fomit-frame-pointer -fno-omit-frame-pointer; do
     compile_both "$SRCDIR/tests/exact/edges.c" $flag -o edges
-    for case in null unmapped heap data restorers adjoining-restorer thread \
+    for case in null unmapped heap data epilogue restorers adjoining-restorer thread \
         coroutine constructor exit abort; do
         check "$case $flag" ./edges $case
     done

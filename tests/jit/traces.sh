@@ -25,6 +25,8 @@ for linker in bfd lld mold; do
     if have ld.$linker; then
         compile_native linkage.o -fuse-ld=$linker -o shared
         check_equal "linked by $linker" "$seen" "$(./shared)"
+    else
+        skip_check "linked by $linker" "ld.$linker is not installed"
     fi
 done
 

@@ -242,8 +242,6 @@ static bool obey(const char *verb, char *argument, const char *next)
         static_name = argument;
     else if (!strcmp(verb, "program-unnamed"))
         is_program_named = false;
-    else if (!strcmp(verb, "no-root"))
-        probe_state.must_reach_root = false;
     else if (!strcmp(verb, "measure-stack"))
         is_stack_measured = true;
     else if (!strcmp(verb, "flush"))

@@ -48,11 +48,11 @@ library -o plain.so
 library "${DEBUG_FRAME[@]}" -o debug.so
 library -Wl,--no-eh-frame-hdr -o unindexed.so
 # musl's own code has no .eh_frame, so a walk need not get past the frame that calls main.
-check "musl" ./musl no-root trace
+check "musl" ./musl trace
 for kind in plain debug unindexed; do
-    check "musl, $kind library" ./musl no-root open=./$kind.so trace
+    check "musl, $kind library" ./musl open=./$kind.so trace
 done
-check "musl, no /proc" ./musl no-root open=./plain.so chroot=empty program-unnamed static-name=- trace
-check "musl, static" ./musl-static no-root trace
-check "musl, static, no /proc" ./musl-static no-root chroot=empty program-unnamed trace
+check "musl, no /proc" ./musl open=./plain.so chroot=empty program-unnamed static-name=- trace
+check "musl, static" ./musl-static trace
+check "musl, static, no /proc" ./musl-static chroot=empty program-unnamed trace
 finish
