@@ -30,7 +30,9 @@ enum unspool_end {
     UNSPOOL_END_BAD_ADDRESS, /* a return address is null, or does not point to code */
     UNSPOOL_END_NO_REGISTER, /* a rule needs a register whose value is not known */
     UNSPOOL_END_NO_FILE,     /* the last frame's file is missing, or was refused */
-    UNSPOOL_END_INVALID      /* the call's arguments are wrong */
+    UNSPOOL_END_INVALID,     /* the call's arguments are wrong */
+
+    UNSPOOL_END_RESERVED = 0x7fffffff /* never returned; it fixes the type's size and range */
 };
 
 /* Flags of a frame. Ignore bits that are not named here. */
@@ -51,7 +53,7 @@ enum {
     UNSPOOL_ECUTOFF         /* a core is shorter than its headers say */
 };
 
-/* Static English text, never null. Safety: anywhere. */
+/* Static English text, never null. The error may have either sign. Safety: anywhere. */
 const char *unspool_end_text(enum unspool_end end);
 const char *unspool_error_text(int error);
 
@@ -176,7 +178,7 @@ struct unspool_location {
     size_t build_id_size;   /* 0 if it has none */
     const char *symbol;     /* as the file spells it; null if no symbol covers the address */
     uint64_t symbol_offset; /* of the address, from the symbol's start */
-    int error;              /* why the module's file is unusable, or 0 */
+    int error;              /* 0, or why the module's file is unusable, negated */
 };
 
 /* Describes an address: subtract 1 from a return address first. `size` is sizeof *location.

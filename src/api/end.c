@@ -25,6 +25,8 @@ const char *unspool_end_text(enum unspool_end end)
         return "file missing or refused";
     case UNSPOOL_END_INVALID:
         return "invalid arguments";
+    case UNSPOOL_END_RESERVED:
+        break;
     }
     return "unknown reason";
 }
