@@ -25,7 +25,8 @@ CLEANFILES =
 
 # Everything below the two public faces; libunspool and libunwind each hold a copy.
 libengine_la_SOURCES =
-libengine_la_LIBADD =
+# Before glibc 2.34, locks and pthread_atfork are not in libc.
+libengine_la_LIBADD = -lpthread
 
 include src/common/Makefile.inc
 include src/elf/Makefile.inc
@@ -40,3 +41,8 @@ include bench/Makefile.inc
 include examples/Makefile.inc
 include docs/Makefile.inc
 include tests/Makefile.inc
+
+# Only folders that are ours alone, and only if they are empty.
+uninstall-hook:
+	for folder in '$(dropinpkgconfigdir)' '$(pkglibdir)' '$(pkglibexecdir)' '$(pkgincludedir)' \
+		'$(docdir)'; do rmdir "$(DESTDIR)$$folder" 2>/dev/null || true; done
