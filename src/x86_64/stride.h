@@ -78,6 +78,12 @@ static ALWAYS_INLINE bool stride_note(struct stride *stride, struct memo_entry e
     return true;
 }
 
+/* The tag is tested apart, since a damaged return address could equal a tagged one. */
+static ALWAYS_INLINE bool stride_confirms(const struct memo_entry *entry)
+{
+    return likely(entry->code < CACHE_ADDRESS_LIMIT) && peek(memo_sp(entry) - 8) == entry->code;
+}
+
 /* Copies remembered frames for as long as they are untagged and still on the stack. Each slot is
  * loaded only after the frames before it were confirmed, so a real walk would load it too. */
 static ALWAYS_INLINE struct memo_entry *stride_confirm_run(struct memo_entry *entry, uint64_t *next,
@@ -86,13 +92,13 @@ static ALWAYS_INLINE struct memo_entry *stride_confirm_run(struct memo_entry *en
     for (; room >= 8; room -= 8, next += 8, entry += 8) {
 #pragma GCC unroll 8
         for (int i = 0; i < 8; i++) {
-            uint64_t pc = peek(memo_sp(&entry[i + 1]) - 8);
-            if (unlikely(pc != entry[i + 1].code))
+            uint64_t code = entry[i + 1].code;
+            if (unlikely(!stride_confirms(&entry[i + 1])))
                 return entry + i;
-            next[i] = pc;
+            next[i] = code;
         }
     }
-    for (; room && peek(memo_sp(&entry[1]) - 8) == entry[1].code; room--)
+    for (; room && stride_confirms(&entry[1]); room--)
         *next++ = (++entry)->code;
     return entry;
 }
