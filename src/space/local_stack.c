@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 
 #include "common/hash.h"
+#include "space/local_shapes.h"
 
 enum {
     ADOPT_BYTES_MAX = 16 << 20, /* a stack pointer further from the known part is foreign */
@@ -80,6 +81,26 @@ bool usp_stack_adopt(uint64_t sp)
  * is its memory. Each word is such a fact's hash; a lost one only costs a probe. */
 static _Alignas(64) _Atomic uint64_t crossings[CROSSING_SETS][CROSSING_WAYS];
 
+/* The cached shape of a return address; an end, if there is none. */
+static shape_t known_shape(uint64_t pc)
+{
+    shape_t shape;
+    bool is_cached = cache_admits(pc) && usp_cache_find(&usp_local_cache, pc, &shape);
+    return is_cached ? shape : shape_end(UNSPOOL_END_NO_INFO);
+}
+
+/* Code that starts a coroutine often claims a caller above the stack's top, in memory that may go
+ * at any time. A word is taken for the frame's own if it is a return address that a walk has gone
+ * on from, or if the frame is of a kind that only the kernel or a compiler lays out. */
+static bool belongs_to_frame(uint64_t pc, uint64_t address)
+{
+    enum shape_kind kind = shape_kind(known_shape(pc));
+    if (kind == SHAPE_SIGNAL || kind == SHAPE_REALIGNED || kind == SHAPE_INDIRECT)
+        return true;
+    shape_t caller = known_shape(peek(address));
+    return shape_kind(caller) != SHAPE_END || shape_is_root(caller);
+}
+
 static bool cross(uint64_t pc, uint64_t sp, uint64_t from, uint64_t address)
 {
     if (from % PAGE_BYTES || address - sp >= CROSSING_BYTES_MAX)
@@ -98,6 +119,8 @@ static bool cross(uint64_t pc, uint64_t sp, uint64_t from, uint64_t address)
     for (uint64_t page = from; page < address + 8; page += PAGE_BYTES)
         if (!usp_checked_probe(page))
             return false;
+    if (!belongs_to_frame(pc, address))
+        return true;
     if (way == CROSSING_WAYS)
         way = (hash >> 32) % CROSSING_WAYS;
     atomic_store_explicit(&set[way], hash, memory_order_relaxed);

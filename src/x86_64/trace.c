@@ -110,9 +110,10 @@ static enum unspool_end step(struct tracer *tracer)
         (end == UNSPOOL_END_NO_REGISTER || shape_kind(shape) == SHAPE_GENERAL))
         end = step_with_all_registers(tracer, shape);
 
-    if (stride->memo && !is_exact) {
-        bool is_known = end ? shape_is_root(shape) && stride_trusts(stride, shape, pc)
-                            : is_repeatable(tracer, shape, pc, sp);
+    /* A frame that leads nowhere may be no frame, but a word from beyond the stack's top. */
+    if (stride->memo && !is_exact && (!end || shape_is_root(shape))) {
+        bool is_known =
+            end ? stride_trusts(stride, shape, pc) : is_repeatable(tracer, shape, pc, sp);
         if (!stride_note(stride, memo_entry(pc & ~SHAPE_TAG, sp, is_known ? shape : MEMO_BARRIER)))
             stride_finish(stride);
     }
