@@ -149,6 +149,10 @@ enum unspool_end usp_walk_step_row(struct walk *walk, const struct dwarf_row *ro
     end = fetch(walk, places[UNSPOOL_RIP], &pc);
     if (!end)
         end = fetch(walk, places[UNSPOOL_RSP], &sp);
+    /* One return address serves one frame. A walk that used it again would never run out. */
+    if (!end && pc == walk->pc && places[ra].home == walk->homes[UNSPOOL_RIP] &&
+        row->rules[ra].kind != RULE_VAL_EXPRESSION)
+        end = UNSPOOL_END_LOOP;
     if (!end)
         end = move_to(walk, pc, sp, row->is_signal_frame ? UNSPOOL_FRAME_EXACT : 0);
     for (unsigned reg = 0; !end && reg < UNSPOOL_REG_COUNT; reg++) {

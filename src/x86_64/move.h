@@ -3,7 +3,14 @@
 #include "x86_64/walk.h"
 
 /* Every endless walk must keep going down; a real one does so once for each change of stack. */
-enum { DESCENTS_MAX = 64 };
+enum { DESCENTS_MAX = 64, STACK_BYTES_MIN = 4096 };
+
+/* Whether a descent to `sp` goes back over frames that were walked. A climb may have passed over
+ * other stacks on its way, so a long descent is a cycle only when it lands where the last did. */
+static inline bool move_goes_back(const struct walk *walk, uint64_t sp)
+{
+    return sp == walk->climb_start || (sp > walk->climb_start && walk->sp - sp < STACK_BYTES_MIN);
+}
 
 /* Accepts the caller's frame, or says why it cannot be one. The homes are left to the caller. */
 static inline enum unspool_end move_to(struct walk *walk, uint64_t pc, uint64_t sp, uint8_t flags)
@@ -13,10 +20,11 @@ static inline enum unspool_end move_to(struct walk *walk, uint64_t pc, uint64_t 
     if (unlikely(sp <= walk->sp)) {
         /* A frame is empty if it keeps its return address in a register. */
         bool is_empty_frame = sp == walk->sp && pc != walk->pc;
-        if ((sp >= walk->climb_start && !is_empty_frame) || walk->descents == DESCENTS_MAX)
+        if ((move_goes_back(walk, sp) && !is_empty_frame) || walk->descents == DESCENTS_MAX)
             return UNSPOOL_END_LOOP;
         walk->descents++;
-        walk->climb_start = MIN(sp, walk->climb_start);
+        if (!is_empty_frame)
+            walk->climb_start = sp;
     }
     walk->pc = pc;
     walk->sp = sp;
