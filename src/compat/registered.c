@@ -21,10 +21,20 @@ static void release(void)
     pthread_mutex_unlock(&writer);
 }
 
-/* Or a child could inherit the lock from a thread that it does not have. */
+static bool is_held_over_fork;
+
+static void release_in_child(void)
+{
+    is_held_over_fork = true;
+    release();
+}
+
+/* Or a child could inherit the lock from a thread that it does not have. One that was forked in
+ * the middle of this runs it again. */
 static void hold_over_fork(void)
 {
-    pthread_atfork(hold, release, release);
+    if (!is_held_over_fork)
+        pthread_atfork(hold, release, release_in_child);
 }
 
 uint64_t usp_registered_list(void)

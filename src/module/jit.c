@@ -53,10 +53,20 @@ static void unlock(void)
     pthread_mutex_unlock(&writer);
 }
 
+static bool has_fork_handlers;
+
+static void resume_in_child(void)
+{
+    has_fork_handlers = true;
+    unlock();
+}
+
+/* A child that was forked in the middle of this runs it again. */
 static void guard_fork(void)
 {
     int saved = errno;
-    pthread_atfork(lock, unlock, unlock);
+    if (!has_fork_handlers)
+        pthread_atfork(lock, unlock, resume_in_child);
     errno = saved;
 }
 
