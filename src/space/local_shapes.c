@@ -170,12 +170,28 @@ MISS_PATH NOINLINE shape_t usp_shapes_learn(uint64_t pc, bool is_exact)
     return shape;
 }
 
+static NOINLINE bool is_registered(uint64_t address)
+{
+    struct dwarf_fde fde;
+    uint64_t ticket;
+    return usp_jit_find(address, &fde, &ticket);
+}
+
+/* A module's code that had no FDE may have been given one since, as generated code is. */
+static bool is_superseded(shape_t shape, uint64_t address)
+{
+    bool lacked_fde =
+        shape & SHAPE_GUESSED || (shape_kind(shape) == SHAPE_END && !shape_is_root(shape));
+    return unlikely(lacked_fde) && shape_owner(shape) <= WATCHED_MAX && is_registered(address);
+}
+
 MISS_PATH shape_t usp_shapes_get(uint16_t *confirmed, uint64_t pc, bool is_exact)
 {
     uint64_t key = cache_key(pc, is_exact);
     shape_t shape;
     if (cache_admits(pc) && usp_cache_find(&usp_local_cache, key, &shape) &&
-        (!shape_owner(shape) || still_holds(confirmed, key, pc - !is_exact, shape)))
+        (!shape_owner(shape) || still_holds(confirmed, key, pc - !is_exact, shape)) &&
+        !is_superseded(shape, pc - !is_exact))
         return shape;
     return usp_shapes_learn(pc, is_exact);
 }
