@@ -32,6 +32,7 @@ include tests/dwarf/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/stack/Makefile.inc
 include tests/harm/Makefile.inc
+include tests/harm/races.inc
 include tests/exact/Makefile.inc
 include tests/jit/Makefile.inc
 include tests/elf/Makefile.inc
