@@ -12,4 +12,8 @@ done
 fixture described.c
 check "an FDE that is registered after a guess" ./described registered
 check "a return address that is never used up" ./described endless
+for frames in -fomit-frame-pointer -fno-omit-frame-pointer; do
+    fixture flipped.c "$frames"
+    check "high bits in a return address, $frames" ./flipped
+done
 finish
