@@ -44,6 +44,8 @@ include tests/report/Makefile.inc
 include tests/record/Makefile.inc
 include tests/release/Makefile.inc
 else
+# A tarball made here would lack the tests.
+dist-hook: check-local
 check-local:
 	@echo 'The tests need cmocka (libcmocka-dev): install it and run configure again.' >&2; exit 1
 endif
