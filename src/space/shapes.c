@@ -64,7 +64,9 @@ static NOINLINE shape_t resolve_in_module(const struct unspool_space *space,
     usp_walk_start(&walk, &ops, pc, 0, is_exact);
     walk.arg = &view;
     shape_t shape = usp_resolve(&walk, pc, is_exact);
-    if (!usp_image_close(&view.image) && cache_admits(pc - mapping->bias)) {
+    /* A remote stride checks no generation, so this cache must never clear itself. */
+    if (!usp_image_close(&view.image) && cache_admits(pc - mapping->bias) &&
+        cache_has_room(&code->shapes)) {
         usp_cache_put(&code->shapes, cache_key(pc - mapping->bias, is_exact), shape);
         usp_registry_charge_part(code);
     }

@@ -102,11 +102,17 @@ static ALWAYS_INLINE bool cache_probe(struct cache_view view, uint64_t key, uint
     return true;
 }
 
-/* The key's address must be one that the cache admits. */
+/* A key may be any word but 0 and all ones. */
 bool usp_cache_find(struct shape_cache *cache, uint64_t key, uint64_t *value);
 
 /* Adds or replaces. It may drop the record, for instance when memory cannot be had. */
 void usp_cache_put(struct shape_cache *cache, uint64_t key, uint64_t value);
+
+/* Whether a put is far from making the cache clear itself. */
+static inline bool cache_has_room(struct shape_cache *cache)
+{
+    return atomic_load_explicit(&cache->used, memory_order_relaxed) < 1U << (CACHE_MAX_BITS - 2);
+}
 
 /* Empties the cache and keeps its memory. */
 void usp_cache_clear(struct shape_cache *cache);

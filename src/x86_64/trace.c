@@ -145,12 +145,16 @@ enum unspool_end usp_trace_resume(struct walk *walk, struct stride *stride, cons
             if (!end)
                 adopt_stride(&tracer);
         }
-        if (end || (end = step(&tracer)))
-            return end;
+        if (!end)
+            end = step(&tracer);
+        if (end)
+            break;
         stepped = stride->next;
         if (flags)
             flags[stepped - first - 1] = tracer.walk->flags;
     }
+    stride->walk = NULL; /* it may be the tracer's */
+    return end;
 }
 
 enum unspool_end usp_trace(struct walk *walk, struct trace_buffer *buffer)
