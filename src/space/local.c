@@ -11,7 +11,7 @@
 #include "x86_64/move.h"
 #include "x86_64/trace.h"
 
-enum { QUICK_SKIP_MAX = 15, SCANNED_BYTES = 2048 };
+enum { QUICK_SKIP_MAX = 15 };
 
 /* A trace needs none of this: before it has run, traces are only slower. */
 __attribute__((constructor(101))) static void prepare(void)
@@ -91,35 +91,6 @@ enum unspool_end usp_local_step(struct walk *walk)
     return usp_walk_step(walk);
 }
 
-/* The linker marks the ends of the MISS_PATH section. */
-extern HIDDEN const char __start_unspool_miss[], __stop_unspool_miss[];
-
-static ALWAYS_INLINE void prefetch_range(uintptr_t start, uintptr_t end)
-{
-#pragma GCC unroll 1
-    for (; start < end; start += 64)
-        __builtin_prefetch((const void *)start, 0, 2);
-}
-
-/* A sample finds the caches cold, and would wait for each line in turn: the slots of the return
- * addresses above `sp`, the memo, and the code of a miss. */
-static ALWAYS_INLINE void warm_up(uint64_t pc, uint64_t sp)
-{
-    struct cache_view view = cache_view(&usp_local_cache);
-    const struct memo *memo = usp_thread_memo.active;
-    __builtin_prefetch(cache_slot(view, cache_key(pc, true), 0));
-    prefetch_range((uintptr_t)__start_unspool_miss, (uintptr_t)__stop_unspool_miss);
-    if (memo) {
-        prefetch_range((uintptr_t)memo, (uintptr_t)memo->entries);
-        prefetch_range((uintptr_t)memo->head,
-                       MIN((uintptr_t)memo->end, (uintptr_t)memo->head + 1024));
-    }
-    uint64_t end = MIN(sp + SCANNED_BYTES, usp_own_stack.top - 8);
-    for (uint64_t slot = sp | 8; slot <= end; slot += 16)
-        if (usp_code_is_familiar(peek(slot)))
-            __builtin_prefetch(cache_slot(view, peek(slot), 0));
-}
-
 /* A sampler's usual case: a plain frame was interrupted, on the thread's own stack. */
 static MISS_PATH bool leap_from(uint64_t context, uint16_t *confirmed, struct leap *leap)
 {
@@ -127,7 +98,6 @@ static MISS_PATH bool leap_from(uint64_t context, uint16_t *confirmed, struct le
     if (!stack_is_own(sp) || (stack_is_own(context) && sp <= context))
         return false;
     leap->interrupted = context_reg((const ucontext_t *)context, UNSPOOL_RIP);
-    warm_up(leap->interrupted, sp);
     shape_t shape = usp_shapes_get(confirmed, leap->interrupted, true);
     struct stride frame = {.sp = sp, .rbp_at = context + context_offset(UNSPOOL_RBP)};
     uint64_t slot = stride_slot(&frame, shape), depth = shape_depth(shape, SAVE_RBP);

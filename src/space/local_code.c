@@ -120,11 +120,6 @@ MISS_PATH enum unspool_end usp_code_describe(uint64_t address, struct code_info 
     return END_NONE;
 }
 
-MISS_PATH bool usp_code_is_familiar(uint64_t address)
-{
-    return find_kept(address);
-}
-
 bool usp_code_is_unknown(uint64_t address)
 {
     struct loaded module;

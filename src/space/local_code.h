@@ -13,9 +13,6 @@ struct code_source {
 enum unspool_end usp_code_describe(uint64_t address, struct code_info *info,
                                    struct code_source *source);
 
-/* Whether the address is in a permanent module that a trace has met. It is quick, and a hint. */
-bool usp_code_is_familiar(uint64_t address);
-
 /* Whether neither a module nor a JIT claims the address. */
 bool usp_code_is_unknown(uint64_t address);
 

@@ -150,11 +150,26 @@ static NOINLINE shape_t remember_with_owner(uint64_t key, shape_t shape, bool ha
     return shape;
 }
 
+/* The linker marks the ends of the MISS_PATH section. */
+extern HIDDEN const char __start_unspool_miss[], __stop_unspool_miss[];
+
+static ALWAYS_INLINE void prefetch_miss_path(void)
+{
+#pragma GCC unroll 1
+    for (uintptr_t line = (uintptr_t)__start_unspool_miss; line < (uintptr_t)__stop_unspool_miss;
+         line += 64)
+        __builtin_prefetch((const void *)line, 0, 2);
+}
+
 MISS_PATH NOINLINE shape_t usp_shapes_learn(uint64_t pc, bool is_exact)
 {
     /* A guess asks its walk for nothing but code. */
     static const struct walk_ops code_only = {.read_code = usp_code_read};
     static struct walk reader = {.ops = &code_only};
+    /* An exact pc is a sample's first miss. Its caches are cold, and it would wait for each line.
+     */
+    if (is_exact)
+        prefetch_miss_path();
     /* Not an atomic addition: threads would queue for it, and the figure is only a statistic. */
     uint64_t misses = atomic_load_explicit(&usp_local_cache.misses, memory_order_relaxed);
     atomic_store_explicit(&usp_local_cache.misses, misses + 1, memory_order_relaxed);
