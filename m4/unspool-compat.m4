@@ -1,5 +1,5 @@
-dnl The drop-in is installed by rules of its own, which must know what libtool builds.
+dnl The drop-in and the preloaded objects must know which kinds of library libtool builds.
 AC_DEFUN([UNSPOOL_COMPAT], [
-AM_CONDITIONAL([DROP_IN_IS_SHARED], [test "$enable_shared" = yes])
-AM_CONDITIONAL([DROP_IN_IS_STATIC], [test "$enable_static" = yes])
+AM_CONDITIONAL([BUILD_SHARED], [test "$enable_shared" = yes])
+AM_CONDITIONAL([BUILD_STATIC], [test "$enable_static" = yes])
 ])

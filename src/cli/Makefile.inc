@@ -1,8 +1,10 @@
 bin_PROGRAMS += unspool
 unspool_SOURCES = src/cli/main.c src/cli/commands.h src/cli/report.c
-unspool_LDADD = libcli.la libunspool.la
-# Holding its own copy of libunspool, the command runs wherever it is put.
-unspool_LDFLAGS = -static
+# Holding its own copy of libunspool, the command runs wherever it is put. It links the objects,
+# since --disable-static leaves no archive, but not the hooks: it has no generated code.
+COMMAND_API_OBJECTS = $(filter-out $(LIBGCC_HOOK_SOURCES:.c=.lo),$(libunspool_la_OBJECTS))
+unspool_LDADD = libcli.la $(COMMAND_API_OBJECTS) libengine.la
+unspool_DEPENDENCIES = $(unspool_LDADD)
 
 # All but the commands' entry points, so that tests can link it.
 noinst_LTLIBRARIES += libcli.la

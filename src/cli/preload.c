@@ -56,7 +56,7 @@ static char *find(const char *built, const char *installed)
     }
     free(here);
     if (!found)
-        die("cannot find %s; run make, or install unspool again", installed);
+        die("cannot find %s; build or install unspool again, without --disable-shared", installed);
     return found;
 }
 

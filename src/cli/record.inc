@@ -16,7 +16,9 @@ $(libpreload_la_OBJECTS): config.status
 
 # The sampler holds its own copy of libunspool, so that a program has one library to find and load.
 samplerexecdir = $(pkglibexecdir)
+if BUILD_SHARED
 samplerexec_LTLIBRARIES = unspool-sampler.la
+endif
 unspool_sampler_la_SOURCES = \
 	src/cli/sampler/channel.h \
 	src/cli/sampler/exec.c \

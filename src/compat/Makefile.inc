@@ -44,7 +44,7 @@ DROP_IN_PACKAGES = \
 	lib/unspool/pkgconfig/libunwind-generic.pc \
 	lib/unspool/pkgconfig/libunwind-ptrace.pc
 
-if DROP_IN_IS_SHARED
+if BUILD_SHARED
 noinst_LTLIBRARIES += src/compat/libunwind.la
 src_compat_libunwind_la_SOURCES = $(LIBGCC_HOOK_SOURCES)
 src_compat_libunwind_la_LIBADD = libcompat.la $(LIBGCC_HOOK_LIBS)
@@ -81,7 +81,7 @@ DROP_IN_LINKS += \
 endif
 
 # One archive serves all the names, so their order on a command line does not matter.
-if DROP_IN_IS_STATIC
+if BUILD_STATIC
 DROP_IN_STATIC += lib/unspool/libunwind.a
 DROP_IN_LINKS += \
 	libunwind-coredump.a:libunwind.a \
@@ -107,7 +107,7 @@ lib/unspool/libunwind.a: libcompat.la
 $(DROP_IN_PACKAGES): src/compat/libunwind.pc.in libcompat.la Makefile
 	$(AM_V_GEN)$(MKDIR_P) $(@D); package=`basename $@ .pc`; . ./libcompat.la; \
 	case $$package in \
-	libunwind) requires= private="$$dependency_libs -lpthread" ;; \
+	libunwind) requires= private=$$dependency_libs ;; \
 	libunwind-generic) requires=libunwind private= ;; \
 	*) requires='libunwind-generic libunwind' private= ;; \
 	esac; \

@@ -22,7 +22,7 @@ layout() {
         "$includedir"/unspool/libunwind{,-common,-coredump,-dynamic,-ptrace,-x86_64}.h \
         "$libdir/libunspool.la" "$libdir/pkgconfig/unspool.pc" \
         "$libdir"/unspool/pkgconfig/libunwind{,-coredump,-generic,-ptrace}.pc \
-        "$libexecdir/unspool/unspool-sampler.la" "$mandir/man1/unspool.1"
+        "$mandir/man1/unspool.1"
     for name in "$SRCDIR"/docs/man/*.3; do
         echo "$mandir/man3/${name##*/}"
     done
@@ -30,7 +30,7 @@ layout() {
         printf '%s\n' "$libdir"/libunspool.so{,.0} "$libdir/$(readlink "$NATIVE_DIR/libunspool.so.0")" \
             "$libdir"/unspool/libunwind{,-x86_64}.so{,.8} "$libdir/unspool/libunwind-generic.so" \
             "$libdir"/unspool/libunwind-{coredump,ptrace}.so{,.0} \
-            "$libexecdir/unspool/unspool-sampler.so"
+            "$libexecdir"/unspool/unspool-sampler.{so,la}
     fi
     if is_built static; then
         printf '%s\n' "$libdir/libunspool.a" \
