@@ -1,5 +1,6 @@
 #include "module/loaded.h"
 
+#include <dlfcn.h>
 #include <link.h>
 
 #include "common/sys.h"
@@ -7,18 +8,22 @@
 #include "module/linkmap.h"
 #include "module/startup.h"
 
-/* glibc 2.35's struct dl_find_object, which older headers lack. */
-struct found_object {
-    uint64_t flags, start, end;
-    const struct link_map *map;
-    uint64_t eh_frame_hdr, reserved[7];
+/* Built against an older C library, we may still run on one that has glibc 2.35's call. */
+#ifndef DLFO_STRUCT_HAS_EH_DBASE
+struct dl_find_object {
+    uint64_t dlfo_flags;
+    void *dlfo_map_start, *dlfo_map_end;
+    struct link_map *dlfo_link_map;
+    uint64_t dlfo_rest[8];
 };
+int _dl_find_object(void *address, struct dl_find_object *found);
+#endif
+#pragma weak _dl_find_object
 
 #ifdef UNSPOOL_NO_FIND_OBJECT
-static int (*const find_object)(uint64_t address, struct found_object *found) = NULL;
+#define HAS_FIND_OBJECT false
 #else
-int find_object(uint64_t address, struct found_object *found) __asm__("_dl_find_object")
-    __attribute__((weak));
+#define HAS_FIND_OBJECT (_dl_find_object != NULL)
 #endif
 
 const Elf64_Phdr *usp_loaded_phdr(const struct loaded *module, uint32_t type)
@@ -94,21 +99,24 @@ bool usp_loaded_find(uint64_t address, struct loaded *module)
 {
     if (usp_startup_find(address, module))
         return true;
-    if (!find_object)
+    if (!HAS_FIND_OBJECT)
         return usp_linkmap_find(address, module);
-    struct found_object found;
-    if (find_object(address, &found) || !found.map)
+    struct dl_find_object found;
+    if (_dl_find_object((void *)address, &found) || !found.dlfo_link_map)
         return false;
     /* patchelf moves the program headers away from the first page. */
-    return usp_loaded_from_header(page_down(found.start), found.map->l_name, module) ||
+    return usp_loaded_from_header(page_down((uintptr_t)found.dlfo_map_start),
+                                  found.dlfo_link_map->l_name, module) ||
            usp_linkmap_find(address, module);
 }
 
 uint64_t usp_loaded_base(uint64_t address)
 {
-    if (likely(find_object)) {
-        struct found_object found;
-        return find_object(address, &found) ? 0 : page_down(found.start);
+    if (likely(HAS_FIND_OBJECT)) {
+        struct dl_find_object found;
+        return _dl_find_object((void *)address, &found)
+                   ? 0
+                   : page_down((uintptr_t)found.dlfo_map_start);
     }
     struct loaded module;
     return usp_linkmap_find(address, &module) ? page_down(module.start) : 0;
