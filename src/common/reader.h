@@ -66,7 +66,7 @@ static ALWAYS_INLINE uint64_t reader_uint(struct reader *reader, size_t size)
 
 static ALWAYS_INLINE int64_t reader_int(struct reader *reader, size_t size)
 {
-    unsigned unused = 64 - 8 * size;
+    unsigned unused = (64 - 8 * size) % 64;
     return (int64_t)(reader_uint(reader, size) << unused) >> unused;
 }
 

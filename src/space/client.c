@@ -62,8 +62,9 @@ static unsigned find_owner(struct unw_addr_space *space, uint64_t address, uint6
         usp_client_flush(space);
         return OWNER_NONE;
     }
-    /* The address goes last: no other thread takes the entry for its own before then. */
-    space->witnesses[owner].address = 1;
+    /* The address goes last: a thread that still holds this number from before a flush must neither
+     * take the entry for its own, nor ask the client for a word that is no witness. */
+    space->witnesses[owner].address = 0;
     space->witnesses[owner].value = value;
     space->witnesses[owner].address = address;
     return owner;
@@ -84,8 +85,8 @@ void usp_client_choose_owner(struct client *client, uint64_t address)
 bool usp_client_confirm_owner(struct client *client, unsigned owner)
 {
     const struct witness *witness = &client->space->witnesses[owner];
-    uint64_t value;
-    bool holds = client_word(client, witness->address, &value) && value == witness->value;
+    uint64_t address = witness->address, value;
+    bool holds = address && client_word(client, address, &value) && value == witness->value;
     client->error = 0;
     return holds;
 }

@@ -134,7 +134,7 @@ static NOINLINE shape_t from_expression(const struct dwarf_row *row, uint64_t pc
         return shape_make(SHAPE_GENERAL, 0);
     if (read_plt_push(code, pc, &pushed))
         return based_on(row, UNSPOOL_RSP, offset + pushed, is_exact);
-    if (reader_byte(&code) == DW_OP_deref && reader_byte(&code) == DW_OP_plus_uconst) {
+    if (reader_uint(&code, 2) == (DW_OP_deref | DW_OP_plus_uconst << 8)) {
         uint64_t added = reader_uleb(&code);
         if (is_spent(&code) && added <= UINT16_MAX)
             return with_saves(shape_make(SHAPE_INDIRECT, added << 16 | offset), row);

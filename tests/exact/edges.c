@@ -205,8 +205,9 @@ int main(int argc, char **argv)
         call_badly(text);
         free(text);
     }
-    if (!strcmp(name, "epilogue")) /* pop %rbx; pop %rbp; ret */
-        call_badly(strdup("\x5b\x5d\xc3"));
+    static char epilogue[] = "\x5b\x5d\xc3"; /* pop %rbx; pop %rbp; ret */
+    if (!strcmp(name, "epilogue"))
+        call_badly(epilogue);
     if (!strcmp(name, "data"))
         call_badly(&probe_state);
     if (!strcmp(name, "restorers")) {
