@@ -17,6 +17,13 @@ enum {
     TRIAL_SCORE = 4,
 };
 
+/* -DUNSPOOL_NO_REUSE lets the benchmark measure what reuse gives. */
+#ifdef UNSPOOL_NO_REUSE
+#define REUSES false
+#else
+#define REUSES true
+#endif
+
 #define CHANGING_HANDS UINT64_MAX
 
 struct lease {
@@ -82,10 +89,8 @@ static struct memo *claim(struct pool *pool, struct lease *leases, uint32_t size
 void usp_memo_resume(void)
 {
     struct thread_memo *thread = &usp_thread_memo;
-#ifndef UNSPOOL_NO_REUSE /* lets the benchmark measure what reuse gives */
-    if (!thread->owned)
+    if (REUSES && !thread->owned)
         thread->owned = claim(&small_pool, small_leases, SMALL_MEMOS, SMALL_BYTES);
-#endif
     thread->active = thread->owned;
     thread->score = TRIAL_SCORE;
     thread->wait = thread->owned ? -PAUSE_TRACES : -RETRY_TRACES;

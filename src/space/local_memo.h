@@ -55,9 +55,11 @@ static ALWAYS_INLINE struct memo *memo_borrow(uint64_t generation)
 static ALWAYS_INLINE void memo_return(struct memo *memo, size_t frames)
 {
     struct thread_memo *thread = &usp_thread_memo;
-    int score = thread->score + ((size_t)memo->reused * 4 >= frames ? 1 : -1);
-    thread->score = MIN(score, MEMO_SCORE_MAX);
-    if (unlikely(score < 0 || memo->overflowed))
+    if (unlikely((size_t)memo->reused * 4 < frames))
+        thread->score--;
+    else if (unlikely(thread->score < MEMO_SCORE_MAX))
+        thread->score++;
+    if (unlikely(thread->score < 0 || memo->overflowed))
         usp_memo_review();
     memo_set_busy(false);
 }

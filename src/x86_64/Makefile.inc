@@ -4,7 +4,7 @@ libengine_la_SOURCES += \
 	src/x86_64/cache.c src/x86_64/cache.h \
 	src/x86_64/context.h \
 	src/x86_64/interpret.c \
-	src/x86_64/memo.h \
+	src/x86_64/memo.c src/x86_64/memo.h \
 	src/x86_64/move.h \
 	src/x86_64/resolve.c src/x86_64/resolve.h \
 	src/x86_64/shape.c src/x86_64/shape.h \

@@ -10,7 +10,12 @@
 struct memo_entry {
     uint64_t code;  /* the return address, plus its shape's SHAPE_TAG bits */
     uint64_t place; /* rsp times 256, plus the shape's SAVE_RBP field */
+    /* Once committed, the entry is confirmed if this address holds `code`. That is the return
+     * address's slot; but a tagged entry needs more, so it has a word that never matches. */
+    uint64_t watch;
 };
+
+static const uint64_t memo_never = 0;
 
 /* As a tag: nothing is known about this frame's caller. */
 #define MEMO_BARRIER (7ULL << SHAPE_KIND_SHIFT)
@@ -37,14 +42,21 @@ static inline void memo_init(struct memo *memo, size_t bytes)
     memo->overflowed = false;
 }
 
-static ALWAYS_INLINE struct memo_entry memo_entry(uint64_t pc, uint64_t sp, shape_t shape)
+static ALWAYS_INLINE void memo_set(struct memo_entry *entry, uint64_t pc, uint64_t sp,
+                                   shape_t shape)
 {
-    return (struct memo_entry){pc | (shape & SHAPE_TAG), sp << 8 | shape_depth(shape, SAVE_RBP)};
+    entry->code = pc | (shape & SHAPE_TAG);
+    entry->place = sp << 8 | shape_depth(shape, SAVE_RBP);
 }
 
 static ALWAYS_INLINE uint64_t memo_sp(const struct memo_entry *entry)
 {
     return entry->place >> 8;
+}
+
+static ALWAYS_INLINE uint64_t memo_watch(uint64_t code, uint64_t sp)
+{
+    return choose(code >> SHAPE_KIND_SHIFT, (uintptr_t)&memo_never, sp - 8);
 }
 
 static ALWAYS_INLINE uint16_t *memo_hint(struct memo *memo, uint64_t sp)
@@ -74,6 +86,18 @@ static ALWAYS_INLINE uint64_t memo_rbp_at(const struct memo_entry *from,
     return rbp_at;
 }
 
+struct memo_place {
+    struct memo_entry *entry;
+    uint64_t *next;
+};
+
+/* Stores at `next`, short of `limit`, the frames after `entry` that are still on the stack, and
+ * returns the last. `entry` is plain, and its owner confirmed; it stops at one that is not. The
+ * frame of `first`, at or before `entry`, has its rbp at `rbp_at`. */
+struct memo_place usp_memo_confirm(struct memo_entry *entry, uint64_t *next, const uint64_t *limit,
+                                   const struct memo_entry *first, uint64_t rbp_at,
+                                   const uint16_t *confirmed);
+
 /* Ends a trace: its walked frames, up to `fresh`, go in front of `tail`. Word by word, since they
  * were just stored so, and a wider load would have to wait for the stores. */
 static ALWAYS_INLINE void memo_commit(struct memo *memo, const struct memo_entry *fresh,
@@ -82,9 +106,9 @@ static ALWAYS_INLINE void memo_commit(struct memo *memo, const struct memo_entry
     while (fresh != memo->entries) {
         const volatile struct memo_entry *from = --fresh;
         tail--;
-        tail->code = from->code;
-        tail->place = from->place;
-        *memo_hint(memo, memo_sp(tail)) = (uint64_t *)tail - (uint64_t *)memo->entries;
+        uint64_t code = tail->code = from->code, sp = (tail->place = from->place) >> 8;
+        tail->watch = memo_watch(code, sp);
+        *memo_hint(memo, sp) = (uint64_t *)tail - (uint64_t *)memo->entries;
     }
     memo->head = tail;
 }

@@ -64,7 +64,8 @@ static ALWAYS_INLINE bool stride_trusts(struct stride *stride, shape_t shape, ui
 }
 
 /* Notes a walked frame. With no room left the old frames go first, and then the memo itself. */
-static ALWAYS_INLINE bool stride_note(struct stride *stride, struct memo_entry entry)
+static ALWAYS_INLINE bool stride_note(struct stride *stride, uint64_t pc, uint64_t sp,
+                                      shape_t shape)
 {
     struct memo *memo = stride->memo;
     if (unlikely(stride->fresh == memo->head)) {
@@ -74,33 +75,21 @@ static ALWAYS_INLINE bool stride_note(struct stride *stride, struct memo_entry e
             return false;
         }
     }
-    *stride->fresh++ = entry;
+    memo_set(stride->fresh++, pc, sp, shape);
     return true;
 }
 
-/* The tag is tested apart, since a damaged return address could equal a tagged one. */
-static ALWAYS_INLINE bool stride_confirms(const struct memo_entry *entry)
+/* Whether a remembered frame with this tag leads on. If it ends the trace instead, *end says how.
+ */
+static ALWAYS_INLINE bool stride_admits(struct stride *stride, uint64_t code, enum unspool_end *end)
 {
-    return likely(entry->code < CACHE_ADDRESS_LIMIT) && peek(memo_sp(entry) - 8) == entry->code;
-}
-
-/* Copies remembered frames for as long as they are untagged and still on the stack. Each slot is
- * loaded only after the frames before it were confirmed, so a real walk would load it too. */
-static ALWAYS_INLINE struct memo_entry *stride_confirm_run(struct memo_entry *entry, uint64_t *next,
-                                                           size_t room)
-{
-    for (; room >= 8; room -= 8, next += 8, entry += 8) {
-#pragma GCC unroll 8
-        for (int i = 0; i < 8; i++) {
-            uint64_t code = entry[i + 1].code;
-            if (unlikely(!stride_confirms(&entry[i + 1])))
-                return entry + i;
-            next[i] = code;
-        }
-    }
-    for (; room && stride_confirms(&entry[1]); room--)
-        *next++ = (++entry)->code;
-    return entry;
+    if (!stride_trusts(stride, code, code & ~SHAPE_TAG))
+        return false;
+    if (shape_kind(code) == SHAPE_END)
+        *end = UNSPOOL_END_ROOT;
+    else if ((code & MEMO_BARRIER) == MEMO_CUT && stride->next == stride->limit)
+        *end = UNSPOOL_END_FULL;
+    return shape_is_plain(code);
 }
 
 /* Follows the remembered frames from `first`, the current one. Every input of a real walk is
@@ -109,44 +98,37 @@ static ALWAYS_INLINE struct memo_entry *stride_confirm_run(struct memo_entry *en
 static ALWAYS_INLINE enum unspool_end stride_follow(struct stride *stride, struct memo_entry *first)
 {
     struct memo *memo = stride->memo;
-    struct memo_entry *entry = first, *rbp_entry = first;
+    struct memo_entry *entry = first;
     enum unspool_end end = END_NONE;
-    for (;;) {
-        uint64_t code = entry->code;
-        if (code & SHAPE_TAG) {
-            if (unlikely(!stride_trusts(stride, code, code & ~SHAPE_TAG)))
-                break;
-            if (!shape_is_plain(code)) {
-                if (likely(shape_kind(code) == SHAPE_END))
-                    end = UNSPOOL_END_ROOT;
-                else if ((code & MEMO_BARRIER) == MEMO_CUT && stride->next == stride->limit)
-                    end = UNSPOOL_END_FULL;
-                break;
-            }
-            if (shape_kind(code) == SHAPE_RBP) {
-                stride->rbp_at = memo_rbp_at(rbp_entry, entry, stride->rbp_at);
-                rbp_entry = entry;
-                if (peek(stride->rbp_at) + 16 != memo_sp(&entry[1]))
-                    break;
-            }
-        } else {
-            struct memo_entry *reached =
-                stride_confirm_run(entry, stride->next, stride->limit - stride->next);
-            stride->next += reached - entry;
-            entry = reached;
-        }
-        if (unlikely(stride->next == stride->limit)) {
-            end = UNSPOOL_END_FULL;
-            break;
-        }
-        uint64_t pc = entry[1].code & ~SHAPE_TAG;
-        if (peek(memo_sp(&entry[1]) - 8) != pc)
-            break;
-        *stride->next++ = pc;
-        entry++;
+
+    /* The first entry that would not fit in the buffer is made to fail, for now. */
+    const uint64_t *start = stride->next;
+    struct memo_entry *cut = NULL;
+    if (unlikely((uintptr_t)(stride->limit - start + 1) * sizeof *first <
+                 (uintptr_t)memo->end - (uintptr_t)first)) {
+        cut = first + (stride->limit - start + 1);
+        cut->watch = (uintptr_t)&memo_never;
     }
 
-    memo->reused += entry - first + 1;
+    while (likely(entry->code >> SHAPE_KIND_SHIFT <= SHAPE_RBP) ||
+           stride_admits(stride, entry->code, &end)) {
+        struct memo_place reached = usp_memo_confirm(entry, stride->next, stride->limit, first,
+                                                     stride->rbp_at, stride->confirmed);
+        entry = reached.entry;
+        stride->next = reached.next;
+        if (likely(entry->code >> SHAPE_KIND_SHIFT == SHAPE_END)) { /* a root with no owner */
+            end = UNSPOOL_END_ROOT;
+            break;
+        }
+        if (shape_is_plain(entry->code) && stride_has_confirmed(stride, entry->code)) {
+            end = stride->next == stride->limit ? UNSPOOL_END_FULL : END_NONE;
+            break;
+        }
+    }
+    if (unlikely(cut))
+        cut->watch = memo_watch(cut->code, memo_sp(cut));
+
+    memo->reused += stride->next - start + 1;
     if (likely(end)) {
         memo_commit(memo, stride->fresh, first);
         stride->memo = NULL;
@@ -154,7 +136,7 @@ static ALWAYS_INLINE enum unspool_end stride_follow(struct stride *stride, struc
     }
     stride->pc = entry->code & ~SHAPE_TAG;
     stride->sp = memo_sp(entry);
-    stride->rbp_at = memo_rbp_at(rbp_entry, entry, stride->rbp_at);
+    stride->rbp_at = memo_rbp_at(first, entry, stride->rbp_at);
     if (entry != first) /* on a foreign stack, the page that was just read is new */
         stride->last_slot = MAX(stride->last_slot, page_up(stride->sp) - 8);
     memo->head = entry + 1;
@@ -193,8 +175,7 @@ static ALWAYS_INLINE bool stride_step(struct stride *stride, shape_t shape, uint
     uint64_t loadable = mode & STRIDE_REMOTE ? slot + stride->delta : slot;
     uint64_t caller = peek(loadable);
     if (unlikely(!cache_admits(caller)) ||
-        (mode & STRIDE_MEMO &&
-         unlikely(!stride_note(stride, memo_entry(stride->pc, stride->sp, shape)))))
+        (mode & STRIDE_MEMO && unlikely(!stride_note(stride, stride->pc, stride->sp, shape))))
         return false;
     /* No branch: whether a frame saves rbp is a toss of a coin. */
     uint64_t depth = shape_depth(shape, SAVE_RBP);
@@ -232,14 +213,15 @@ static ALWAYS_INLINE void stride_look_ahead(const struct stride *stride, struct 
 
 /* The innermost loop, which calls nothing so as to keep its registers. It returns at the first
  * frame that needs more: true, and the entry, if that frame is remembered. */
-static ALWAYS_INLINE bool stride_walk(struct stride *stride, struct cache_view view,
-                                      struct code_region region, struct memo_entry **remembered,
-                                      const enum stride_mode mode)
+static ALWAYS_INLINE bool stride_walk(struct stride *stride, struct code_region region,
+                                      struct memo_entry **remembered, const enum stride_mode mode)
 {
-    for (uint64_t ahead = 0;;) {
+    uint64_t ahead = 0;
+    if (mode & STRIDE_MEMO && memo_find(stride->memo, stride->pc, stride->sp, remembered))
+        return true;
+    struct cache_view view = cache_view(region.cache);
+    do {
         uint64_t pc = stride->pc;
-        if (mode & STRIDE_MEMO && memo_find(stride->memo, pc, stride->sp, remembered))
-            return true;
         if (!(mode & (STRIDE_MEMO | STRIDE_REMOTE)))
             stride_look_ahead(stride, view, &ahead);
         shape_t shape;
@@ -256,7 +238,8 @@ static ALWAYS_INLINE bool stride_walk(struct stride *stride, struct cache_view v
         if (unlikely(stride->next == stride->limit) || unlikely(slot > stride->last_slot) ||
             unlikely(!stride_step(stride, shape, slot, mode)))
             return false;
-    }
+    } while (!(mode & STRIDE_MEMO && memo_find(stride->memo, stride->pc, stride->sp, remembered)));
+    return true;
 }
 
 /* Finds the region of the current frame, if its cache can serve all of it. */
@@ -279,9 +262,8 @@ static ALWAYS_INLINE enum unspool_end stride_run(struct stride *stride, const en
     if (is_remote && !stride_enter(stride, &region))
         return END_NONE;
     for (;;) {
-        struct cache_view view = cache_view(region.cache);
         struct memo_entry *remembered;
-        if (stride_walk(stride, view, region, &remembered, mode)) {
+        if (stride_walk(stride, region, &remembered, mode)) {
             enum unspool_end end = stride_follow(stride, remembered);
             if (likely(end))
                 return end;
@@ -294,7 +276,7 @@ static ALWAYS_INLINE enum unspool_end stride_run(struct stride *stride, const en
         }
 
         shape_t shape;
-        if (!cache_probe(view, stride->pc - region.bias, &shape)) {
+        if (!cache_probe(cache_view(region.cache), stride->pc - region.bias, &shape)) {
             if (is_remote)
                 return END_NONE;
             shape = stride->hooks->learn(stride->pc, false);
@@ -303,7 +285,7 @@ static ALWAYS_INLINE enum unspool_end stride_run(struct stride *stride, const en
             return END_NONE;
         if (shape_is_root(shape)) {
             if (mode & STRIDE_MEMO)
-                stride_note(stride, memo_entry(stride->pc, stride->sp, shape));
+                stride_note(stride, stride->pc, stride->sp, shape);
             return UNSPOOL_END_ROOT;
         }
         if (!shape_is_plain(shape)) {
@@ -314,8 +296,7 @@ static ALWAYS_INLINE enum unspool_end stride_run(struct stride *stride, const en
         }
         if (stride->next == stride->limit) {
             if (mode & STRIDE_MEMO)
-                stride_note(stride,
-                            memo_entry(stride->pc, stride->sp, (shape & ~MEMO_BARRIER) | MEMO_CUT));
+                stride_note(stride, stride->pc, stride->sp, (shape & ~MEMO_BARRIER) | MEMO_CUT);
             return UNSPOOL_END_FULL;
         }
         uint64_t slot = stride_slot(stride, shape);

@@ -114,7 +114,7 @@ static enum unspool_end step(struct tracer *tracer)
     if (stride->memo && !is_exact && (!end || shape_is_root(shape))) {
         bool is_known =
             end ? stride_trusts(stride, shape, pc) : is_repeatable(tracer, shape, pc, sp);
-        if (!stride_note(stride, memo_entry(pc & ~SHAPE_TAG, sp, is_known ? shape : MEMO_BARRIER)))
+        if (!stride_note(stride, pc & ~SHAPE_TAG, sp, is_known ? shape : MEMO_BARRIER))
             stride_finish(stride);
     }
     if (!end) {
