@@ -35,9 +35,11 @@ MISS_PATH shape_t usp_resolve_described(struct walk *walk, uint64_t pc, bool is_
      * byte back, if there is one, is then a stranger's. */
     bool is_planted = !found && !is_exact && pc == info->fde.end + info->bias &&
                       !usp_guess_follows_call(walk, pc);
-    if (!found && !is_planted)
-        return is_in_coroutine_exit(walk, info) ? shape_end(UNSPOOL_END_ROOT)
-                                                : from_fde(info, pc, is_exact);
+    if (!found && !is_planted) {
+        shape_t shape = from_fde(info, pc, is_exact);
+        bool is_leaf = shape == shape_make(SHAPE_RSP, 0);
+        return is_leaf && is_in_coroutine_exit(walk, info) ? shape_end(UNSPOOL_END_ROOT) : shape;
+    }
     if (!is_exact && usp_guess_is_coroutine_exit(walk, pc))
         return shape_end(UNSPOOL_END_ROOT);
     return usp_guess_shape(walk, info, pc, is_exact);
