@@ -76,8 +76,10 @@ static struct memo *claim(struct pool *pool, struct lease *leases, uint32_t size
     struct lease *lease = find_lease(pool, leases, size, self);
     if (!lease)
         return NULL;
+    /* The spare page is never touched. Without it, a thread that reads to the end of its memo makes
+     * the processor prefetch the next one, and take its busiest line from its owner. */
     if (!lease->memo)
-        lease->memo = sys_map(bytes);
+        lease->memo = sys_map(bytes + PAGE_BYTES);
     struct memo *memo = lease->memo;
     atomic_store(&lease->thread, thread_pointer());
     atomic_store(&lease->owner, self);
