@@ -20,6 +20,7 @@ struct printed {
 struct comparison {
     uint64_t bias;
     struct dwarf_hdr hdr;
+    _Atomic int32_t guide[DWARF_GUIDE_SIZE];
     struct dwarf_section section;
     struct {
         uint64_t offset;
@@ -35,9 +36,12 @@ struct comparison {
 static void compare_at(struct comparison *c, uint64_t address, uint64_t end)
 {
     struct dwarf_fde found;
-    require(usp_dwarf_hdr_find(&c->hdr, &c->section, address + c->bias, &found) == END_NONE &&
-                found.start == c->fde.start,
-            "the index at %#lx", address);
+    for (int is_guided = 0; is_guided < 2; is_guided++) {
+        c->hdr.guide = is_guided ? c->guide : NULL;
+        require(usp_dwarf_hdr_find(&c->hdr, &c->section, address + c->bias, &found) == END_NONE &&
+                    found.start == c->fde.start,
+                "the index at %#lx", address);
+    }
     struct dwarf_row row;
     char text[SPELLING_MAX];
     require(usp_dwarf_row(&c->fde, address + c->bias, &row), "no row at %#lx", address);

@@ -57,6 +57,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                     .is_debug_frame = data[0] & AS_DEBUG_FRAME};
     struct dwarf_hdr hdr;
     bool has_hdr = data[0] & AS_HDR && usp_dwarf_hdr_parse(section.bytes, &hdr);
+    _Atomic int32_t guide[DWARF_GUIDE_SIZE] = {0};
+    hdr.guide = size % 2 ? guide : NULL;
     uint64_t first = has_hdr ? hdr.eh_frame : ADDRESS;
 
     size_t count = usp_dwarf_index_build(&section, first, NULL, 0);
