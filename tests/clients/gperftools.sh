@@ -30,8 +30,8 @@ check_stacks "heap of python3" 50 2
 # After a header of five words, each record is a count, a depth and that many addresses.
 callers() {
     od -An -v -w8 -tu8 "$1" | awk '
-        NR <= 5 { next }
-        !state { if ($1 == 0) exit; state = 1; next }
+        NR <= 5 || done { next }
+        !state { done = $1 == 0; state = 1; next }
         state == 1 { left = $1; depth = 0; stack = ""; state = 2; next }
         { if (depth++) stack = stack sprintf(" 0x%x", $1 < 2 ^ 31 ? $1 : $1 % 4096) }
         depth == left { print stack; state = 0 }'

@@ -32,7 +32,7 @@ for name in write malloc free raise strchr memcmp open nanosleep; do
         "$QUERY" names file "$LIBC" | cut -d' ' -f1)"
 done
 build_id() {
-    readelf -n "$1" | sed -n 's|.*Build ID: \(..\)\(.*\)|\1/\2|p' | head -n 1
+    readelf -n "$1" | sed -n 's|.*Build ID: \(..\)\(.*\)|\1/\2|p' | sed -n 1p
 }
 if [[ -e /usr/lib/debug/.build-id/$(build_id "$LIBC").debug ]]; then
     check "libc's debug file" functions_match --syms \

@@ -23,7 +23,7 @@ done
 check "no /proc" ./old open=./plain.so chroot=empty program-unnamed static-name=- trace
 check "another library at the address" ./old open=./plain.so trace close \
     open=./other.so static-name=library_other trace
-if [[ $(printf '%s\n' "$(getconf GNU_LIBC_VERSION)" "glibc 2.35" | sort -V | head -n 1) == *2.35 ]]; then
+if [[ $(printf '%s\n' "$(getconf GNU_LIBC_VERSION)" "glibc 2.35" | sort -V | sed -n 1p) == *2.35 ]]; then
     check "dlmopen" ./old open-apart=./plain.so trace
 else
     skip_check "dlmopen" "this glibc does not list its namespaces"

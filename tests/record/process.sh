@@ -95,7 +95,7 @@ else
     skip_check "a static program" "there is no static libc"
 fi
 compile -o privileged five.c
-if chown nobody privileged 2>/dev/null && chmod u+s privileged; then
+if ((EUID == 0)) && chown nobody privileged && chmod u+s privileged; then
     record ./privileged
     check_match "a setuid program" "privileged is setuid.*$ADVICE" err
 else

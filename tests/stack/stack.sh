@@ -76,7 +76,7 @@ refused() {
 }
 
 all_threads_are() {
-    ! grep -h State: /proc/"$pid"/task/*/status | grep -qv "$1"
+    ! grep -h State: /proc/"$pid"/task/*/status | grep -v "$1" >/dev/null
 }
 
 refused 'no arguments' 'process id or --core' "$unspool" stack
