@@ -104,7 +104,7 @@ check "perf's build-id cache" cmp out expected
 mv .debug hidden
 folded file.data >out
 check_match 'another build is refused by name' "cannot use $SCRATCH/workload .*build-id" err
-check_equal 'and gives no names' 0 "$(samples 'spin|main')"
+check_equal 'and gives no names' 0 "$(samples 'work::spin|(^|;)main[; ]')"
 ln -s /usr /lib /lib64 root/
 folded --symfs root file.data >out
 check '--symfs' cmp out expected
