@@ -31,9 +31,12 @@ libengine_la_LIBADD = -lpthread
 include src/common/Makefile.inc
 include src/elf/Makefile.inc
 include src/dwarf/Makefile.inc
-include src/module/Makefile.inc
+include src/image/Makefile.inc
+include src/jit/Makefile.inc
+include src/walk/Makefile.inc
 include src/x86_64/Makefile.inc
-include src/space/Makefile.inc
+include src/local/Makefile.inc
+include src/remote/Makefile.inc
 include src/api/Makefile.inc
 include src/compat/Makefile.inc
 include src/cli/Makefile.inc

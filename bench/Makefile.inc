@@ -43,4 +43,3 @@ EXTRA_bench_unspool_bench_DEPENDENCIES = libunspool.la bench/stacks bench/snapsh
 endif
 
 EXTRA_DIST += bench/chart.py
-dist_doc_DATA += docs/benchmark.md

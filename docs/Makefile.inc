@@ -1,8 +1,38 @@
 dist_doc_DATA += \
+	docs/api.md \
+	docs/benchmark.md \
+	docs/command.md \
 	docs/design.md \
+	docs/generated-code.md \
+	docs/libunwind.md \
 	docs/names.md \
 	docs/performance.md \
 	docs/performance.svg \
 	docs/safety.md
+EXTRA_DIST += docs/flamegraph.svg
 
-include docs/man.inc
+# A page covers several calls; the files of the others hold only a .so request.
+dist_man_MANS += \
+	docs/unspool.1 \
+	docs/man/unspool.3 \
+	docs/man/unspool_backtrace.3 \
+	docs/man/unspool_end_text.3 \
+	docs/man/unspool_error_text.3 \
+	docs/man/unspool_flush.3 \
+	docs/man/unspool_jit_add.3 \
+	docs/man/unspool_jit_remove.3 \
+	docs/man/unspool_set_memory_limit.3 \
+	docs/man/unspool_space_copy.3 \
+	docs/man/unspool_space_free.3 \
+	docs/man/unspool_space_locate.3 \
+	docs/man/unspool_space_map_bytes.3 \
+	docs/man/unspool_space_map_file.3 \
+	docs/man/unspool_space_new.3 \
+	docs/man/unspool_space_open_core.3 \
+	docs/man/unspool_space_open_pid.3 \
+	docs/man/unspool_space_set_reader.3 \
+	docs/man/unspool_space_thread.3 \
+	docs/man/unspool_space_unmap.3 \
+	docs/man/unspool_space_unwind.3 \
+	docs/man/unspool_stat.3 \
+	docs/man/unspool_trace.3

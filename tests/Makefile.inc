@@ -27,16 +27,18 @@ list-unit-tests:
 .PHONY: check-counted list-unit-tests
 
 if HAVE_CMOCKA
-include tests/core/Makefile.inc
+include tests/common/Makefile.inc
+include tests/walk/Makefile.inc
+include tests/x86_64/Makefile.inc
 include tests/dwarf/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/stack/Makefile.inc
 include tests/harm/Makefile.inc
-include tests/harm/races.inc
 include tests/exact/Makefile.inc
 include tests/jit/Makefile.inc
 include tests/elf/Makefile.inc
-include tests/programs/Makefile.inc
+include tests/image/Makefile.inc
+include tests/local/Makefile.inc
 include tests/remote/Makefile.inc
 include tests/compat/Makefile.inc
 include tests/clients/Makefile.inc

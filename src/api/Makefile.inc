@@ -3,12 +3,10 @@ pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = unspool.pc
 
 lib_LTLIBRARIES += libunspool.la
-libunspool_la_SOURCES = src/api/end.c src/api/entry.S src/api/local.c
-libunspool_la_LIBADD = libengine.la
+libunspool_la_SOURCES = src/api/end.c src/api/entry.S src/api/error.c src/api/jit.c \
+	src/api/local.c src/api/remote.c $(LIBGCC_HOOK_SOURCES)
+libunspool_la_LIBADD = libengine.la $(LIBGCC_HOOK_LIBS)
 libunspool_la_LDFLAGS = $(LIBRARY_LDFLAGS) -version-info 0:0:0 \
 	-Wl,--version-script=$(srcdir)/src/api/unspool.map
 EXTRA_libunspool_la_DEPENDENCIES = src/api/unspool.map
 EXTRA_DIST += src/api/unspool.map
-libunspool_la_SOURCES += src/api/jit.c $(LIBGCC_HOOK_SOURCES)
-libunspool_la_LIBADD += $(LIBGCC_HOOK_LIBS)
-include src/api/remote.inc

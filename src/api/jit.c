@@ -1,4 +1,4 @@
-#include "module/jit.h"
+#include "jit/fdes.h"
 
 int unspool_jit_add(const void *eh_frame, size_t size)
 {

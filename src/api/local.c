@@ -1,6 +1,6 @@
 /* The calls on this process that need no registers; entry.S has the others. */
-#include "space/local.h"
-#include "space/registry.h"
+#include "local/trace.h"
+#include "remote/modules.h"
 
 void unspool_flush(void)
 {

@@ -1,9 +1,9 @@
 /* The calls of unspool.h for other address spaces. */
 #include <errno.h>
 
-#include "space/core.h"
-#include "space/process.h"
-#include "space/space.h"
+#include "remote/core.h"
+#include "remote/process.h"
+#include "remote/space.h"
 
 static int hand_over(unspool_space *made, int error, unspool_space **space)
 {

@@ -40,8 +40,5 @@ libcli_la_SOURCES += \
 	src/cli/perf/summary.c src/cli/perf/summary.h \
 	src/cli/perf/tasks.c src/cli/perf/tasks.h
 
-dist_man_MANS += docs/unspool.1
-dist_doc_DATA += docs/command.md
-
 include src/cli/record.inc
 include src/cli/stack.inc

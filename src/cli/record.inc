@@ -34,4 +34,3 @@ unspool_sampler_la_LDFLAGS = $(LIBRARY_LDFLAGS) -module -shared -avoid-version \
 EXTRA_unspool_sampler_la_DEPENDENCIES = $(libunspool_la_OBJECTS) $(libunspool_la_DEPENDENCIES) \
 	src/cli/sampler/sampler.map
 EXTRA_DIST += src/cli/sampler/sampler.map
-EXTRA_DIST += docs/flamegraph.svg

@@ -3,6 +3,8 @@ libengine_la_SOURCES += \
 	src/common/compiler.h \
 	src/common/end.h \
 	src/common/hash.h \
+	src/common/hashtable.c src/common/hashtable.h \
 	src/common/reader.c src/common/reader.h \
 	src/common/sort.c src/common/sort.h \
-	src/common/sys.h
+	src/common/sys.h \
+	src/common/wordmap.c src/common/wordmap.h

@@ -8,7 +8,7 @@ pkginclude_HEADERS = \
 
 # With the engine in it, this is also the static libunwind.a.
 noinst_LTLIBRARIES += libcompat.la
-libcompat_la_SOURCES = $(ACCESSOR_SOURCES) \
+libcompat_la_SOURCES = \
 	src/compat/backtrace.S \
 	src/compat/context.S src/compat/context.h \
 	src/compat/coredump.c \
@@ -28,8 +28,9 @@ libcompat_la_SOURCES = $(ACCESSOR_SOURCES) \
 	src/compat/strings.c \
 	src/compat/target.c src/compat/target.h
 libcompat_la_LIBADD = libengine.la
+include src/compat/client/Makefile.inc
 EXTRA_DIST += src/compat/libunwind.map src/compat/libunwind.pc.in \
-	src/compat/siblings/forward.inc src/compat/data.inc
+	src/compat/siblings/forward.h src/compat/data.h
 
 # libtool links the libraries, but does not install them: it would give the siblings a run path.
 # They are copied to lib/unspool, which is laid out as the installed folder is.
@@ -144,5 +145,3 @@ uninstall-drop-in:
 clean-local: clean-drop-in
 clean-drop-in:
 	rm -rf lib/unspool
-
-dist_doc_DATA += docs/libunwind.md

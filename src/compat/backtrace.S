@@ -1,5 +1,5 @@
 /* The calls that trace from their caller: no frame of ours may show. */
-#include "x86_64/entry.inc"
+#include "x86_64/entry.h"
 
 CAPTURING unw_backtrace, usp_local_backtrace, %rdx
 CAPTURING unw_backtrace2, usp_compat_backtrace2, %r8

@@ -4,7 +4,7 @@
 #include <unspool/libunwind-coredump.h>
 
 #include "compat/target.h"
-#include "space/core.h"
+#include "remote/core.h"
 
 struct UCD_info {
     struct target target; /* first, as the shared accessors take it for their argument */

@@ -1,10 +1,10 @@
 /* Starting a cursor, and moving it. */
 #include "compat/cursor.h"
 
+#include "compat/client/accessors.h"
 #include "compat/self.h"
-#include "module/loaded.h"
-#include "space/accessors.h"
-#include "space/local.h"
+#include "local/loader.h"
+#include "local/trace.h"
 
 void usp_cursor_start(struct cursor *cursor, unw_addr_space_t space, void *arg,
                       const struct walk_ops *ops, uint64_t pc, uint64_t sp)

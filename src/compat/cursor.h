@@ -1,7 +1,7 @@
 /* What an unw_cursor_t holds. It is plain data, so that clients may copy it and drop it. */
 #pragma once
+#include "compat/client/client.h"
 #include "compat/exports.h"
-#include "space/client.h"
 
 enum cursor_kind {
     CURSOR_LOCAL,

@@ -1,7 +1,7 @@
 /* The accessor tables, in libunwind.so.8 and the static archive. */
 #include <cet.h>
 
-#include "compat/data.inc"
+#include "compat/data.h"
 
 ACCESSOR_TABLE _UPT_
 ACCESSOR_TABLE _UCD_

@@ -1,6 +1,6 @@
 /* Names of procedures and files. */
 #pragma once
-#include "space/search.h"
+#include "compat/client/dyn_info.h"
 
 /* get_proc_name for an entry of UNW_INFO_FORMAT_DYNAMIC. */
 int usp_naming_procedure(struct client *client, const struct dynamic *dynamic, uint64_t ip,

@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "compat/exports.h"
-#include "module/jit.h"
+#include "jit/fdes.h"
 
 static unw_dyn_info_list_t list;
 static _Atomic size_t length, procedures;

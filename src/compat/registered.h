@@ -1,6 +1,6 @@
 /* This process's list of generated code. */
 #pragma once
-#include "space/search.h"
+#include "compat/client/dyn_info.h"
 
 uint64_t usp_registered_list(void);
 

@@ -4,10 +4,10 @@
 #include <unspool/libunwind-coredump.h>
 #include <unspool/libunwind-ptrace.h>
 
+#include "compat/client/accessors.h"
 #include "compat/cursor.h"
 #include "compat/self.h"
 #include "compat/target.h"
-#include "space/accessors.h"
 
 /* Whether a member is ours. A program may hold the address of a forwarder, or of its own PLT entry,
  * but the loader then gives us the same one. */

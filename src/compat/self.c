@@ -5,9 +5,9 @@
 #include "compat/naming.h"
 #include "compat/registered.h"
 #include "dwarf/index.h"
-#include "module/describe.h"
-#include "module/loaded.h"
-#include "space/local.h"
+#include "local/loader.h"
+#include "local/symbols.h"
+#include "local/trace.h"
 #include "x86_64/context.h"
 
 struct self_settings usp_self_settings;

@@ -1,8 +1,8 @@
 /* This process as a libunwind address space. Local cursors do not need its accessors, but clients
  * call them, wrap them and replace them. Safe anywhere. */
 #pragma once
+#include "compat/client/dyn_info.h"
 #include "compat/exports.h"
-#include "space/search.h"
 
 extern HIDDEN struct unw_addr_space usp_self_space;
 extern HIDDEN struct finder usp_self_finder;

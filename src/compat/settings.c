@@ -1,6 +1,6 @@
 /* Settings of an address space, and the rest of what a client of the local one needs. */
 #include "compat/self.h"
-#include "space/local.h"
+#include "local/trace.h"
 
 int usp_compat_backtrace2(void **ips, int max, const ucontext_t *context, int flag,
                           const struct caller *caller);

@@ -4,9 +4,9 @@
 #include <unspool/libunwind-coredump.h>
 #include <unspool/libunwind-ptrace.h>
 
-#include "space/accessors.h"
-#include "space/grace.h"
-#include "space/process.h"
+#include "compat/client/accessors.h"
+#include "remote/grace.h"
+#include "remote/process.h"
 
 enum { BUILD_ID_BYTES_MAX = 64 };
 

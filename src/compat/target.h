@@ -2,9 +2,9 @@
  * A cursor on such accessors takes its shapes from those modules and reads the stack in bulk. */
 #pragma once
 #include "common/sys.h"
+#include "compat/client/dyn_info.h"
 #include "compat/exports.h"
-#include "space/remote.h"
-#include "space/search.h"
+#include "remote/remote.h"
 
 /* A visit is a walk, or one direct call of an accessor. A live process may have run between two
  * visits, so nothing that was read from it is believed in the next. */

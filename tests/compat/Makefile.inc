@@ -2,7 +2,7 @@ COMPAT_TEST_SOURCES = tests/compat/common.h tests/compat/frames.S tests/compat/g
 COMPAT_TEST_LIBS = libcompat.la -lcmocka -lpthread
 
 check_PROGRAMS += tests/compat/accessors tests/compat/cursor tests/compat/procedure \
-	tests/compat/tracer tests/fuzz/accessors
+	tests/compat/tracer
 TESTS += tests/compat/accessors tests/compat/cursor tests/compat/procedure \
 	tests/compat/abi.sh tests/compat/tracer.sh
 EXTRA_DIST += tests/compat/abi.sh tests/compat/cleanup.cc tests/compat/client.c \
@@ -16,4 +16,3 @@ tests_compat_procedure_SOURCES = tests/compat/procedure.c $(COMPAT_TEST_SOURCES)
 tests_compat_procedure_LDADD = $(COMPAT_TEST_LIBS)
 tests_compat_tracer_SOURCES = tests/compat/tracer.c $(COMPAT_TEST_SOURCES)
 tests_compat_tracer_LDADD = $(COMPAT_TEST_LIBS) -ldl
-tests_fuzz_accessors_LDADD = $(FUZZ_DRIVER) libcompat.la

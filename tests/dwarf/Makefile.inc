@@ -1,6 +1,6 @@
 DWARF_TESTS = tests/dwarf/pointer tests/dwarf/fde tests/dwarf/index tests/dwarf/row \
 	tests/dwarf/expr tests/dwarf/readelf
-check_PROGRAMS += $(DWARF_TESTS) tests/fuzz/cfi tests/fuzz/expr
+check_PROGRAMS += $(DWARF_TESTS)
 TESTS += $(DWARF_TESTS)
 EXTRA_DIST += tests/dwarf/bytes.h tests/dwarf/spell.h
 
@@ -10,5 +10,3 @@ tests_dwarf_index_LDADD = $(ENGINE_TEST_LIBS)
 tests_dwarf_row_LDADD = $(ENGINE_TEST_LIBS)
 tests_dwarf_expr_LDADD = $(ENGINE_TEST_LIBS)
 tests_dwarf_readelf_LDADD = $(ENGINE_TEST_LIBS) -ldl
-tests_fuzz_cfi_LDADD = $(FUZZ_DRIVER) libengine.la
-tests_fuzz_expr_LDADD = $(FUZZ_DRIVER) libengine.la

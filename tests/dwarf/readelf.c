@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "dwarf/index.h"
-#include "module/loaded.h"
+#include "local/loader.h"
 #include "spell.h"
 #include "support/unit.h"
 

@@ -1,7 +1,7 @@
 /* Guesses at arbitrary machine code: they must end, read little, and keep guess.h's promises. */
 #include <stdlib.h>
 
-#include "x86_64/guess.h"
+#include "x86_64/guess/guess.h"
 
 enum { BASE = 0x10000, PLACES = 8, READS_MAX = 400 };
 

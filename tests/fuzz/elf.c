@@ -3,8 +3,8 @@
 
 #include "elf/layout.h"
 #include "elf/note.h"
-#include "module/name_entry.h"
-#include "module/tables.h"
+#include "image/symbol_index.h"
+#include "image/tables.h"
 
 #define BASE 0x7f0000000000
 

@@ -15,7 +15,7 @@
 
 #include "common/sys.h"
 #include "generate.h"
-#include "module/jit.h"
+#include "jit/fdes.h"
 #include "support/random.h"
 
 enum { SLOTS = 64, MANY = 100000 };

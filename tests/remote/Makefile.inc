@@ -1,5 +1,5 @@
 REMOTE_TESTS = tests/remote/core tests/remote/modules tests/remote/process tests/remote/snapshot
-check_PROGRAMS += $(REMOTE_TESTS) tests/fuzz/core
+check_PROGRAMS += $(REMOTE_TESTS)
 TESTS += $(REMOTE_TESTS) tests/remote/layouts.sh
 EXTRA_DIST += \
 	tests/remote/core_seed.c tests/remote/inspect.c tests/remote/layouts.sh \
@@ -17,4 +17,3 @@ tests_remote_process_LDFLAGS = $(REMOTE_BUILD_ID)
 tests_remote_process_LDADD = $(ENGINE_TEST_LIBS)
 tests_remote_snapshot_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
 tests_remote_snapshot_LDADD = $(PUBLIC_TEST_LIBS)
-tests_fuzz_core_LDADD = $(FUZZ_DRIVER) libunspool.la

@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 
 #include "common/sys.h"
+#include "remote/process.h"
 #include "remote/self.h"
-#include "space/process.h"
 
 enum { CANNOT_RUN = 77 };
 

@@ -13,6 +13,3 @@ check_PROGRAMS += tests/report/synthesize
 tests_report_synthesize_LDADD = tests/report/libharness.la
 TESTS += tests/report/command.sh tests/report/perf.sh
 EXTRA_DIST += tests/report/command.sh tests/report/perf.sh tests/report/workload.cc
-
-check_PROGRAMS += tests/fuzz/perf
-tests_fuzz_perf_LDADD = $(FUZZ_DRIVER) libcli.la libunspool.la

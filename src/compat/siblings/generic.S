@@ -1,5 +1,5 @@
 /* libunwind-x86_64.so.8 */
-#include "compat/siblings/forward.inc"
+#include "compat/siblings/forward.h"
 
 FORWARD _Ux86_64_, create_addr_space, destroy_addr_space, get_accessors, flush_cache
 FORWARD _Ux86_64_, set_cache_size, set_caching_policy, set_iterate_phdr_function

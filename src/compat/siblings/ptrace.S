@@ -1,6 +1,6 @@
 /* libunwind-ptrace.so.0 */
-#include "compat/siblings/forward.inc"
-#include "compat/data.inc"
+#include "compat/siblings/forward.h"
+#include "compat/data.h"
 
 FORWARD _UPT_, create, destroy, ptrauth_insn_mask
 FORWARD_ACCESSORS _UPT_

@@ -1,1 +1,0 @@
-libunspool_la_SOURCES += src/api/error.c src/api/remote.c

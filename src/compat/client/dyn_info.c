@@ -1,0 +1,238 @@
+#include "compat/client/dyn_info.h"
+
+/* Before 1.6 and after 1.8 there is no load_offset, so the union comes a word earlier. Our segbase
+ * and table_len are then a length and an address, and a length is the smaller, and never 0. */
+static bool is_short_table(const unw_dyn_info_t *info)
+{
+    return info->u.rti.segbase && info->u.rti.segbase < info->u.rti.table_len;
+}
+
+struct dynamic usp_search_decode(const unw_dyn_info_t *info)
+{
+    struct dynamic dynamic = {
+        .start = info->start_ip, .end = info->end_ip, .gp = info->gp, .format = info->format};
+    if (search_is_table(info->format)) {
+        const char *rest = (const char *)&info->u + (is_short_table(info) ? 0 : sizeof(uint64_t));
+        memcpy(&dynamic.table, rest, sizeof dynamic.table);
+    } else if (info->format == UNW_INFO_FORMAT_DYNAMIC) {
+        dynamic.procedure.name = info->u.pi.name_ptr;
+        dynamic.procedure.handler = info->u.pi.handler;
+    }
+    return dynamic;
+}
+
+static int read_error(const struct client *client)
+{
+    return client->error ? client->error : -UNW_EUNSPEC;
+}
+
+static bool copy_all(struct client *client, uint64_t address, void *buffer, size_t size)
+{
+    return usp_client_copy(client, address, buffer, size) == size;
+}
+
+int usp_search_list(struct client *client, uint64_t ip, struct dynamic *dynamic)
+{
+    struct unw_addr_space *space = client->space;
+    unw_word_t list = 0;
+    if (!space->accessors.get_dyn_info_list_addr ||
+        space->accessors.get_dyn_info_list_addr(space, &list, client->arg) < 0 || !list)
+        return -UNW_ENOINFO;
+    /* Its first word holds the generation, which each change moves on. */
+    usp_client_choose_owner(client, list);
+
+    uint64_t link = list + offsetof(unw_dyn_info_list_t, first), node, passed = 0;
+    for (uint64_t i = 1; copy_all(client, link, &node, sizeof node) && node && node != passed;
+         i++) {
+        if (!(i & (i - 1))) /* a damaged list may be a ring, which Brent's method finds */
+            passed = node;
+        uint64_t range[2];
+        if (!copy_all(client, node + offsetof(unw_dyn_info_t, start_ip), range, sizeof range))
+            break;
+        if (range[0] <= ip && ip < range[1]) {
+            unw_dyn_info_t info = {0};
+            if (usp_client_copy(client, node, &info, sizeof info) < DYNAMIC_BYTES_MIN)
+                break;
+            *dynamic = usp_search_decode(&info);
+            return 0;
+        }
+        link = node + offsetof(unw_dyn_info_t, next);
+    }
+    client->owner = OWNER_NONE;
+    client->error = 0;
+    return -UNW_ENOINFO;
+}
+
+/* ---- Tables ---- */
+
+struct table {
+    const struct dynamic *dynamic;
+    uint64_t code_base, count;
+    size_t field_size; /* an entry has two fields */
+};
+
+static bool table_field(struct client *client, const struct table *table, uint64_t number,
+                        int64_t *value)
+{
+    uint8_t bytes[sizeof *value];
+    size_t size = table->field_size;
+    if (!copy_all(client, table->dynamic->table.address + number * size, bytes, size))
+        return false;
+    struct reader reader = {.rest = {bytes, size, 0}};
+    *value = size == sizeof(int32_t) ? reader_int(&reader, sizeof(int32_t))
+                                     : reader_int(&reader, sizeof(int64_t));
+    return true;
+}
+
+static int table_fde(struct client *client, const struct table *table, uint64_t entry,
+                     struct dwarf_fde *fde)
+{
+    int64_t offset;
+    if (!table_field(client, table, 2 * entry + 1, &offset))
+        return read_error(client);
+    const struct dynamic *dynamic = table->dynamic;
+    enum unspool_end end =
+        usp_client_fetch_fde(client, dynamic->table.base + offset, dynamic->gp, fde);
+    return !end ? 0 : end == UNSPOOL_END_BAD_INFO ? -UNW_EINVAL : read_error(client);
+}
+
+static int table_find(struct client *client, const struct table *table, uint64_t ip,
+                      struct dwarf_fde *fde)
+{
+    uint64_t low = 0, high = table->count;
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        int64_t start;
+        if (!table_field(client, table, 2 * middle, &start))
+            return read_error(client);
+        if (start <= (int64_t)(ip - table->code_base))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    int error = low ? table_fde(client, table, low - 1, fde) : -UNW_ENOINFO;
+    return error || (fde->start <= ip && ip < fde->end) ? error : -UNW_ENOINFO;
+}
+
+/* After fork and exec, perf points to the table in the parent's copy of a library, with the range
+ * of the child's. If the table's functions fill as many pages as that range has, only one distance
+ * between the copies is possible, and the code must read the same in both. Returns it, or 0. */
+static uint64_t table_displacement(struct client *client, const struct table *table, uint64_t ip)
+{
+    const struct dynamic *range = table->dynamic;
+    struct dwarf_fde last;
+    int64_t first;
+    if (ip < range->start || ip >= range->end || (range->start | range->end) % PAGE_BYTES ||
+        !table_field(client, table, 0, &first) || table_fde(client, table, table->count - 1, &last))
+        return 0;
+    uint64_t start = page_down(table->code_base + first), distance = range->start - start;
+    uint64_t word = ip & -(uint64_t)sizeof word, here, there;
+    return distance && page_up(last.end) - start == range->end - range->start &&
+                   client_word(client, word, &here) &&
+                   client_word(client, word - distance, &there) && here == there
+               ? distance
+               : 0;
+}
+
+static void mark_answer(unw_proc_info_t *info, int kind, void *unwind_info)
+{
+    info->flags = 0;
+    info->format = UNW_INFO_FORMAT_TABLE;
+    info->unwind_info_size = kind;
+    info->unwind_info = unwind_info;
+}
+
+static void fill_answer(unw_proc_info_t *info, const struct dwarf_fde *fde, uint64_t bias)
+{
+    info->start_ip = fde->start + bias;
+    info->end_ip = fde->end + bias;
+    info->lsda = fde->lsda ? fde->lsda + bias : 0;
+    info->handler = fde->personality ? fde->personality + bias : 0;
+}
+
+static void follow_pointer(struct client *client, bool is_indirect, unw_word_t *pointer)
+{
+    if (is_indirect && *pointer && !client_word(client, *pointer, pointer))
+        *pointer = 0;
+}
+
+int usp_search_dynamic(struct client *client, const struct dynamic *dynamic, uint64_t ip,
+                       unw_proc_info_t *info, bool is_for_step)
+{
+    if (dynamic->format == UNW_INFO_FORMAT_DYNAMIC) {
+        *info = search_procedure(dynamic);
+        return 0;
+    }
+    bool is_wide = dynamic->format == UNW_INFO_FORMAT_REMOTE_TABLE_64;
+    struct table table = {
+        .dynamic = dynamic,
+        .code_base =
+            dynamic->format == UNW_INFO_FORMAT_IP_OFFSET ? dynamic->start : dynamic->table.base,
+        .count = dynamic->table.words >> is_wide,
+        .field_size = is_wide ? sizeof(int64_t) : sizeof(int32_t),
+    };
+    if (!search_is_table(dynamic->format) || !table.count)
+        return -UNW_ENOINFO;
+    /* Where the last function starts differs between almost any two modules. */
+    if (client->owner == OWNER_NONE)
+        usp_client_choose_owner(client,
+                                dynamic->table.address + (table.count - 1) * 2 * table.field_size);
+
+    struct dwarf_fde fde;
+    uint64_t bias = 0;
+    int error = table_find(client, &table, ip, &fde);
+    if (error == -UNW_ENOINFO && (bias = table_displacement(client, &table, ip)))
+        error = table_find(client, &table, ip - bias, &fde);
+    if (is_for_step)
+        mark_answer(info, ANSWER_FDE + (int)client->owner,
+                    error ? NULL : (void *)fde.fde_record.address);
+    if (error)
+        return error;
+    fill_answer(info, &fde, bias);
+    follow_pointer(client, fde.lsda_is_indirect, &info->lsda);
+    follow_pointer(client, fde.personality_is_indirect, &info->handler);
+    info->gp = dynamic->gp;
+    return 0;
+}
+
+int usp_search_hdr(struct client *client, struct dynamic *dynamic, uint64_t hdr, uint64_t ip,
+                   unw_proc_info_t *info, bool is_for_step)
+{
+    uint8_t bytes[4 + 2 * sizeof(uint64_t)];
+    struct reader reader = {
+        .rest = {bytes, usp_client_copy(client, hdr, bytes, sizeof bytes), hdr}};
+    struct dwarf_bases bases = {.data = hdr};
+    uint8_t version = reader_byte(&reader), pointer_encoding = reader_byte(&reader);
+    uint8_t count_encoding = reader_byte(&reader), encoding = reader_byte(&reader);
+    if (reader.failed)
+        return read_error(client);
+    if (version != 1)
+        return -UNW_EBADVERSION;
+    usp_dwarf_pointer(&reader, pointer_encoding, &bases);
+    uint64_t count = usp_dwarf_pointer(&reader, count_encoding, &bases);
+    bool is_wide = encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata8);
+    if (reader.failed || (!is_wide && encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4)))
+        return -UNW_ENOINFO;
+    dynamic->format = is_wide ? UNW_INFO_FORMAT_REMOTE_TABLE_64 : UNW_INFO_FORMAT_REMOTE_TABLE;
+    dynamic->table.base = hdr;
+    dynamic->table.words = count << is_wide;
+    dynamic->table.address = reader.rest.address;
+    return usp_search_dynamic(client, dynamic, ip, info, is_for_step);
+}
+
+int usp_search_finder(struct finder *finder, uint64_t ip, unw_proc_info_t *info, bool is_for_step)
+{
+    struct code_info code;
+    enum unspool_end end = finder->describe(finder, NULL, ip, &code);
+    if (is_for_step)
+        mark_answer(info, ANSWER_FINDER, finder);
+    if (end)
+        return end == UNSPOOL_END_BAD_INFO ? -UNW_EINVAL : -UNW_ENOINFO;
+    fill_answer(info, &code.fde, code.bias);
+    if (code.fde.lsda_is_indirect && info->lsda)
+        info->lsda = finder->pointer(finder, info->lsda);
+    if (code.fde.personality_is_indirect && info->handler)
+        info->handler = finder->pointer(finder, info->handler);
+    info->gp = finder->gp(finder, ip);
+    return 0;
+}

@@ -1,0 +1,32 @@
+/* Assembler macros for the data that libunwind.so.8 and a sibling must both define. */
+/* clang-format off */
+
+/* Programs copy this by a relocation, and the loader warns at every start if ours is larger than
+ * the one that they were linked with. So it claims the 64 bytes of libunwind 1.6, and has the 88
+ * of 1.8 for those who read it in place. */
+.macro ACCESSOR_TABLE prefix
+    .data
+    .p2align 3
+    .globl \prefix\()accessors
+    .type \prefix\()accessors, @object
+    .size \prefix\()accessors, 64
+\prefix\()accessors:
+    .irp name, find_proc_info, put_unwind_info, get_dyn_info_list_addr, access_mem, access_reg, \
+        access_fpreg, resume, get_proc_name, get_elf_filename
+    .quad \prefix\name
+    .endr
+    .quad 0, 0
+.endm
+
+/* Where struct user_regs_struct keeps each register, by DWARF number. */
+.macro REGISTER_OFFSETS
+    .section .rodata
+    .p2align 2
+    .globl _UPT_reg_offset
+    .type _UPT_reg_offset, @object
+_UPT_reg_offset:
+    .irp word, 10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16
+    .long 8 * \word
+    .endr
+    .size _UPT_reg_offset, . - _UPT_reg_offset
+.endm

@@ -1,0 +1,13 @@
+libengine_la_SOURCES += \
+	src/image/debugfile.c src/image/debugfile.h \
+	src/image/eh_search.c src/image/eh_search.h \
+	src/image/file.c src/image/file.h \
+	src/image/identity.c src/image/identity.h \
+	src/image/pages.c src/image/pages.h \
+	src/image/plt_names.c \
+	src/image/symbol_index.h \
+	src/image/symbols.c src/image/symbols.h \
+	src/image/tables.c src/image/tables.h \
+	src/image/unpack.c src/image/unpack.h
+libengine_la_LIBADD += $(COMPRESSION_LIBS)
+AM_CPPFLAGS += $(COMPRESSION_CPPFLAGS)

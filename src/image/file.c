@@ -1,0 +1,73 @@
+#include "image/file.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "common/sys.h"
+
+/* On x86_64 the C libraries' struct stat is the kernel's. A null path means `fd` itself. */
+static NOINLINE int take_stamp(int fd, const char *path, struct file_stamp *stamp)
+{
+    struct stat status = {0};
+    long error = sys_call(SYS_newfstatat, fd, (long)(path ? path : ""), (long)&status,
+                          path ? 0 : AT_EMPTY_PATH, 0, 0);
+    if (error)
+        return (int)error;
+    if (!S_ISREG(status.st_mode))
+        return -UNSPOOL_ENOTELF;
+    *stamp = (struct file_stamp){status.st_dev, status.st_ino, status.st_size,
+                                 status.st_mtim.tv_sec * 1000000000ULL + status.st_mtim.tv_nsec};
+    return 0;
+}
+
+int usp_source_stamp(const char *path, struct file_stamp *stamp)
+{
+    return take_stamp(AT_FDCWD, path, stamp);
+}
+
+static size_t read_file(void *arg, uint64_t offset, void *buffer, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        long count =
+            sys_pread((int)(intptr_t)arg, (uint8_t *)buffer + done, size - done, offset + done);
+        if (count > 0)
+            done += count;
+        else if (count != -EINTR)
+            break;
+    }
+    return done;
+}
+
+int usp_source_open(struct source *source, const char *path)
+{
+    /* Merely opening a device may set something off. */
+    int error = usp_source_stamp(path, &source->stamp);
+    if (error)
+        return error;
+    source->fd = sys_open(path);
+    if (source->fd < 0)
+        return source->fd;
+
+    error = take_stamp(source->fd, NULL, &source->stamp);
+    if (!error)
+        error =
+            usp_elf_open(&source->elf, read_file, (void *)(intptr_t)source->fd, source->stamp.size);
+    if (error)
+        sys_close(source->fd);
+    return error;
+}
+
+bool usp_source_close(struct source *source)
+{
+    struct file_stamp now;
+    bool is_same = !take_stamp(source->fd, NULL, &now) && file_stamp_equal(&now, &source->stamp);
+    sys_close(source->fd);
+    return is_same;
+}
+
+bool usp_source_may_retry(int error)
+{
+    return error == -ENOMEM || error == -EMFILE || error == -ENFILE || error == -EINTR ||
+           error == -EAGAIN;
+}

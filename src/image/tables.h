@@ -1,0 +1,46 @@
+/* The unwind tables of an ELF image, copied into our own pages. All addresses are ELF addresses.
+ * Safe anywhere; once loaded they never change, so any number of threads may search them. */
+#pragma once
+#include "dwarf/index.h"
+#include "image/debugfile.h"
+#include "image/pages.h"
+
+/* One section of FDEs, and our index of it where the linker made none. */
+struct frames {
+    struct dwarf_section section;
+    struct pages copy, index;
+};
+
+struct tables {
+    struct frames eh_frame, debug_frame;
+    struct dwarf_hdr hdr;
+    struct pages hdr_copy;
+};
+
+/* Loads .eh_frame (by its header, by its section, or by searching the segments for it) and
+ * .debug_frame (from the image or from its debug file). An image that has neither gives empty
+ * tables. Returns 0, or an error for which usp_source_may_retry holds, with nothing to free. */
+int usp_tables_load(struct tables *tables, const struct elf_file *image,
+                    const struct origin *origin);
+
+/* Whether the header has a table that a binary search can use. */
+bool usp_tables_hdr_is_sorted(const struct dwarf_hdr *hdr);
+
+/* The parts of usp_tables_load, for a module whose .eh_frame needs no copy. The first indexes
+ * frames->section, from its first byte. */
+int usp_frames_index(struct frames *frames);
+int usp_frames_load_debug(struct frames *frames, const struct elf_file *image,
+                          const struct origin *origin);
+enum unspool_end usp_frames_find(const struct frames *frames, uint64_t address,
+                                 struct dwarf_fde *fde);
+void usp_frames_free(struct frames *frames);
+
+/* Returns END_NONE, UNSPOOL_END_NO_INFO or UNSPOOL_END_BAD_INFO. The FDE points into the tables. */
+enum unspool_end usp_tables_find(const struct tables *tables, uint64_t address,
+                                 struct dwarf_fde *fde);
+
+/* The memory that they hold. */
+size_t usp_tables_bytes(const struct tables *tables);
+
+/* Leaves them zeroed, and accepts zeroed ones. */
+void usp_tables_free(struct tables *tables);

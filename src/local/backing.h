@@ -1,0 +1,26 @@
+/* The file behind a module of this process. Safe anywhere. */
+#pragma once
+#include "image/debugfile.h"
+#include "image/pages.h"
+#include "local/loader.h"
+
+struct backing {
+    struct source source; /* without a file, `elf` is the loaded image and `fd` is -1 */
+    struct origin origin;
+    struct pages path;
+};
+
+/* Opens the very file that the module was loaded from, never one that has taken its place. The
+ * loaded image stands in when there is none, or none just now: then the result is an error for
+ * which usp_source_may_retry holds, and otherwise 0. Close it either way. */
+int usp_backing_open(struct backing *backing, const struct loaded *module);
+
+/* Returns false if the file changed meanwhile. */
+bool usp_backing_close(struct backing *backing);
+
+/* The module as it lies in memory. */
+void usp_backing_image(const struct loaded *module, struct elf_file *image);
+
+/* The loader's name for the module, or the one that the program was started by. It may be relative
+ * to a former working directory. */
+const char *usp_backing_name(const struct loaded *module);

@@ -1,0 +1,20 @@
+/* What code lies at an address of this process, and where its FDE is. Safe anywhere. */
+#pragma once
+#include "local/loader.h"
+#include "walk/walk.h"
+
+/* Whose word a description rests on. */
+struct code_source {
+    struct loaded module; /* for CODE_MODULE; of a permanent one, only that flag may be set */
+    uint64_t ticket;      /* if the FDE is a JIT's; else 0 */
+    bool is_provisional;  /* a later call may find the FDE that this one could not */
+};
+
+enum unspool_end usp_code_describe(uint64_t address, struct code_info *info,
+                                   struct code_source *source);
+
+/* Whether neither a module nor a JIT claims the address. */
+bool usp_code_is_unknown(uint64_t address);
+
+/* The `read_code` of the local space. */
+size_t usp_code_read(struct walk *walk, uint64_t address, void *buffer, size_t size);

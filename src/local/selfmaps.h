@@ -1,0 +1,16 @@
+/* The kernel's account of which file a loaded module came from. Safe anywhere. */
+#pragma once
+#include "local/loader.h"
+
+struct self_mapping {
+    uint64_t start, end, inode;
+    size_t path_length; /* all of it, with the kernel's " (deleted)" */
+    bool is_deleted;
+};
+
+#define DELETED_MARK " (deleted)"
+
+/* The path is cut to fit and terminated; `size` may be 0. Returns 0, -ENOENT if there is no /proc
+ * or the mapping has no name, or another negated errno value. */
+int usp_selfmaps_find(const struct loaded *module, struct self_mapping *mapping, char *path,
+                      size_t size);

@@ -1,0 +1,212 @@
+/* Nobody tells us of a dlclose, and other code may then be loaded at the same address, from the
+ * same path and inode. So a shape from anything but a permanent module names an owner, which is
+ * confirmed by content before the shape is used. */
+#include "local/shapes.h"
+
+#include "common/hash.h"
+#include "common/sys.h"
+#include "jit/fdes.h"
+#include "local/fde.h"
+#include "walk/resolve.h"
+
+/* Owners from 1 to WATCHED_MAX are modules with a build-id, confirmed once a trace. The others are
+ * confirmed at each frame, the first two by the witness in a second record. */
+enum {
+    OWNER_FDE = SHAPE_OWNERS - 3, /* the FDE's bytes are where they were, and unchanged */
+    OWNER_JIT,                    /* the registration is still in force */
+    OWNER_NOBODY,                 /* the address is still in no module and unregistered */
+    WATCHED_MAX = OWNER_FDE - 1,
+    WITNESS_HASH_BITS = 36, /* below the FDE's offset in its module, in 4-byte units */
+};
+
+/* Filled once and never reused, so an owner's number keeps its meaning. */
+struct watched {
+    _Atomic uint64_t base; /* release, last: pairs with the acquire in is_watched */
+    uint64_t id_address;
+    uint64_t id[2];
+};
+
+static struct {
+    _Atomic uint32_t count;
+    struct watched modules[WATCHED_MAX];
+} watch;
+
+/* The first table is here, so that tracing works when mmap does not. */
+static _Alignas(PAGE_BYTES) struct cache_slot first_table[1 << CACHE_MIN_BITS];
+struct shape_cache usp_local_cache = {.table = (uintptr_t)first_table + CACHE_MIN_BITS,
+                                      .bytes = sizeof first_table};
+
+/* `base` is the first page of a loaded module, so the id's place in it can be read. */
+static bool is_watched(const struct watched *watched, uint64_t base)
+{
+    return atomic_load_explicit(&watched->base, memory_order_acquire) == base && base &&
+           peek(watched->id_address) == watched->id[0] &&
+           peek(watched->id_address + 8) == watched->id[1];
+}
+
+bool usp_shapes_confirm(unsigned owner, uint64_t address)
+{
+    return owner - 1 < WATCHED_MAX &&
+           is_watched(&watch.modules[owner - 1], usp_loaded_base(address));
+}
+
+/* The module's owner number, or 0 if it cannot be watched. */
+static unsigned watch_module(const struct loaded *module)
+{
+    uint64_t base = page_down(module->start);
+    struct span id = usp_loaded_build_id(module);
+    if (id.size < 8 || id.address - base > PAGE_BYTES - 16)
+        return 0;
+    uint32_t count = MIN(atomic_load(&watch.count), WATCHED_MAX);
+    for (uint32_t i = count; i--;)
+        if (is_watched(&watch.modules[i], base) && watch.modules[i].id_address == id.address)
+            return i + 1;
+
+    uint32_t index = count < WATCHED_MAX ? atomic_fetch_add(&watch.count, 1) : count;
+    if (index >= WATCHED_MAX)
+        return 0;
+    struct watched *watched = &watch.modules[index];
+    watched->id_address = id.address;
+    watched->id[0] = peek(id.address);
+    watched->id[1] = peek(id.address + 8);
+    atomic_store_explicit(&watched->base, base, memory_order_release);
+    return index + 1;
+}
+
+static shape_t owned_by(shape_t shape, unsigned owner)
+{
+    return shape | (shape_t)owner << SHAPE_OWNER_SHIFT;
+}
+
+/* A witness includes its shape, so it cannot vouch for one that another thread stored. */
+static uint64_t fde_witness(const struct loaded *module, const struct dwarf_fde *fde, shape_t shape)
+{
+    uint64_t hash = hash_word(shape, fde->start);
+    hash = hash_bytes(hash, fde->fde_record.data, fde->fde_record.size);
+    hash = hash_bytes(hash, fde->cie_record.data, fde->cie_record.size);
+    uint64_t place = (fde->fde_record.address - module->start) / 4;
+    return place << WITNESS_HASH_BITS | hash >> (64 - WITNESS_HASH_BITS);
+}
+
+static bool fde_is_unchanged(uint64_t address, shape_t shape, uint64_t witness)
+{
+    struct loaded module;
+    if (!usp_loaded_find(address, &module))
+        return false;
+    uint64_t place = module.start + (witness >> WITNESS_HASH_BITS) * 4;
+    struct dwarf_section section = {.bytes = usp_loaded_segment(&module, place, PF_R)};
+    struct dwarf_fde fde;
+    return usp_dwarf_fde_at(&section, place, &fde) && fde_witness(&module, &fde, shape) == witness;
+}
+
+static NOINLINE bool still_holds(uint16_t *confirmed, uint64_t key, uint64_t address, shape_t shape)
+{
+    unsigned owner = shape_owner(shape);
+    if (owner <= WATCHED_MAX) {
+        uint16_t *seen = &confirmed[owner % OWNERS_REMEMBERED];
+        if (*seen != owner && !usp_shapes_confirm(owner, address))
+            return false;
+        *seen = owner;
+        return true;
+    }
+    if (owner == OWNER_NOBODY)
+        return usp_code_is_unknown(address);
+    uint64_t witness;
+    if (!usp_cache_find(&usp_local_cache, key | CACHE_KEY_EXTRA, &witness))
+        return false;
+    return owner == OWNER_JIT ? usp_jit_is_current(witness ^ hash_word(0, shape))
+                              : fde_is_unchanged(address, shape, witness);
+}
+
+/* Caches the shape if it can be confirmed later, and returns it with its owner. */
+static NOINLINE shape_t remember_with_owner(uint64_t key, shape_t shape, bool has_fde,
+                                            const struct code_info *info,
+                                            const struct code_source *source)
+{
+    const struct loaded *module = &source->module;
+    unsigned owner;
+    if (source->ticket) {
+        if (!usp_jit_is_current(source->ticket))
+            return shape_end(UNSPOOL_END_NO_INFO);
+        shape = owned_by(shape, OWNER_JIT);
+        usp_cache_put(&usp_local_cache, key | CACHE_KEY_EXTRA,
+                      source->ticket ^ hash_word(0, shape));
+    } else if (info->place != CODE_MODULE) {
+        shape = owned_by(shape, OWNER_NOBODY);
+        /* Unknown code may change unseen. Only a guess that would fit its successor is kept. */
+        if (key & CACHE_KEY_EXACT ||
+            (shape_kind(shape) != SHAPE_RBP && shape_kind(shape) != SHAPE_SIGNAL))
+            return shape;
+    } else if ((owner = watch_module(module))) {
+        shape = owned_by(shape, owner);
+    } else {
+        shape = owned_by(shape, OWNER_FDE);
+        if (!has_fde)
+            return shape;
+        usp_cache_put(&usp_local_cache, key | CACHE_KEY_EXTRA,
+                      fde_witness(module, &info->fde, shape));
+    }
+    usp_cache_put(&usp_local_cache, key, shape);
+    return shape;
+}
+
+/* The linker marks the ends of the MISS_PATH section. */
+extern HIDDEN const char __start_unspool_miss[], __stop_unspool_miss[];
+
+static ALWAYS_INLINE void prefetch_miss_path(void)
+{
+#pragma GCC unroll 1
+    for (uintptr_t line = (uintptr_t)__start_unspool_miss; line < (uintptr_t)__stop_unspool_miss;
+         line += 64)
+        __builtin_prefetch((const void *)line, 0, 2);
+}
+
+MISS_PATH NOINLINE shape_t usp_shapes_learn(uint64_t pc, bool is_exact)
+{
+    /* A guess asks its walk for nothing but code. */
+    static const struct walk_ops code_only = {.read_code = usp_code_read};
+    static struct walk reader = {.ops = &code_only};
+    /* An exact pc is a sample's first miss. Its caches are cold, and it would wait for each line.
+     */
+    if (is_exact)
+        prefetch_miss_path();
+    /* Not an atomic addition: threads would queue for it, and the figure is only a statistic. */
+    uint64_t misses = atomic_load_explicit(&usp_local_cache.misses, memory_order_relaxed);
+    atomic_store_explicit(&usp_local_cache.misses, misses + 1, memory_order_relaxed);
+    struct code_info info;
+    struct code_source source;
+    enum unspool_end found = usp_code_describe(pc - !is_exact, &info, &source);
+    shape_t shape = usp_resolve_described(&reader, pc, is_exact, found, &info);
+    if (!cache_admits(pc) || source.is_provisional)
+        return shape;
+    if (unlikely(info.place != CODE_MODULE || !source.module.is_permanent))
+        return remember_with_owner(cache_key(pc, is_exact), shape, !found, &info, &source);
+    usp_cache_put(&usp_local_cache, cache_key(pc, is_exact), shape);
+    return shape;
+}
+
+static NOINLINE bool is_registered(uint64_t address)
+{
+    struct dwarf_fde fde;
+    uint64_t ticket;
+    return usp_jit_find(address, &fde, &ticket);
+}
+
+/* A module's code that had no FDE may have been given one since, as generated code is. */
+static bool is_superseded(shape_t shape, uint64_t address)
+{
+    bool lacked_fde =
+        shape & SHAPE_GUESSED || (shape_kind(shape) == SHAPE_END && !shape_is_root(shape));
+    return unlikely(lacked_fde) && shape_owner(shape) <= WATCHED_MAX && is_registered(address);
+}
+
+MISS_PATH shape_t usp_shapes_get(uint16_t *confirmed, uint64_t pc, bool is_exact)
+{
+    uint64_t key = cache_key(pc, is_exact);
+    shape_t shape;
+    if (cache_admits(pc) && usp_cache_find(&usp_local_cache, key, &shape) &&
+        (!shape_owner(shape) || still_holds(confirmed, key, pc - !is_exact, shape)) &&
+        !is_superseded(shape, pc - !is_exact))
+        return shape;
+    return usp_shapes_learn(pc, is_exact);
+}

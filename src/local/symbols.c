@@ -1,0 +1,172 @@
+#include "local/symbols.h"
+
+#include <errno.h>
+
+#include "common/hash.h"
+#include "elf/dynamic.h"
+#include "image/symbols.h"
+#include "local/backing.h"
+#include "local/module_slots.h"
+#include "local/selfmaps.h"
+
+static struct memo memo;
+static struct names indexes[MEMO_SLOTS];
+
+static void drop(int slot)
+{
+    usp_names_free(&indexes[slot]);
+}
+
+static enum describe_result result_of(size_t length, size_t size)
+{
+    if (!length)
+        return DESCRIBE_NO_NAME;
+    return length < size ? DESCRIBE_OK : DESCRIBE_CUT;
+}
+
+static enum describe_result copy_text(char *buffer, size_t size, const char *text)
+{
+    size_t length = strlen(text);
+    if (size) {
+        memcpy(buffer, text, MIN(length, size - 1));
+        buffer[MIN(length, size - 1)] = '\0';
+    }
+    return result_of(length, size);
+}
+
+/* Without a build-id, two files can load the same bytes and differ in their symbols alone. */
+static NOINLINE uint64_t names_key(const struct loaded *module)
+{
+    uint64_t key = usp_memo_key(module);
+    struct file_stamp stamp;
+    if (!module->is_permanent && !usp_loaded_build_id(module).size &&
+        !usp_source_stamp(module->path, &stamp))
+        key = hash_bytes(key, &stamp, sizeof stamp);
+    return key;
+}
+
+static NOINLINE int load_names(const struct loaded *module, struct names *names)
+{
+    struct backing backing;
+    int error = usp_backing_open(&backing, module);
+    if (!error)
+        error = usp_names_load(names, &backing.source.elf, &backing.origin);
+    if (usp_backing_close(&backing) || error)
+        return error;
+    usp_names_free(names);
+    return -EAGAIN;
+}
+
+static int pin_names(const struct loaded *module)
+{
+    uint64_t key = names_key(module);
+    int slot = usp_memo_pin(&memo, key);
+    if (slot != MEMO_NONE)
+        return slot;
+    slot = usp_memo_claim(&memo, module, key, drop);
+    if (slot == MEMO_NONE)
+        return slot;
+    if (!load_names(module, &indexes[slot]))
+        return usp_memo_publish(&memo, slot, drop);
+    usp_memo_abandon(&memo, slot);
+    return MEMO_NONE;
+}
+
+/* ---- Without an index: a process may crash because it is out of memory or descriptors ---- */
+
+enum { ALIAS_BYTES = 48 };
+
+struct match {
+    uint64_t start, size; /* the size is 0 until there is a match */
+    struct elf_extent name;
+    enum elf_reach reach;
+    char spelling[ALIAS_BYTES];
+};
+
+static void consider(const struct elf_file *file, const struct elf_symbols *symbols,
+                     const Elf64_Sym *symbol, struct match *best)
+{
+    struct match match = {symbol->st_value, symbol->st_size,
+                          extent_skip(symbols->strings, symbol->st_name),
+                          symbol_reach(symbol, symbols->is_dynamic), ""};
+    if (match.start < best->start || !usp_elf_symbol_room(file, symbol) ||
+        !usp_elf_string(file, match.name, 0, match.spelling, sizeof match.spelling))
+        return;
+    if (match.start > best->start || match.size > best->size ||
+        (match.size == best->size &&
+         usp_elf_alias_is_better(match.spelling, match.reach, best->spelling, best->reach)))
+        *best = match;
+}
+
+static NOINLINE void scan_table(const struct elf_file *file, const struct elf_symbols *symbols,
+                                uint64_t address, struct match *best)
+{
+    Elf64_Sym batch[16];
+    struct elf_extent rest = symbols->table;
+    for (size_t count; (count = usp_elf_take(file, &rest, batch, sizeof *batch, COUNT_OF(batch)));)
+        for (size_t i = 0; i < count; i++)
+            if (address - batch[i].st_value < batch[i].st_size)
+                consider(file, symbols, &batch[i], best);
+}
+
+static NOINLINE enum describe_result scan_file(const struct elf_file *file, uint64_t address,
+                                               char *name, size_t size, struct symbol *symbol)
+{
+    struct match best = {0};
+    struct elf_dynamic dynamic;
+    usp_elf_dynamic(file, &dynamic);
+    scan_table(file, &dynamic.symbols, address, &best);
+    if (usp_elf_symtab(file, &dynamic.symbols))
+        scan_table(file, &dynamic.symbols, address, &best);
+    *symbol = (struct symbol){.start = best.start, .size = best.size};
+    return result_of(usp_elf_string(file, best.name, 0, name, size), size);
+}
+
+static NOINLINE enum describe_result scan_module(const struct loaded *module, uint64_t address,
+                                                 char *name, size_t size, struct symbol *symbol)
+{
+    struct backing backing;
+    usp_backing_open(&backing, module);
+    enum describe_result result = scan_file(&backing.source.elf, address, name, size, symbol);
+    return usp_backing_close(&backing) ? result : copy_text(name, size, "");
+}
+
+enum describe_result usp_describe_symbol(uint64_t address, char *name, size_t size, uint64_t *start,
+                                         uint64_t *symbol_size)
+{
+    enum describe_result result = copy_text(name, size, "");
+    struct loaded module;
+    if (!usp_loaded_find(address, &module))
+        return DESCRIBE_NO_MODULE;
+
+    struct symbol symbol = {0};
+    int slot = pin_names(&module);
+    if (slot == MEMO_NONE) {
+        result = scan_module(&module, address - module.bias, name, size, &symbol);
+    } else {
+        if (usp_names_find(&indexes[slot], address - module.bias, &symbol))
+            result = copy_text(name, size, symbol.name);
+        usp_memo_unpin(&memo, slot);
+    }
+    *start = module.bias + symbol.start;
+    *symbol_size = symbol.size;
+    return result;
+}
+
+enum describe_result usp_describe_file(uint64_t address, char *path, size_t size, uint64_t *offset)
+{
+    copy_text(path, size, "");
+    struct loaded module;
+    if (!usp_loaded_find(address, &module))
+        return DESCRIBE_NO_MODULE;
+
+    *offset = address - module.bias;
+    for (const Elf64_Phdr *phdr = module.phdrs; phdr < module.phdrs + module.phdr_count; phdr++)
+        if (phdr->p_type == PT_LOAD && address - module.bias - phdr->p_vaddr < phdr->p_memsz)
+            *offset = address - module.bias - phdr->p_vaddr + phdr->p_offset;
+
+    struct self_mapping mapping;
+    if (usp_selfmaps_find(&module, &mapping, path, size))
+        return copy_text(path, size, usp_backing_name(&module));
+    return result_of(mapping.path_length, size);
+}

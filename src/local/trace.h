@@ -1,0 +1,34 @@
+/* This process as an address space. Everything here is safe anywhere. */
+#pragma once
+#include <ucontext.h>
+
+#include "walk/walk.h"
+
+/* What the CAPTURING macro of x86_64/entry.h leaves on the stack. The caller's rsp is the address
+ * just past it. */
+struct caller {
+    uint64_t saved[SAVE_COUNT]; /* in the order of shape_saved_regs */
+    uint64_t return_address;
+};
+
+/* As unspool_backtrace and unspool_trace. */
+int usp_local_backtrace(void **ips, int max, const struct caller *caller);
+int usp_local_trace(const ucontext_t *context, int skip, void **ips, uint8_t *flags, int max,
+                    enum unspool_end *end, const struct caller *caller);
+
+/* The same from a context whose rip may be a return address, as getcontext leaves it. */
+int usp_local_trace_context(const ucontext_t *context, bool is_exact, void **ips, int max);
+
+/* Starts a walk at `context`, which must outlast it and becomes its `arg`. */
+void usp_local_start(struct walk *walk, const ucontext_t *context, bool is_exact);
+
+/* usp_walk_step for a local walk, only quicker. */
+enum unspool_end usp_local_step(struct walk *walk);
+
+/* The `describe` of the local space; it needs no walk. */
+enum unspool_end usp_local_describe(uint64_t address, struct code_info *info);
+
+void usp_local_flush(void);
+
+/* The counters of enum unspool_stat that concern this process, or -EINVAL. */
+int64_t usp_local_stat(enum unspool_stat which);

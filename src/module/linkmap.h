@@ -1,5 +1,0 @@
-/* Finds a module where the C library has no _dl_find_object. Safe anywhere; makes system calls. */
-#pragma once
-#include "module/loaded.h"
-
-bool usp_linkmap_find(uint64_t address, struct loaded *module);

@@ -1,0 +1,15 @@
+libengine_la_SOURCES += \
+	src/remote/core.c src/remote/core.h \
+	src/remote/corefile.c src/remote/corefile.h \
+	src/remote/grace.c src/remote/grace.h \
+	src/remote/mapped_file.c src/remote/mapped_file.h \
+	src/remote/mappings.c src/remote/mappings.h \
+	src/remote/module_data.c src/remote/module_data.h \
+	src/remote/modules.c src/remote/modules.h \
+	src/remote/pinned_file.c src/remote/pinned_file.h \
+	src/remote/placement.c src/remote/placement.h \
+	src/remote/process.c src/remote/process.h \
+	src/remote/remote.h \
+	src/remote/shapes.c \
+	src/remote/snapshot.c \
+	src/remote/space.c src/remote/space.h

@@ -1,0 +1,186 @@
+#include "remote/core.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/hash.h"
+#include "remote/corefile.h"
+
+/* By default a core has only the first page of a mapped ELF file. */
+static bool holds_text(const struct survey *survey, const struct area *area)
+{
+    for (const struct area *at = area; area_shares_file(at, area); at--) {
+        uint8_t last;
+        if (at->use == AREA_CODE && memory_read(&survey->memory, at->end - 1, &last, 1))
+            return true;
+        if (at == survey->areas)
+            break;
+    }
+    return false;
+}
+
+static int bind_file(struct binding *binding, const char *path, const struct summary *seen)
+{
+    struct file_stamp stamp;
+    binding->error = usp_source_stamp(path, &stamp);
+    if (!binding->error && !usp_binding_set_file(binding, path, &stamp) && seen &&
+        !usp_summary_agrees(&binding->module->summary, seen))
+        usp_binding_refuse(binding, seen->build_id.size ? -UNSPOOL_EBUILDID : -ESTALE);
+    return binding->error;
+}
+
+/* What is at the path of a deleted file is another file, unless it has the same build-id. */
+static int bind_successor(struct binding *binding, const char *name, const struct summary *seen)
+{
+    static const char mark[] = " (deleted)";
+    size_t length = strlen(name), stem = length - (sizeof mark - 1);
+    char path[PATH_MAX];
+    if (length < sizeof mark || stem >= sizeof path || strcmp(name + stem, mark) != 0 ||
+        !seen->build_id.size)
+        return binding->error;
+    snprintf(path, sizeof path, "%.*s", (int)stem, name);
+    return bind_file(binding, path, seen);
+}
+
+static void bind_area(const struct survey *survey, const struct area *area,
+                      const struct summary *seen, struct binding *binding)
+{
+    const struct core *core = survey->memory.arg;
+    if (!bind_file(binding, area->path ? area->path : area->name, seen) || !seen || area->path ||
+        !bind_successor(binding, area->name, seen) || !holds_text(survey, area))
+        return;
+    /* Another core may hold more or less of the same image. */
+    usp_binding_set_loaded(binding, seen,
+                           hash_bytes(area->start, &core->source.stamp, sizeof core->source.stamp));
+}
+
+/* Merges the files with the segments; gdb writes no segment for what it leaves out. An area that
+ * overlaps an earlier one can only be damage. */
+static size_t list_areas(const struct core *core, struct area *areas)
+{
+    size_t count = 0;
+    for (size_t file = 0, next = 0; file < core->file_count || next < core->segment_count;) {
+        struct area area = {.start = UINT64_MAX};
+        if (file < core->file_count && (next == core->segment_count ||
+                                        core->files[file].start <= core->segments[next].address))
+            area = core->files[file++];
+        if (next < core->segment_count && core->segments[next].address <= area.start) {
+            const struct core_segment *segment = &core->segments[next++];
+            area.use = segment->is_code ? AREA_CODE : AREA_DATA;
+            if (!area.name) {
+                area.start = segment->address;
+                area.end = segment->address + segment->memory_size;
+                area.name = core->vdso && area.start == core->vdso ? "[vdso]" : NULL;
+            }
+        }
+        if (!count || areas[count - 1].end <= area.start)
+            areas[count++] = area;
+    }
+    return count;
+}
+
+/* The file that goes with a nameless area of code is taken to show its first text segment. */
+static void name_area(struct area *area, const char *path)
+{
+    struct source source;
+    struct elf_layout layout;
+    area->name = path;
+    if (area->use != AREA_CODE || usp_source_open(&source, path))
+        return;
+    usp_elf_layout(&source.elf, &layout);
+    for (uint32_t i = layout.count; i--;)
+        if (layout.segments[i].flags & PF_X)
+            area->offset = page_down(layout.segments[i].offset);
+    usp_source_close(&source);
+}
+
+/* The list has the newest first, and the newest wins. */
+static void apply_added(const struct survey *survey, struct area *areas,
+                        const struct added_file *added)
+{
+    for (; added; added = added->next) {
+        const struct area *found = usp_survey_find(survey, added->address);
+        if (found && !found->name)
+            name_area(&areas[found - areas], added->path);
+        for (size_t i = 0; found && i < survey->count; i++)
+            if (!areas[i].path && area_shares_file(&areas[i], found))
+                areas[i].path = added->path;
+    }
+}
+
+/* Why the file at `address` cannot be used, or 0. */
+static int check_file(const struct survey *survey, uint64_t address)
+{
+    const struct area *area = usp_survey_find(survey, address);
+    if (!area)
+        return -EINVAL;
+    struct binding *binding = usp_survey_bind(survey, area);
+    int error = binding ? binding->error : -ENOMEM;
+    usp_binding_release(binding);
+    return error;
+}
+
+static int map_core(struct unspool_space *space, struct core *core)
+{
+    struct area *areas = calloc(core->file_count + core->segment_count + 1, sizeof *areas);
+    if (!areas)
+        return -ENOMEM;
+    struct survey survey = {areas, list_areas(core, areas), {usp_corefile_read, core}, bind_area};
+    apply_added(&survey, areas, core->added);
+    int error = core->added ? check_file(&survey, core->added->address) : 0;
+    if (!error)
+        error = usp_survey_apply(&survey, space);
+    free(areas);
+    return error;
+}
+
+int usp_core_load(struct unspool_space *space, const char *path)
+{
+    struct core *core = NULL;
+    int error = usp_corefile_open(path, &core);
+    if (!error)
+        error = map_core(space, core);
+    if (error)
+        usp_corefile_release(core);
+    else
+        space->core = core;
+    return error;
+}
+
+const struct core_info *usp_core_info(const struct unspool_space *space)
+{
+    return space->core ? &space->core->info : NULL;
+}
+
+bool usp_core_segment_address(const struct unspool_space *space, int index, uint64_t *address)
+{
+    Elf64_Phdr phdr;
+    if (!space->core || index < 0 || !usp_elf_phdr(&space->core->source.elf, index, &phdr) ||
+        phdr.p_type != PT_LOAD)
+        return false;
+    *address = phdr.p_vaddr;
+    return true;
+}
+
+int usp_core_add_file(struct unspool_space *space, uint64_t address, const char *path)
+{
+    struct core *core = space->core;
+    if (!core)
+        return -EINVAL;
+    size_t size = strlen(path) + 1;
+    struct added_file *added = malloc(sizeof *added + size);
+    if (!added)
+        return -ENOMEM;
+    added->next = core->added;
+    added->address = address;
+    memcpy(added->path, path, size);
+    core->added = added;
+    int error = map_core(space, core);
+    if (error) {
+        core->added = added->next;
+        free(added);
+    }
+    return error;
+}

@@ -1,0 +1,224 @@
+#include "remote/corefile.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/user.h>
+
+/* Of the kernel's elf_prstatus and elf_prpsinfo. */
+enum { STATUS_SIGNAL = 12, STATUS_TID = 32, STATUS_REGS = 112, INFO_PID = 24 };
+
+/* Each thread takes some 12 KiB with its vector registers. */
+enum { NOTE_BYTES_MAX = 1 << 30 };
+
+static uint64_t field(struct span bytes, size_t offset, size_t size)
+{
+    struct reader reader = {.rest = bytes};
+    reader_span(&reader, offset);
+    return reader_uint(&reader, size);
+}
+
+/* Makes room for one more in an array that doubles. Null if there is no memory. */
+static void *with_room(void *array, size_t count, size_t size)
+{
+    return count & (count - 1) ? array : realloc(array, MAX(2 * count, 1) * size);
+}
+
+static int add_thread(struct core_info *info, struct span status)
+{
+    struct user_regs_struct user;
+    if (status.size < STATUS_REGS + sizeof user)
+        return 0;
+    struct core_thread *threads = with_room(info->threads, info->thread_count, sizeof *threads);
+    if (!threads)
+        return -ENOMEM;
+    info->threads = threads;
+    memcpy(&user, status.data + STATUS_REGS, sizeof user);
+    threads[info->thread_count++] =
+        (struct core_thread){.tid = (int)(field(status, STATUS_TID, 4) & INT32_MAX),
+                             .signal = (int)field(status, STATUS_SIGNAL, 2),
+                             .regs = {user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi,
+                                      user.rbp, user.rsp, user.r8, user.r9, user.r10, user.r11,
+                                      user.r12, user.r13, user.r14, user.r15, user.rip}};
+    return 0;
+}
+
+static int by_start(const void *a, const void *b)
+{
+    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+    return (left > right) - (left < right);
+}
+
+/* A count, a page size, (start, end, page offset) for each mapping, and then their paths. */
+static int add_files(struct core *core, struct span note)
+{
+    enum { ENTRY_BYTES = 24 };
+    struct reader reader = {.rest = note};
+    uint64_t count = reader_uint(&reader, 8), page_size = reader_uint(&reader, 8);
+    if (core->files || !count || count > reader.rest.size / ENTRY_BYTES)
+        return 0;
+    struct reader entries = {.rest = reader_span(&reader, count * ENTRY_BYTES)};
+    size_t size = reader.rest.size;
+    core->files = calloc(count, sizeof *core->files);
+    core->file_names = calloc(size + 1, 1);
+    if (!core->files || !core->file_names)
+        return -ENOMEM;
+    memcpy(core->file_names, reader.rest.data, size);
+
+    for (size_t at = 0; count-- && at < size; at += strlen(core->file_names + at) + 1) {
+        struct area area = {.name = core->file_names + at, .use = AREA_UNKNOWN};
+        area.start = reader_uint(&entries, 8);
+        area.end = reader_uint(&entries, 8);
+        area.offset = reader_uint(&entries, 8) * page_size;
+        if (area.start < area.end)
+            core->files[core->file_count++] = area;
+    }
+    qsort(core->files, core->file_count, sizeof *core->files, by_start);
+    return 0;
+}
+
+static uint64_t find_vdso(struct span auxv)
+{
+    for (struct reader reader = {.rest = auxv}; reader.rest.size;) {
+        uint64_t type = reader_uint(&reader, 8), value = reader_uint(&reader, 8);
+        if (type == AT_SYSINFO_EHDR)
+            return value;
+    }
+    return 0;
+}
+
+static int add_note(struct core *core, const struct elf_note *note)
+{
+    if (note->name.size != sizeof "CORE" || memcmp(note->name.data, "CORE", sizeof "CORE") != 0)
+        return 0;
+    if (note->type == NT_PRSTATUS)
+        return add_thread(&core->info, note->desc);
+    if (note->type == NT_FILE)
+        return add_files(core, note->desc);
+    if (note->type == NT_PRPSINFO)
+        core->info.pid = (int)field(note->desc, INFO_PID, 4);
+    else if (note->type == NT_AUXV)
+        core->vdso = find_vdso(note->desc);
+    return 0;
+}
+
+static int add_notes(struct core *core, struct elf_extent extent)
+{
+    struct pages copy;
+    int error = usp_pages_read(&copy, &core->source.elf, extent);
+    struct reader notes = {.rest = pages_span(&copy, 0)};
+    for (struct elf_note note; !error && usp_elf_note_next(&notes, 4, &note);)
+        error = add_note(core, &note);
+    pages_free(&copy);
+    return error;
+}
+
+static int add_segment(struct core *core, const Elf64_Phdr *phdr, struct elf_extent extent)
+{
+    uint64_t memory_size = MIN(phdr->p_memsz, UINT64_MAX - phdr->p_vaddr);
+    if (!memory_size)
+        return 0;
+    struct core_segment *segments =
+        with_room(core->segments, core->segment_count, sizeof *segments);
+    if (!segments)
+        return -ENOMEM;
+    core->segments = segments;
+    segments[core->segment_count++] =
+        (struct core_segment){phdr->p_vaddr, extent.position, memory_size,
+                              MIN(extent.size, memory_size), phdr->p_flags & PF_X};
+    return 0;
+}
+
+static int parse(struct core *core)
+{
+    const struct elf_file *file = &core->source.elf;
+    if (file->type != ET_CORE)
+        return -UNSPOOL_ENOTCORE;
+    /* Headers that name the same notes over and over must not multiply the work. */
+    uint64_t note_budget = MIN(file->size, NOTE_BYTES_MAX);
+    for (uint32_t i = 0; i < file->phdr_count; i++) {
+        Elf64_Phdr phdr;
+        if (!usp_elf_phdr(file, i, &phdr)) {
+            core->info.is_cut_off = true;
+            break;
+        }
+        struct elf_extent extent = usp_elf_phdr_extent(file, &phdr);
+        core->info.is_cut_off |= extent.size < phdr.p_filesz;
+        int error = 0;
+        if (phdr.p_type == PT_LOAD) {
+            error = add_segment(core, &phdr, extent);
+        } else if (phdr.p_type == PT_NOTE) {
+            extent.size = MIN(extent.size, note_budget);
+            note_budget -= extent.size;
+            error = add_notes(core, extent);
+        }
+        if (error)
+            return error;
+    }
+    if (!core->info.thread_count)
+        return core->info.is_cut_off ? -UNSPOOL_ECUTOFF : -UNSPOOL_ENOTELF;
+    if (!core->info.pid)
+        core->info.pid = core->info.threads->tid;
+    if (core->segments)
+        qsort(core->segments, core->segment_count, sizeof *core->segments, by_start);
+    return 0;
+}
+
+int usp_corefile_open(const char *path, struct core **opened)
+{
+    struct core *core = calloc(1, sizeof *core);
+    if (!core)
+        return -ENOMEM;
+    int error = usp_source_open(&core->source, path);
+    if (error) {
+        free(core);
+        return error;
+    }
+    core->users = 1;
+    error = parse(core);
+    if (error)
+        usp_corefile_release(core);
+    else
+        *opened = core;
+    return error;
+}
+
+void usp_corefile_release(struct core *core)
+{
+    if (!core || --core->users)
+        return;
+    usp_source_close(&core->source);
+    for (struct added_file *next; core->added; core->added = next) {
+        next = core->added->next;
+        free(core->added);
+    }
+    free(core->info.threads);
+    free(core->segments);
+    free(core->files);
+    free(core->file_names);
+    free(core);
+}
+
+static const struct core_segment *find_held(const struct core *core, uint64_t address)
+{
+    const struct core_segment *segment = core->segments;
+    for (size_t count = core->segment_count; count > 1; count -= count / 2)
+        if (segment[count / 2].address <= address)
+            segment += count / 2;
+    return segment && address - segment->address < segment->size ? segment : NULL;
+}
+
+size_t usp_corefile_read(void *arg, uint64_t address, void *buffer, size_t size)
+{
+    const struct core *core = arg;
+    size_t done = 0;
+    for (const struct core_segment *segment;
+         done < size && (segment = find_held(core, address + done));) {
+        uint64_t skipped = address + done - segment->address;
+        size_t count = MIN(size - done, segment->size - skipped);
+        if (!usp_elf_read(&core->source.elf, segment->position + skipped, (uint8_t *)buffer + done,
+                          count))
+            break;
+        done += count;
+    }
+    return done;
+}

@@ -1,0 +1,37 @@
+/* Reading a core file: its threads, its list of files, and its memory. */
+#pragma once
+#include "remote/core.h"
+#include "remote/placement.h"
+
+/* One PT_LOAD, as far as the file holds it. */
+struct core_segment {
+    uint64_t address, position;
+    uint64_t memory_size, size;
+    bool is_code;
+};
+
+struct core {
+    atomic_uint users;
+    struct source source; /* stays open */
+    struct core_info info;
+    struct core_segment *segments; /* in order */
+    size_t segment_count;
+    struct area *files; /* from NT_FILE, in order */
+    size_t file_count;
+    char *file_names;
+    uint64_t vdso;
+    /* What usp_core_add_file was given. */
+    struct added_file {
+        struct added_file *next;
+        uint64_t address;
+        char path[];
+    } * added;
+};
+
+int usp_corefile_open(const char *path, struct core **opened);
+
+/* Accepts null. */
+void usp_corefile_release(struct core *core);
+
+/* An unspool_read_fn over the memory that the core itself holds. */
+size_t usp_corefile_read(void *arg, uint64_t address, void *buffer, size_t size);

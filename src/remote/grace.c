@@ -1,0 +1,53 @@
+#include "remote/grace.h"
+
+#include <pthread.h>
+
+#include "common/hash.h"
+#include "remote/modules.h"
+
+/* Threads count themselves on different cache lines. Newcomers use the counter of the current
+ * phase, so that the other one drains however busy the stripe is.
+ *
+ * All operations here and on a module's parts are sequentially consistent: a walk that loaded a
+ * part before it was retired had raised its counter earlier still, so the registry sees it. */
+enum { STRIPES = 32, COUNTERS = 2 * STRIPES };
+
+static struct {
+    _Alignas(64) atomic_uint inside[2];
+} stripes[STRIPES];
+
+static atomic_uint phase;
+static uint16_t forks; /* tickets from before a fork are void */
+
+unsigned usp_grace_enter(void)
+{
+    unsigned stripe = hash_word(0, (uintptr_t)pthread_self()) % STRIPES;
+    unsigned side = phase;
+    stripes[stripe].inside[side]++;
+    return forks * COUNTERS + 2 * stripe + side;
+}
+
+void usp_grace_leave(unsigned ticket)
+{
+    if (likely(ticket / COUNTERS == forks))
+        stripes[ticket / 2 % STRIPES].inside[ticket % 2]--;
+    if (unlikely(usp_registry_is_untidy))
+        usp_registry_tidy();
+}
+
+bool usp_grace_advance(void)
+{
+    unsigned next = !phase;
+    for (unsigned i = 0; i < STRIPES; i++)
+        if (stripes[i].inside[next])
+            return false;
+    phase = next;
+    return true;
+}
+
+void usp_grace_reset(void)
+{
+    forks++;
+    for (unsigned i = 0; i < STRIPES; i++)
+        stripes[i].inside[0] = stripes[i].inside[1] = 0;
+}

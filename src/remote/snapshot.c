@@ -1,0 +1,130 @@
+/* The walk over a snapshot: registers, a copy of the stack, and perhaps a reader behind it. */
+#include "remote/grace.h"
+#include "remote/module_data.h"
+#include "walk/trace.h"
+
+enum {
+    RED_ZONE = 128,
+    /* A frame's saved registers lie below its return address, which is read first. */
+    LOOK_BACK = 8 * SAVE_DEPTH_MAX,
+    CHUNK_BYTES = 2 * PAGE_BYTES,
+    LINE_BYTES = 64,
+    PREFETCH_BYTES = 3072
+};
+
+struct snapshot_walk {
+    const struct unspool_snapshot *snapshot;
+    struct window copy;
+    struct walk walk;
+    /* The reader's last answers. A trace runs ahead on a copy of `walk` and may come back to it, so
+     * that copy must not overwrite what the original's window shows. */
+    uint8_t chunks[2][CHUNK_BYTES];
+};
+
+static bool fetch(struct walk *walk, uint64_t start, uint64_t end, uint64_t address)
+{
+    const struct unspool_space *space = walk->space;
+    struct snapshot_walk *state = walk->arg;
+    uint8_t *chunk = state->chunks[walk != &state->walk];
+    size_t size = memory_read(&space->reader, start, chunk, end - start);
+    walk->window = (struct window){start, start + size, (uint64_t)chunk - start};
+    return window_holds(&walk->window, address);
+}
+
+/* The target may have run since the copy was taken, so a chunk stays clear of the copy. */
+static bool fetch_around(struct walk *walk, uint64_t address)
+{
+    const struct window *copy = &((const struct snapshot_walk *)walk->arg)->copy;
+    uint64_t start = address - MIN(address % PAGE_BYTES, LOOK_BACK);
+    uint64_t end = page_down(start) + CHUNK_BYTES;
+    if (copy->start < copy->end && address >= copy->start)
+        start = MAX(start, MIN(address, copy->end));
+    else if (copy->start < copy->end)
+        end = MIN(end, copy->start);
+    /* Some readers give all that is asked for or nothing. */
+    return fetch(walk, start, end, address) || fetch(walk, address, address + 8, address);
+}
+
+static enum unspool_end read_word(struct walk *walk, uint64_t address, uint64_t *word)
+{
+    const struct unspool_space *space = walk->space;
+    const struct snapshot_walk *state = walk->arg;
+    const struct window *copy = &state->copy;
+    /* An epilogue's rules point at slots just below the copy, which the thread may have reused by
+     * now. When such a read fails, the walker knows that the register was popped. */
+    bool is_popped = copy->start < copy->end && copy->start - address - 1 < RED_ZONE;
+    if (window_holds(copy, address))
+        walk->window = *copy;
+    else if (!space->reader.read || is_popped)
+        return UNSPOOL_END_SNAPSHOT;
+    else if (address > UINT64_MAX - CHUNK_BYTES || !fetch_around(walk, address))
+        return UNSPOOL_END_UNREADABLE;
+    *word = peek(address + walk->window.delta);
+    return END_NONE;
+}
+
+static enum unspool_end read_origin(struct walk *walk, unsigned reg, uint64_t *value)
+{
+    const struct unspool_snapshot *snapshot = ((const struct snapshot_walk *)walk->arg)->snapshot;
+    if (!(snapshot->known >> reg & 1))
+        return UNSPOOL_END_NO_REGISTER;
+    *value = snapshot->regs[reg];
+    return END_NONE;
+}
+
+static shape_t find_shape(struct walk *walk, uint64_t pc, bool is_exact)
+{
+    return usp_remote_shape(walk->space, pc, is_exact);
+}
+
+static bool find_region(struct walk *walk, uint64_t address, struct code_region *region)
+{
+    const struct unspool_space *space = walk->space;
+    const struct mapping *mapping = mappings_find(&space->mappings, address);
+    struct part *code =
+        mapping && mapping->module ? parts_get(space, mapping, PART_CODE, NULL) : NULL;
+    if (code)
+        *region = (struct code_region){mapping->start, mapping->end - mapping->start, mapping->bias,
+                                       &code->shapes};
+    return code;
+}
+
+/* A copy is seldom in this processor's cache, and the walk would wait for its lines one by one. */
+static ALWAYS_INLINE void prefetch_stack(const struct window *copy, uint64_t sp)
+{
+    size_t size = window_holds(copy, sp) ? MIN(copy->end - sp, PREFETCH_BYTES) : 0;
+    for (size_t offset = 0; offset < size; offset += LINE_BYTES)
+        __builtin_prefetch((const void *)(sp + copy->delta + offset), 0, 2); /* into L2 */
+}
+
+int usp_remote_unwind(const struct unspool_space *space, const struct unspool_snapshot *snapshot,
+                      uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end)
+{
+    static const struct walk_ops ops = {.read = read_word,
+                                        .read_origin = read_origin,
+                                        .read_code = usp_remote_walk_read_code,
+                                        .describe = usp_remote_walk_describe,
+                                        .shape = find_shape,
+                                        .region = find_region};
+    struct snapshot_walk state;
+    uint64_t start = snapshot->stack_address;
+    state.snapshot = snapshot;
+    state.copy = (struct window){start, start + MIN(snapshot->stack_size, UINT64_MAX - start),
+                                 (uint64_t)snapshot->stack - start};
+
+    prefetch_stack(&state.copy, snapshot->regs[UNSPOOL_RSP]);
+
+    struct walk *walk = &state.walk;
+    usp_walk_start(walk, &ops, snapshot->regs[UNSPOOL_RIP], snapshot->regs[UNSPOOL_RSP], true);
+    walk->space = (void *)space;
+    walk->arg = &state;
+    walk->window = state.copy;
+
+    struct trace_buffer buffer = {.ips = ips, .flags = flags, .max = max};
+    unsigned ticket = usp_grace_enter();
+    enum unspool_end reason = usp_trace(walk, &buffer);
+    usp_grace_leave(ticket);
+    if (end)
+        *end = reason;
+    return buffer.count;
+}

@@ -1,0 +1,133 @@
+/* Making, changing and asking another address space. */
+#include "remote/space.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "remote/corefile.h"
+#include "remote/module_data.h"
+
+struct unspool_space *usp_space_new(void)
+{
+    return calloc(1, sizeof(struct unspool_space));
+}
+
+struct unspool_space *usp_space_copy(const struct unspool_space *from)
+{
+    struct unspool_space *space = malloc(sizeof *space);
+    if (space) {
+        *space = *from;
+        usp_mappings_copy(&space->mappings, &from->mappings);
+        if (space->core)
+            space->core->users++;
+    }
+    return space;
+}
+
+void usp_space_free(struct unspool_space *space)
+{
+    if (space) {
+        usp_mappings_free(&space->mappings);
+        usp_corefile_release(space->core);
+        free(space);
+    }
+}
+
+int usp_space_map(struct unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
+                  struct binding *binding)
+{
+    struct mapping mapping = {.start = start,
+                              .end = start + size,
+                              .offset = offset,
+                              .binding = binding,
+                              .kind = binding ? MAPPING_UNUSABLE : MAPPING_GENERATED};
+    int verdict = binding ? binding->error : 0;
+    if (binding && binding->module) {
+        const struct elf_layout *layout = &binding->module->summary.layout;
+        if (usp_elf_layout_bias(layout, start, size, offset, &mapping.bias))
+            mapping.module = binding->module;
+        else
+            verdict = -ERANGE;
+    }
+    int error = usp_mappings_replace(&space->mappings, mapping.start, mapping.end, &mapping);
+    return error ? error : verdict;
+}
+
+static size_t read_module(const struct unspool_space *space, uint64_t address, void *buffer,
+                          size_t size)
+{
+    const struct mapping *mapping = mappings_find(&space->mappings, address);
+    if (!mapping || !mapping->module)
+        return 0;
+    struct image image = {.space = space, .mapping = mapping};
+    size = usp_image_read(&image, address, buffer, MIN(size, mapping->end - address));
+    return usp_image_close(&image) ? 0 : size;
+}
+
+size_t usp_remote_read(const struct unspool_space *space, uint64_t address, void *buffer,
+                       size_t size)
+{
+    size_t done = 0;
+    for (size = MIN(size, UINT64_MAX - address); done < size;) {
+        uint8_t *rest = (uint8_t *)buffer + done;
+        size_t count = memory_read(&space->reader, address + done, rest, size - done);
+        if (!count)
+            count = read_module(space, address + done, rest, size - done);
+        if (!count)
+            break;
+        done += count;
+    }
+    return done;
+}
+
+bool usp_remote_extent(const struct unspool_space *space, uint64_t address,
+                       struct remote_extent *extent)
+{
+    const struct mapping *mapping = mappings_find(&space->mappings, address);
+    if (!mapping)
+        return false;
+    *extent =
+        (struct remote_extent){.start = mapping->start, .size = mapping->end - mapping->start};
+    const struct summary *summary = mapping->module ? &mapping->module->summary : NULL;
+    if (summary && summary->build_id_address)
+        extent->build_id = (struct span){summary->build_id.bytes, summary->build_id.size,
+                                         summary->build_id_address + mapping->bias};
+    if (summary && summary->got)
+        extent->got = summary->got + mapping->bias;
+    return true;
+}
+
+int usp_remote_locate(const struct unspool_space *space, uint64_t address,
+                      struct unspool_location *location)
+{
+    *location = (struct unspool_location){0};
+    const struct mapping *mapping = mappings_find(&space->mappings, address);
+    if (!mapping)
+        return -ENOENT;
+    location->map_start = mapping->start;
+    location->map_size = mapping->end - mapping->start;
+    location->elf_address = location->file_offset = address - mapping->start + mapping->offset;
+
+    const struct binding *binding = mapping->binding;
+    if (!binding)
+        return 0;
+    const struct build_id *id =
+        binding->module ? &binding->module->summary.build_id : &binding->build_id;
+    location->module = binding->name;
+    location->build_id = id->size ? id->bytes : NULL;
+    location->build_id_size = id->size;
+    if (!mapping->module) {
+        if (mapping->kind == MAPPING_UNUSABLE)
+            location->error = binding->module ? -ERANGE : binding->error;
+        return 0;
+    }
+
+    struct symbol symbol;
+    location->elf_address = address - mapping->bias;
+    location->error = usp_parts_symbol(space, mapping, location->elf_address, &symbol);
+    if (symbol.name) {
+        location->symbol = symbol.name;
+        location->symbol_offset = location->elf_address - symbol.start;
+    }
+    return 0;
+}

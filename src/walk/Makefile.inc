@@ -1,0 +1,10 @@
+libengine_la_SOURCES += \
+	src/walk/interpret.c \
+	src/walk/memo.c src/walk/memo.h \
+	src/walk/move.h \
+	src/walk/resolve.c src/walk/resolve.h \
+	src/walk/shape.h \
+	src/walk/step.c \
+	src/walk/stride.h \
+	src/walk/trace.c src/walk/trace.h \
+	src/walk/walk.h

@@ -1,0 +1,126 @@
+/* One walk over one stack, a frame at a time, with every register tracked. */
+#pragma once
+#include "common/checked.h"
+#include "common/wordmap.h"
+
+struct walk;
+
+/* What an address space knows of the code at an address. */
+struct code_info {
+    enum {
+        CODE_NONE,      /* known not to be code */
+        CODE_UNKNOWN,   /* in no module; it is taken for code if its bytes can be read */
+        CODE_GENERATED, /* executable, in no module; its bytes may be out of reach */
+        CODE_MODULE,
+    } place;
+    uint64_t bias;  /* the FDE's addresses plus this are the target's */
+    uint64_t entry; /* the module's entry point in the target, or 0; needed only without an FDE */
+    struct dwarf_fde fde;
+};
+
+/* Code whose shapes are in one cache, keyed by address minus bias. */
+struct code_region {
+    uint64_t start, size, bias;
+    struct shape_cache *cache;
+};
+
+/* An address space, as a walk sees it. */
+struct walk_ops {
+    /* A stack word outside the window. It may move the window. */
+    enum unspool_end (*read)(struct walk *walk, uint64_t address, uint64_t *word);
+    /* A register of the first frame. */
+    enum unspool_end (*read_origin)(struct walk *walk, unsigned reg, uint64_t *value);
+    /* Copies as many leading bytes of code as it can, and returns how many. */
+    size_t (*read_code)(struct walk *walk, uint64_t address, void *buffer, size_t size);
+    /* END_NONE with an FDE, whose bytes must last until the next describe. UNSPOOL_END_NO_INFO lets
+     * the walk guess. Any other reason ends it. `place` is set in every case. */
+    enum unspool_end (*describe)(struct walk *walk, uint64_t address, struct code_info *info);
+    /* The shape at `pc`: from a cache, or else by usp_resolve. */
+    shape_t (*shape)(struct walk *walk, uint64_t pc, bool is_exact);
+    /* For usp_trace alone, and optional. The cache must not be cleared or released during the
+     * walk, and `shape` must fill it. */
+    bool (*region)(struct walk *walk, uint64_t address, struct code_region *region);
+};
+
+/* Target addresses [start, end) can be loaded directly, at address + delta. */
+struct window {
+    uint64_t start, end, delta;
+};
+
+/* Where a register's value is. Any number from HOME_MEMORY up is the address of its saved copy. */
+enum {
+    HOME_LOST,
+    HOME_VALUE,  /* in `values` */
+    HOME_ORIGIN, /* plus n: still in register n of the first frame */
+    HOME_MEMORY = 64,
+};
+
+/* How many confirmed owners of shapes a walk keeps in mind. */
+enum { OWNERS_REMEMBERED = 8 };
+
+/* Plain data that owns nothing and does not point into itself: it may be copied and dropped. */
+struct walk {
+    uint64_t pc, sp;
+    uint8_t flags;        /* UNSPOOL_FRAME_* */
+    bool is_unfetched;    /* with an exact pc: a signal says that it is not executable */
+    uint8_t descents;     /* times that sp went down, as it does between stacks */
+    uint64_t climb_start; /* sp at the start, or after the last descent */
+    struct window window;
+    const struct walk_ops *ops;
+    void *space, *arg;                     /* the address space's own */
+    uint16_t confirmed[OWNERS_REMEMBERED]; /* the same; zeroed at the start */
+    /* The homes of rip and rsp say where `pc` and `sp` were found. */
+    uint64_t homes[UNSPOOL_REG_COUNT];
+    uint64_t values[UNSPOOL_REG_COUNT];
+};
+
+/* Starts at the first frame, with an empty window. The caller then sets `space` and `arg`. */
+void usp_walk_start(struct walk *walk, const struct walk_ops *ops, uint64_t pc, uint64_t sp,
+                    bool is_exact);
+
+/* Moves to the caller, or says why not and stays where it is. */
+enum unspool_end usp_walk_step(struct walk *walk);
+
+/* The same, by a shape or a row that the caller has found. */
+enum unspool_end usp_walk_step_shape(struct walk *walk, shape_t shape);
+enum unspool_end usp_walk_step_row(struct walk *walk, const struct dwarf_row *row, uint64_t bias);
+
+/* The same, by the row of the frame's FDE; and about how many frames have needed that. */
+enum unspool_end usp_walk_interpret(struct walk *walk);
+uint64_t usp_walk_interpreted(void);
+
+/* A register's value in the current frame. */
+enum unspool_end usp_walk_reg(struct walk *walk, unsigned reg, uint64_t *value);
+
+/* The address to look up: a return address may lie just past the function that made the call. */
+static inline uint64_t walk_site(const struct walk *walk)
+{
+    return walk->pc - !(walk->flags & UNSPOOL_FRAME_EXACT);
+}
+
+static inline bool window_holds(const struct window *window, uint64_t address)
+{
+    return address >= window->start && address < window->end && window->end - address >= 8;
+}
+
+static inline enum unspool_end walk_read(struct walk *walk, uint64_t address, uint64_t *word)
+{
+    if (unlikely(!window_holds(&walk->window, address)))
+        return walk->ops->read(walk, address, word);
+    *word = peek(address + walk->window.delta);
+    return END_NONE;
+}
+
+/* The value that lives at `home`; *held is it, if that is HOME_VALUE. */
+static inline enum unspool_end walk_fetch(struct walk *walk, uint64_t home, const uint64_t *held,
+                                          uint64_t *value)
+{
+    if (home >= HOME_MEMORY)
+        return walk_read(walk, home, value);
+    if (home - HOME_ORIGIN < UNSPOOL_REG_COUNT)
+        return walk->ops->read_origin(walk, home - HOME_ORIGIN, value);
+    if (home != HOME_VALUE)
+        return UNSPOOL_END_NO_REGISTER;
+    *value = *held;
+    return END_NONE;
+}

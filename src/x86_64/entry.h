@@ -1,0 +1,34 @@
+/* Assembler macro for a public function that must see its caller's registers untouched. */
+/* clang-format off */
+#include <cet.h>
+
+/* Defines `name`. It lays a struct caller (local/trace.h) under its return address, and calls
+ * `function` with its own arguments and that struct's address: in register `where`, or without
+ * one as the seventh argument. */
+.macro CAPTURING name, function, where
+    .pushsection unspool_entry, "ax", @progbits
+    .globl \name
+    .type \name, @function
+    .p2align 4
+\name:
+    .cfi_startproc
+    _CET_ENDBR
+    .irp reg, r15, r14, r13, r12, rbx, rbp
+    push %\reg
+    .cfi_adjust_cfa_offset 8
+    .endr
+    .ifnb \where
+    mov %rsp, \where
+    .endif
+    push %rsp
+    .cfi_adjust_cfa_offset 8
+    call \function
+    add $56, %rsp
+    .cfi_adjust_cfa_offset -56
+    ret
+    .cfi_endproc
+    .size \name, . - \name
+    .popsection
+.endm
+
+    .section .note.GNU-stack, "", @progbits

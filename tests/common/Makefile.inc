@@ -1,0 +1,3 @@
+check_PROGRAMS += tests/common/wordmap
+TESTS += tests/common/wordmap
+tests_common_wordmap_LDADD = $(ENGINE_TEST_LIBS)

@@ -1,0 +1,3 @@
+TESTS += tests/local/kinds.sh tests/local/files.sh tests/local/loaders.sh
+EXTRA_DIST += tests/local/kinds.sh tests/local/files.sh tests/local/loaders.sh \
+	tests/local/build.sh tests/local/early.c tests/local/host.c tests/local/library.c
