@@ -1,4 +1,4 @@
-/* Sorting without malloc, recursion or much stack, for indexes built inside a trace. */
+/* Sorting and searching without malloc, recursion or much stack, so that a trace may do both. */
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
@@ -11,15 +11,24 @@ struct pair {
 /* Orders by key; equal keys end up in any order. */
 void usp_sort_pairs(struct pair *pairs, size_t count);
 
-/* In sorted pairs, the last one whose key is at most `key`, or null. */
-static inline const struct pair *pairs_floor(const struct pair *pairs, size_t count, uint64_t key)
+/* The last item whose key is at most `key`, or null. The items begin with their uint64_t keys, and
+ * are in order. */
+static inline const void *sorted_floor(const void *items, size_t count, size_t item_size,
+                                       uint64_t key)
 {
-    if (!count || pairs->key > key)
+    const char *item = items;
+    if (!count || *(const uint64_t *)item > key)
         return NULL;
     while (count > 1) {
         size_t half = count / 2;
-        pairs += pairs[half].key <= key ? half : 0;
+        const char *middle = item + half * item_size;
+        item = *(const uint64_t *)middle <= key ? middle : item;
         count -= half;
     }
-    return pairs;
+    return item;
+}
+
+static inline const struct pair *pairs_floor(const struct pair *pairs, size_t count, uint64_t key)
+{
+    return sorted_floor(pairs, count, sizeof *pairs, key);
 }

@@ -12,6 +12,9 @@ struct elf_note {
  * segment's p_align. */
 bool usp_elf_note_next(struct reader *notes, uint64_t align, struct elf_note *note);
 
+/* The build-id among `notes`; empty if it is not there. */
+struct span usp_elf_notes_build_id(struct span notes, uint64_t align);
+
 enum { BUILD_ID_MAX = 64 };
 
 struct build_id {

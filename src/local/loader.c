@@ -53,13 +53,11 @@ struct span usp_loaded_build_id(const struct loaded *module)
         if (header->p_type != PT_NOTE)
             continue;
         uint64_t address = module->bias + header->p_vaddr;
-        struct reader notes = {span_from(usp_loaded_segment(module, address, PF_R), address),
-                               false};
-        notes.rest.size = MIN(notes.rest.size, header->p_filesz);
-        for (struct elf_note note; usp_elf_note_next(&notes, header->p_align, &note);)
-            if (note.type == NT_GNU_BUILD_ID && note.name.size == sizeof ELF_NOTE_GNU &&
-                !memcmp(note.name.data, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU))
-                return note.desc;
+        struct span notes = span_from(usp_loaded_segment(module, address, PF_R), address);
+        notes.size = MIN(notes.size, header->p_filesz);
+        struct span id = usp_elf_notes_build_id(notes, header->p_align);
+        if (id.size)
+            return id;
     }
     return (struct span){0};
 }

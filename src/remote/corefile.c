@@ -200,10 +200,8 @@ void usp_corefile_release(struct core *core)
 
 static const struct core_segment *find_held(const struct core *core, uint64_t address)
 {
-    const struct core_segment *segment = core->segments;
-    for (size_t count = core->segment_count; count > 1; count -= count / 2)
-        if (segment[count / 2].address <= address)
-            segment += count / 2;
+    const struct core_segment *segment =
+        sorted_floor(core->segments, core->segment_count, sizeof *segment, address);
     return segment && address - segment->address < segment->size ? segment : NULL;
 }
 

@@ -85,9 +85,8 @@ int usp_mappings_replace(struct mappings *mappings, uint64_t start, uint64_t end
         return -ENOMEM;
 
     const struct mapping *all = mappings->first;
-    size_t from = mappings_near(mappings, start) - all;
-    if (from < mappings->count && all[from].end <= start)
-        from++;
+    const struct mapping *below = sorted_floor(all, mappings->count, sizeof *all, start);
+    size_t from = below ? below - all + (below->end <= start) : 0;
     size_t to = from;
     while (to < mappings->count && all[to].start < end)
         to++;

@@ -1,5 +1,6 @@
 /* The mappings of an address space, in order. Copies of a space share them until one changes. */
 #pragma once
+#include "common/sort.h"
 #include "remote/mapped_file.h"
 
 struct mapping {
@@ -27,22 +28,9 @@ void usp_mappings_free(struct mappings *mappings);
 int usp_mappings_replace(struct mappings *mappings, uint64_t start, uint64_t end,
                          const struct mapping *mapping);
 
-/* The last mapping that starts at or below `address`; failing that the first, if there is one. */
-static inline struct mapping *mappings_near(const struct mappings *mappings, uint64_t address)
-{
-    struct mapping *mapping = mappings->first;
-    for (size_t count = mappings->count; count > 1;) {
-        size_t half = count / 2;
-        mapping = mapping[half].start <= address ? mapping + half : mapping;
-        count -= half;
-    }
-    return mapping;
-}
-
 static inline const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address)
 {
-    if (!mappings->count)
-        return NULL;
-    const struct mapping *mapping = mappings_near(mappings, address);
-    return address - mapping->start < mapping->end - mapping->start ? mapping : NULL;
+    const struct mapping *mapping =
+        sorted_floor(mappings->first, mappings->count, sizeof *mapping, address);
+    return mapping && address < mapping->end ? mapping : NULL;
 }

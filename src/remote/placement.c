@@ -10,15 +10,8 @@ enum {
 
 const struct area *usp_survey_find(const struct survey *survey, uint64_t address)
 {
-    size_t low = 0, high = survey->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (survey->areas[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < survey->count && survey->areas[low].start <= address ? &survey->areas[low] : NULL;
+    const struct area *area = sorted_floor(survey->areas, survey->count, sizeof *area, address);
+    return area && address < area->end ? area : NULL;
 }
 
 /* Returns 0, -UNSPOOL_ENOTELF if the file is seen to be no module, or another error. */
