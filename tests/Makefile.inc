@@ -32,7 +32,6 @@ include tests/walk/Makefile.inc
 include tests/x86_64/Makefile.inc
 include tests/dwarf/Makefile.inc
 include tests/fuzz/Makefile.inc
-include tests/stack/Makefile.inc
 include tests/harm/Makefile.inc
 include tests/exact/Makefile.inc
 include tests/jit/Makefile.inc
@@ -42,8 +41,7 @@ include tests/local/Makefile.inc
 include tests/remote/Makefile.inc
 include tests/compat/Makefile.inc
 include tests/clients/Makefile.inc
-include tests/report/Makefile.inc
-include tests/record/Makefile.inc
+include tests/cli/Makefile.inc
 include tests/release/Makefile.inc
 else
 # A tarball made here would lack the tests.

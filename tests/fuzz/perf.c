@@ -1,6 +1,6 @@
 /* The perf.data reader, from bytes to the text of a profile. */
 #include "cli/perf/replay.h"
-#include "cli/writer.h"
+#include "cli/profile/writer.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

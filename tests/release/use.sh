@@ -109,7 +109,7 @@ stack_works() {
 
 report_works() {
     [[ -e recording ]] || {
-        gcc -D_GNU_SOURCE "$SRCDIR"/tests/report/{synthesize,builder}.c -o synthesize &&
+        gcc -D_GNU_SOURCE "$SRCDIR"/tests/cli/perf/{synthesize,builder}.c -o synthesize &&
             ./synthesize plain file >recording
     } && installed report --format folded recording >out && grep -Eq ';.* [0-9]+$' out
 }

@@ -1,7 +1,7 @@
 /* Finds, on this machine, the files that a recording's mappings name. */
 #pragma once
 #include "cli/perf/header.h"
-#include "cli/symbolize.h"
+#include "cli/profile/symbolize.h"
 
 /* An MMAP or MMAP2 record. */
 struct mapping_record {

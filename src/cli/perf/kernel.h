@@ -1,7 +1,7 @@
 /* Frames in the recorded kernel, named from kallsyms. */
 #pragma once
 #include "cli/perf/files.h"
-#include "cli/symlist.h"
+#include "cli/profile/symlist.h"
 
 /* Set the first two fields, and zero the rest. */
 struct kernel {

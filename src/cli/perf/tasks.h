@@ -1,6 +1,6 @@
 /* The address space of each recorded process, followed through fork, exec and exit. */
 #pragma once
-#include "cli/symbolize.h"
+#include "cli/profile/symbolize.h"
 
 /* A process is sampled for a moment after its exit record, so this many are kept a while longer. */
 enum { EXITED_PROCESSES_KEPT = 256 };

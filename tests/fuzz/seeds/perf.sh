@@ -3,7 +3,7 @@
 set -euo pipefail
 tool=$(mktemp)
 trap 'rm -f "$tool"' EXIT
-gcc -D_GNU_SOURCE "$SRCDIR"/tests/report/{synthesize,builder}.c -o "$tool"
+gcc -D_GNU_SOURCE "$SRCDIR"/tests/cli/perf/{synthesize,builder}.c -o "$tool"
 for layout in file pipe; do
     "$tool" plain "$layout" >"plain-$layout"
     "$tool" mixed "$layout" >"mixed-$layout"

@@ -1,0 +1,11 @@
+libcli_la_SOURCES += \
+	src/cli/profile/calltree.c src/cli/profile/calltree.h \
+	src/cli/profile/demangle.c src/cli/profile/demangle.h \
+	src/cli/profile/folded.c \
+	src/cli/profile/pprof.c \
+	src/cli/profile/profile.c src/cli/profile/profile.h \
+	src/cli/profile/svg.c \
+	src/cli/profile/symbolize.c src/cli/profile/symbolize.h \
+	src/cli/profile/symlist.c src/cli/profile/symlist.h \
+	src/cli/profile/tree.c \
+	src/cli/profile/writer.c src/cli/profile/writer.h

@@ -1,0 +1,29 @@
+/* From addresses in a process to frames and stacks of a profile. */
+#pragma once
+#include "cli/profile/profile.h"
+
+#include <unspool.h>
+
+/* The outermost frame of a stack that does not reach a root. */
+#define INCOMPLETE_LABEL "[incomplete]"
+
+struct symbolizer;
+
+struct target {
+    unspool_space *space;
+    int pid;        /* names the perf-PID.map of its generated code; 0 for none */
+    uint32_t epoch; /* the symbolizer's: set it to 0 at first, and whenever the space changes */
+};
+
+struct symbolizer *symbolizer_new(struct profile *profile);
+void symbolizer_free(struct symbolizer *symbolizer);
+
+/* Shows a file that was mapped as `path`, such as a copy in a cache, under another name. */
+void symbolizer_alias(struct symbolizer *symbolizer, const char *path, const char *shown);
+
+/* The frame for an instruction: subtract 1 from a return address first. */
+uint32_t symbolize(struct symbolizer *symbolizer, struct target *target, uint64_t address);
+
+/* Counts samples of a walk's result. It is marked incomplete unless it ended at the root. */
+void symbolize_stack(struct symbolizer *symbolizer, struct target *target, const uint64_t *ips,
+                     const uint8_t *flags, size_t depth, enum unspool_end end, uint64_t samples);

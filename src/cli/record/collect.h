@@ -1,0 +1,16 @@
+/* From the sampler's samples to a profile's named stacks. */
+#pragma once
+#include "cli/profile/profile.h"
+#include "cli/record/sampler/channel.h"
+
+#include <stdbool.h>
+
+struct collector;
+
+struct collector *collector_new(struct profile *profile);
+
+/* Returns false if the sample is malformed. */
+bool collector_add(struct collector *collector, const struct message *sample);
+
+/* Completes the profile, warns of files that could not be read, and frees the collector. */
+void collector_finish(struct collector *collector);

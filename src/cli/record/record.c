@@ -1,0 +1,271 @@
+/* unspool record: runs a command with the sampler preloaded, and writes its profile. */
+#include "cli/alloc.h"
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "cli/profile/writer.h"
+#include "cli/record/child.h"
+#include "cli/record/collect.h"
+#include "cli/record/preload.h"
+#include "cli/record/program.h"
+#include "cli/record/receive.h"
+#include "cli/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unspool.h>
+
+const char record_help[] =
+    "Usage: unspool record [OPTION...] [--] COMMAND [ARGUMENT...]\n"
+    "Samples the stacks of a command, and of all that it starts, and draws a flame graph.\n"
+    "It needs no privilege, rebuild or frame pointers.\n"
+    "\n"
+    "  -F, --frequency HZ   samples per second of each thread's CPU time (default 200)\n"
+    "  -o, --output FILE    where to write; - is standard output (default unspool.svg)\n"
+    "      --format FORMAT  svg, folded, pprof or tree; by default it follows the file's\n"
+    "                       ending: .svg, .folded, .pb or .txt\n"
+    "      --order ORDER    caller (roots first, the default) or callee (leaves first)\n";
+
+#define USE_PERF "use 'perf record --call-graph dwarf' and 'unspool report'"
+
+enum {
+    SECOND = 1000000000,
+    POLL_INTERVAL = SECOND / 10, /* waking costs more than a sample does */
+    DEFAULT_FREQUENCY = 200,
+    HIGHEST_FREQUENCY = 100000,
+    HOTTEST = 10,
+    END_COUNT = 32
+};
+
+struct recording {
+    struct profile profile;
+    struct collector *collector;
+    uint64_t ends[END_COUNT]; /* samples, by how their walks ended */
+    uint64_t damaged;
+    struct intern examined; /* names of programs */
+    /* They wait until the end, to keep out of the command's own output. */
+    struct intern warnings;
+};
+
+static long parse_frequency(const char *text)
+{
+    char *end;
+    long frequency = strtol(text, &end, 10);
+    if (*end || frequency < 1 || frequency > HIGHEST_FREQUENCY)
+        die_usage("-F takes a whole number from 1 to %d, not '%s'", HIGHEST_FREQUENCY, text);
+    return frequency;
+}
+
+static void add_warning(struct recording *recording, char *text)
+{
+    intern_add(&recording->warnings, text, strlen(text));
+    free(text);
+}
+
+static void examine(struct recording *recording, const char *name)
+{
+    uint32_t known = recording->examined.count;
+    if (intern_add(&recording->examined, name, strlen(name)) != known)
+        return;
+    struct program program;
+    program_examine(name, &program);
+    if (program.obstacle)
+        add_warning(recording, xformat("%s %s, so it cannot be sampled; " USE_PERF, program.path,
+                                       program.obstacle));
+}
+
+static void receive(void *arg, const struct message *message)
+{
+    struct recording *recording = arg;
+    const char *name = (const char *)(message + 1);
+    if (message->kind == MESSAGE_EXEC)
+        examine(recording, name);
+    else if (message->kind == MESSAGE_SIGPROF)
+        add_warning(
+            recording,
+            xformat("%s takes SIGPROF for itself; if samples are missing, " USE_PERF, name));
+    else if (message->end < END_COUNT && collector_add(recording->collector, message))
+        recording->ends[message->end] += message->count;
+    else
+        recording->damaged++;
+}
+
+static uint64_t now(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
+static char *join(char **words)
+{
+    size_t size = 0;
+    for (char **word = words; *word; word++)
+        size += strlen(*word) + 1;
+    char *text = xcalloc(size, 1), *end = text;
+    for (char **word = words; *word; word++)
+        end = stpcpy(stpcpy(end, word == words ? "" : " "), *word);
+    return text;
+}
+
+struct function {
+    uint64_t self, total;
+    uint32_t name;
+    const struct profile_stack *counted; /* recursion counts once */
+};
+
+static int compare_heat(const void *left, const void *right)
+{
+    const struct function *a = left, *b = right;
+    if (a->self != b->self)
+        return a->self < b->self ? 1 : -1;
+    return (a->name > b->name) - (a->name < b->name);
+}
+
+static void print_hottest(const struct profile *profile)
+{
+    size_t count = profile->strings.count;
+    struct function *functions = xcalloc(count, sizeof *functions);
+    for (size_t i = 0; i < profile->stack_count; i++) {
+        const struct profile_stack *stack = &profile->stacks[i];
+        functions[profile->frames[stack->frames[0]].name].self += stack->samples;
+        for (size_t level = 0; level < stack->depth; level++) {
+            uint32_t name = profile->frames[stack->frames[level]].name;
+            if (functions[name].counted != stack)
+                functions[name].total += stack->samples;
+            functions[name].counted = stack;
+            functions[name].name = name;
+        }
+    }
+    qsort(functions, count, sizeof *functions, compare_heat);
+
+    fputs("   self   total  function\n", stderr);
+    double percent = 100.0 / (double)profile->samples;
+    for (size_t i = 0; i < HOTTEST && i < count && functions[i].self; i++) {
+        char *name = escape_text(profile_string(profile, functions[i].name), "");
+        fprintf(stderr, "%6.1f%% %6.1f%%  %s\n", (double)functions[i].self * percent,
+                (double)functions[i].total * percent, name);
+        free(name);
+    }
+    free(functions);
+}
+
+static void print_counts(const struct recording *recording, const char *destination)
+{
+    const struct profile *profile = &recording->profile;
+    if (!profile->samples) {
+        notice("no samples in %s: the command used too little CPU time", destination);
+        return;
+    }
+    print_hottest(profile);
+    /* Rounded down, so that 100% means all. */
+    uint64_t whole = recording->ends[UNSPOOL_END_ROOT] * 10000 / profile->samples;
+    notice("wrote %s: %" PRIu64 " samples (%.2f s of CPU time), %.2f%% reached the root",
+           destination, profile->samples, (double)(profile->samples * profile->period) / SECOND,
+           (double)whole / 100);
+    for (int end = 0; end < END_COUNT; end++) {
+        if (end == UNSPOOL_END_FULL && recording->ends[end])
+            notice("%" PRIu64 " did not: deeper than %d frames", recording->ends[end], MAX_FRAMES);
+        else if (end != UNSPOOL_END_ROOT && recording->ends[end])
+            notice("%" PRIu64 " did not: %s", recording->ends[end], unspool_end_text(end));
+    }
+}
+
+static double seconds(struct timeval time)
+{
+    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+static void print_losses(const struct recording *recording, const struct channel *channel,
+                         const struct rusage *usage)
+{
+    uint64_t dropped = channel->dropped + recording->damaged, untimed = channel->untimed;
+    if (dropped)
+        warning("%" PRIu64 " samples were dropped: they came faster than they could be read, "
+                "or the program overwrote them",
+                dropped);
+    if (untimed)
+        warning("%" PRIu64 " threads were refused a timer, and not sampled; raise 'ulimit -i'",
+                untimed);
+
+    /* Whatever else hid a program from the sampler shows in the totals. */
+    double period = (double)recording->profile.period / SECOND;
+    double sampled = (double)(recording->profile.samples + dropped) * period;
+    double used = seconds(usage->ru_utime) + seconds(usage->ru_stime);
+    if (sampled < 0.8 * used - 0.1 - 10 * period && !untimed && !recording->warnings.count)
+        warning("the samples cover %.2f s of %.2f s of CPU time; the rest was spent starting "
+                "programs, or where SIGPROF cannot reach; to see it, " USE_PERF,
+                sampled, used);
+}
+
+static void record(struct recording *recording, struct receiver *receiver, struct child *child,
+                   char **command)
+{
+    struct profile *profile = &recording->profile;
+    struct program program;
+    program_examine(command[0], &program);
+    char *sampler = find_sampler();
+    if (!program.foreign)
+        preload_library(sampler);
+    free(sampler);
+    receiver_open(receiver, (int64_t)profile->period);
+    recording->collector = collector_new(profile);
+    examine(recording, command[0]);
+
+    uint64_t start = now(CLOCK_MONOTONIC);
+    profile->start_time = now(CLOCK_REALTIME);
+    child_start(child, command);
+    while (!child_wait(child, POLL_INTERVAL))
+        receiver_drain(receiver, receive, recording);
+    profile->duration = now(CLOCK_MONOTONIC) - start;
+
+    unsigned long survivors = receiver_stop(receiver);
+    receiver_drain(receiver, receive, recording);
+    collector_finish(recording->collector);
+    if (survivors)
+        notice("%lu of the command's processes outlived it, and are no longer sampled", survivors);
+}
+
+int record_main(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"frequency", required_argument, NULL, 'F'}, WRITER_OPTIONS, {0}};
+    struct writer writer = {0};
+    long frequency = DEFAULT_FREQUENCY;
+    for (int option; (option = options_next(argc, argv, "+F:o:", options)) != -1;) {
+        if (option == 'F')
+            frequency = parse_frequency(optarg);
+        else
+            writer_option(&writer, option, optarg);
+    }
+    if (optind == argc)
+        die_usage("no command to record");
+    writer_prepare(&writer, "svg", "unspool");
+
+    char *title = join(argv + optind);
+    struct recording recording = {
+        .profile = {.title = title, .event = "cpu", .unit = "nanoseconds"}};
+    struct receiver receiver;
+    struct child child;
+    recording.profile.period = (uint64_t)(SECOND / frequency);
+    record(&recording, &receiver, &child, argv + optind);
+
+    if (receiver.channel->programs) {
+        writer_write(&writer, &recording.profile);
+        print_counts(&recording, writer.output.name);
+    } else {
+        notice("nothing was written to %s: no program loaded the sampler", writer.output.name);
+        free(writer.output.target);
+    }
+    for (uint32_t i = 0; i < recording.warnings.count; i++)
+        warning("%s", (const char *)intern_key(&recording.warnings, i));
+    print_losses(&recording, receiver.channel, &child.usage);
+
+    receiver_free(&receiver);
+    intern_free(&recording.examined);
+    intern_free(&recording.warnings);
+    profile_free(&recording.profile);
+    free(title);
+    return child_finish(&child);
+}

@@ -1,0 +1,6 @@
+CLI_TEST_LIBS = libcli.la libengine.la $(PUBLIC_TEST_LIBS)
+
+include tests/cli/profile/Makefile.inc
+include tests/cli/perf/Makefile.inc
+include tests/cli/record/Makefile.inc
+include tests/cli/stack/Makefile.inc

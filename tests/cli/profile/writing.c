@@ -1,0 +1,174 @@
+/* Names as text, and the tree and folded formats. */
+#include "cli/alloc.h"
+#include "cli/profile/demangle.h"
+#include "cli/text.h"
+#include "support/random.h"
+#include "written.h"
+
+#include <dlfcn.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+static void expect_taken(char *actual, const char *expected)
+{
+    assert_string_equal(actual, expected);
+    free(actual);
+}
+
+static char *captured(void (*put)(FILE *, const char *), const char *text)
+{
+    char *result;
+    size_t size;
+    FILE *file = open_memstream(&result, &size);
+    put(file, text);
+    fclose(file);
+    return result;
+}
+
+static void names_stay_text(void **state)
+{
+    (void)state;
+    static const char *const cases[][3] = {
+        {"operator<\\\"", "operator<\\\"", "\"operator<\\\\\\\"\""},
+        {"\033[2J\n\177", "\\x1b[2J\\x0a\\x7f", "\"\\u001b[2J\\u000a\\u007f\""},
+        {"é€😀", "é€😀", "\"é€😀\""},
+        {"\xc2\x9b\xe2\x80\xa8", "\\xc2\\x9b\\xe2\\x80\\xa8", "\"\\u009b\\u2028\""},
+        {"\xc0\xaf", "\\xc0\\xaf", "\"\\ufffd\\ufffd\""},
+        {"\xed\xa0\x80", "\\xed\\xa0\\x80", "\"\\ufffd\\ufffd\\ufffd\""},
+        {"z\xe2\x82", "z\\xe2\\x82", "\"z\\ufffd\\ufffd\""},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        expect_taken(captured(put_text, cases[i][0]), cases[i][1]);
+        expect_taken(escape_text(cases[i][0], ""), cases[i][1]);
+        expect_taken(captured(put_json, cases[i][0]), cases[i][2]);
+    }
+    expect_taken(captured(put_json, NULL), "null");
+}
+
+static void cxx_names_are_demangled(void **state)
+{
+    (void)state;
+    expect_taken(demangle("f"), "f");
+    expect_taken(demangle("_Z!@plt"), "_Z!@plt");
+    if (!dlopen("libstdc++.so.6", RTLD_LAZY)) {
+        print_message("libstdc++ is not installed\n");
+        skip();
+    }
+    expect_taken(demangle("_ZN1a1bEi"), "a::b(int)");
+    expect_taken(demangle("_Znwm@plt"), "operator new(unsigned long)@plt");
+}
+
+/* Each name is given a new address, as two calls from one function would have. */
+static void add_names(struct profile *profile, const char *root_first, uint64_t samples)
+{
+    size_t depth = strlen(root_first);
+    uint32_t *frames = xcalloc(depth, sizeof *frames);
+    for (size_t i = 0; i < depth; i++) {
+        const char name[] = {root_first[depth - 1 - i], '\0'};
+        struct profile_frame frame = {profile->frame_count, NO_ID, 0, NO_ID};
+        frame.name = profile_add_string(profile, name);
+        frames[i] = profile_add_frame(profile, &frame);
+    }
+    profile_add_stack(profile, frames, depth, samples);
+    free(frames);
+}
+
+static void stacks_merge_by_name_in_both_orders(void **state)
+{
+    (void)state;
+    struct profile profile = {0};
+    add_names(&profile, "smzb", 3);
+    add_names(&profile, "smab", 1);
+    add_names(&profile, "smzb", 2);
+    add_names(&profile, "smz", 1);
+    add_names(&profile, ";\n", 3);
+    expect_taken(written(write_folded, &profile, ORDER_CALLER),
+                 "\\x3b;\\x0a 3\ns;m;a;b 1\ns;m;z 1\ns;m;z;b 5\n");
+    expect_taken(written(write_folded, &profile, ORDER_CALLEE),
+                 "\\x0a;\\x3b 3\nb;a;m;s 1\nb;z;m;s 5\nz;m;s 1\n");
+    expect_taken(written(write_tree, &profile, ORDER_CALLER),
+                 "  share   samples      self  function, then what it calls\n"
+                 " 70.00%         7         0  +- s\n"
+                 " 70.00%         7         0  |  m\n"
+                 " 60.00%         6         1  |  +- z\n"
+                 " 50.00%         5         5  |  |  +- b\n"
+                 " 10.00%         1         0  |  +- a\n"
+                 " 10.00%         1         1  |     b\n"
+                 " 30.00%         3         0  +- ;\n"
+                 " 30.00%         3         3     \\x0a\n");
+    expect_taken(written(write_tree, &profile, ORDER_CALLEE),
+                 "  share   samples      self  function, then its callers\n"
+                 " 60.00%         6         6  +- b\n"
+                 " 50.00%         5         0  |  +- z\n"
+                 " 50.00%         5         0  |  |  m\n"
+                 " 50.00%         5         0  |  |  s\n"
+                 " 10.00%         1         0  |  +- a\n"
+                 " 10.00%         1         0  |     m\n"
+                 " 10.00%         1         0  |     s\n"
+                 " 30.00%         3         3  +- \\x0a\n"
+                 " 30.00%         3         0  |  ;\n"
+                 " 10.00%         1         1  +- z\n"
+                 " 10.00%         1         0     m\n"
+                 " 10.00%         1         0     s\n");
+    profile_free(&profile);
+}
+
+/* A stack of the names 1, 2 and 3 is a number in base 4, which indexes a plain table of counts. */
+static void random_stacks_keep_their_counts(void **state)
+{
+    (void)state;
+    enum { DEEPEST = 6 };
+    uint64_t expected[1 << 2 * DEEPEST] = {0}, seed = 3;
+    struct profile profile = {0};
+    for (int i = 0; i < 5000; i++) {
+        char names[DEEPEST + 1] = "";
+        for (int depth = (int)random_below(&seed, DEEPEST); depth >= 0; depth--)
+            names[depth] = (char)('1' + random_below(&seed, 3));
+        uint64_t samples = 1 + random_below(&seed, 9);
+        add_names(&profile, names, samples);
+        expected[strtol(names, NULL, 4)] += samples;
+    }
+    char *text = folded_text(&profile);
+    for (char *at = text; *at; at++) {
+        size_t index = 0;
+        do
+            index = 4 * index + (*at - '0');
+        while (at += 2, at[-1] == ';');
+        assert_int_equal(strtoull(at, &at, 10), expected[index]);
+        expected[index] = 0;
+    }
+    for (size_t i = 0; i < sizeof expected / sizeof *expected; i++)
+        assert_int_equal(expected[i], 0);
+    free(text);
+    profile_free(&profile);
+}
+
+static void depth_needs_no_recursion(void **state)
+{
+    (void)state;
+    enum { DEPTH = 200000 };
+    struct profile profile = {0};
+    char *names = memset(xcalloc(DEPTH + 1, 1), 'r', DEPTH);
+    add_names(&profile, names, 1);
+    char *text = folded_text(&profile);
+    assert_int_equal(strlen(text), 2 * DEPTH + 2);
+    free(text);
+    free(names);
+    profile_free(&profile);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(names_stay_text),
+        cmocka_unit_test(cxx_names_are_demangled),
+        cmocka_unit_test(stacks_merge_by_name_in_both_orders),
+        cmocka_unit_test(random_stacks_keep_their_counts),
+        cmocka_unit_test(depth_needs_no_recursion),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,51 @@
+#!/bin/bash
+# The programs in examples/ do what they say.
+# shellcheck source=tests/cli/record/common.sh
+source "$(dirname "$0")/common.sh"
+EXAMPLES=$BUILDDIR/examples
+
+# names FILE: the functions of a numbered backtrace, on one line.
+names() {
+    awk '/^#/ { sub(/[+.].*/, "", $3); printf "%s ", $3 } END { print "" }' "$1"
+}
+
+"$EXAMPLES/backtrace" >out
+check_match "backtrace" '^print_backtrace compare .*qsort.* main .*_start $' <(names out)
+
+# crash HOW SIGNAL STACK
+crash() {
+    status=0
+    { "$EXAMPLES/crash-handler" "$1" 2>err; } 2>/dev/null || status=$?
+    check_equal "crash-handler $1: the signal" "$2" "$(kill -l $status)"
+    check_match "crash-handler $1: the stack" "$3" <(names err)
+}
+crash store SEGV '^misbehave main .*_start $'
+crash call SEGV '^ misbehave main .*_start $'
+crash abort ABRT ' abort misbehave main .*_start $'
+ulimit -S -s 1024
+crash overflow SEGV '^(recurse ){32}$'
+
+cat >hungry.c <<'EOF2'
+#include <stdlib.h>
+void *volatile kept;
+__attribute__((noinline)) void gulp(void) { kept = malloc(100000); }
+int main(void) { for (volatile int i = 0; i < 70; i++) gulp(); return 0; }
+EOF2
+compile -o hungry hungry.c
+LD_PRELOAD=$EXAMPLES/.libs/malloc-tracer.so ./hungry 2>err
+check_equal "malloc-tracer" "7000000 bytes in 70 calls gulp main" "$(head -n 3 err | xargs)"
+
+compile -pthread -o workload "$FIXTURES/workload.c" -ldl
+if "$EXAMPLES/snapshot-profiler" sh -c './workload ratio; ./workload deep 130' >folded 2>err; then
+    # The clock runs on while a virtual machine waits for its host, so there is no upper bound.
+    check_range "snapshot-profiler: a thread" 40 100000 "$(samples '^[^[].*;heavy[; ]')"
+    check_range "snapshot-profiler: 130 frames after fork and exec" 5 100000 \
+        "$(samples '^_start;.*;main(;descend){130}[; ]')"
+elif grep -q '^perf_event_open' err; then
+    skip_check snapshot-profiler "$(cat err)"
+else
+    cat err
+    fail snapshot-profiler
+fi
+
+finish

@@ -1,0 +1,2 @@
+TESTS += tests/cli/stack/stack.sh
+EXTRA_DIST += tests/cli/stack/stack.sh tests/cli/stack/target.c

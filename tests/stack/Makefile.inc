@@ -1,2 +1,0 @@
-TESTS += tests/stack/stack.sh
-EXTRA_DIST += tests/stack/stack.sh tests/stack/target.c
