@@ -1,5 +1,6 @@
 #!/bin/bash
-# libunspool's ABI against the baseline, which `make refresh-abi` rewrites.
+# libunspool's ABI against the baseline, which `make refresh-abi` rewrites: no addition is made by
+# accident. released.sh holds it to what has been released.
 #
 # Symbols are compared on the library itself, and types on a model: the header's functions with
 # empty bodies. The library's own debug information would not do. It varies with the compiler and

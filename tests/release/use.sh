@@ -18,12 +18,8 @@ END
 export libexecdir mandir docdir
 
 kinds=()
-[[ ! -e $NATIVE_DIR/libunspool.so ]] || kinds+=(shared)
-[[ ! -e $NATIVE_DIR/libunspool.a ]] || kinds+=(static)
-
-is_built() {
-    [[ " ${kinds[*]} " == *" $1 "* ]]
-}
+! is_built shared || kinds+=(shared)
+! is_built static || kinds+=(static)
 
 is_usable() {
     if grep -aEq '__(a|ub|t|m)san_|__gcov_' "$BUILDDIR/unspool"; then

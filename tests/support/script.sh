@@ -66,6 +66,13 @@ have() {
     command -v "$1" >/dev/null
 }
 
+# is_built shared|static: asks how the tree was configured, so that a missing library is a failure.
+is_built() {
+    local features
+    features=$("$BUILDDIR/libtool" --features) || exit 1
+    [[ $features != *"disable $1 libraries"* ]]
+}
+
 # need_tool TOOL...: skips the rest of the script unless all are installed.
 need_tool() {
     local tool
