@@ -14,6 +14,10 @@ EXTRA_DIST += tests/.shellcheckrc tests/support/count.sh tests/support/entry.h t
 	tests/support/probe.h tests/support/random.h tests/support/script.sh tests/support/shadow.h \
 	tests/support/sites.h tests/support/unit.h
 
+# What `make check` builds before it runs anything.
+test-programs: all
+	@$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS) $(check_LTLIBRARIES)
+
 # `make check`, then the number of cases in all the programs and scripts.
 check-counted:
 	@rm -f $(TEST_LOGS) $(TEST_SUITE_LOG); status=0; \
@@ -24,7 +28,7 @@ check-counted:
 list-unit-tests:
 	@echo $(filter-out %.sh,$(TESTS)) tests/fuzz/replay.sh
 
-.PHONY: check-counted list-unit-tests
+.PHONY: test-programs check-counted list-unit-tests
 
 if HAVE_CMOCKA
 include tests/common/Makefile.inc
