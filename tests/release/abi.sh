@@ -62,17 +62,6 @@ fi
 
 # ---- The check itself ----
 
-# notices LABEL WHAT COMMAND...: abidiff reports a change (bit 2 of its status) that mentions WHAT.
-notices() {
-    local status=0
-    "${@:3}" >report || status=$?
-    if ((status & 4)); then
-        check_match "it notices $1" "$2" report
-    else
-        fail "it notices $1 (status $status)"
-    fi
-}
-
 # edited_header SED-SCRIPT
 edited_header() {
     sed -E "$1" "$header" >edited.h && same_types edited.h

@@ -26,3 +26,12 @@ quietly() {
     echo "$output"
     return 1
 }
+
+# notices LABEL WHAT COMMAND...: the command fails, and mentions WHAT.
+notices() {
+    if "${@:3}" &>report; then
+        fail "it notices $1"
+    else
+        check_match "it notices $1" "$2" report
+    fi
+}

@@ -54,15 +54,6 @@ done
 
 # ---- The check itself ----
 
-# notices LABEL WHAT COMMAND...: it fails, and mentions WHAT.
-notices() {
-    if "${@:3}" &>report; then
-        fail "it notices $1"
-    else
-        check_match "it notices $1" "$2" report
-    fi
-}
-
 # edited_header SED-SCRIPT
 edited_header() {
     sed -E "$1" "$header" >unspool.h && ! cmp -s unspool.h "$header" &&
