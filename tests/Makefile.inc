@@ -12,7 +12,8 @@ EXTRA_DIST += dev .ci/run .clang-format .clang-tidy
 AM_CPPFLAGS += -I$(srcdir)/tests
 EXTRA_DIST += tests/.shellcheckrc tests/support/count.sh tests/support/entry.h tests/support/libgcc.h \
 	tests/support/probe.h tests/support/random.h tests/support/script.sh tests/support/shadow.h \
-	tests/support/sites.h tests/support/unit.h tests/support/layers.sh
+	tests/support/sites.h tests/support/unit.h tests/support/layers.sh tests/support/machine.h \
+	tests/support/may_trace.c
 
 # What `make check` builds before it runs anything.
 test-programs: all

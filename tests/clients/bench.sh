@@ -2,7 +2,7 @@
 # The benchmark measures what it says, prints valid JSON, and fails when frames are unequal.
 # shellcheck source=tests/clients/clients.sh
 source "$(dirname "$0")/clients.sh"
-[[ -x $BUILDDIR/bench/unspool-bench ]] || skip "the benchmark was not built"
+getconf GNU_LIBC_VERSION &>/dev/null || skip "the benchmark needs glibc"
 mkdir temporary empty
 
 # bench LABEL STATUS ARGUMENT...

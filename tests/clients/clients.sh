@@ -9,7 +9,7 @@ export PYTHONMALLOC=malloc PYTHONHASHSEED=1
 PYTHON=(/usr/bin/python3 -BS "$SRCDIR/bench/inputs/work.py")
 
 need_tool readelf /usr/bin/python3
-[[ -e $DROP_IN_DIR/libunwind.so.8 ]] || skip "shared libraries were not built"
+is_built shared || skip "shared libraries were not built"
 if [[ $(readelf --dyn-syms -W "$DROP_IN_DIR/libunwind.so.8") == *__asan_* ]]; then
     skip "a sanitized library cannot be loaded into the system's programs"
 fi

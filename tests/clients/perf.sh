@@ -10,8 +10,9 @@ record() {
     local stack_bytes=$1
     shift
     perf record -q --no-buildid-cache -e cpu-clock:u -F 2000 --call-graph "dwarf,$stack_bytes" \
-        -o perf.data -- "$@" >/dev/null 2>record.err || skip "perf cannot record: $(<record.err)"
+        -o perf.data -- "$@" >/dev/null
 }
+record 512 true 2>record.err || skip "perf cannot record: $(<record.err)"
 
 one_stack_a_line() {
     awk '/^\t/ && $1 != "ffffffffffffffff" { stack = stack " " $1 }

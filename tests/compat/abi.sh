@@ -3,7 +3,7 @@
 # shellcheck source=tests/support/script.sh
 . "${SRCDIR:-$(dirname "$0")/../..}/tests/support/script.sh"
 need_tool gcc g++ nm readelf
-[[ -e $DROP_IN_DIR/libunwind.so.8 ]] || skip "shared libraries were not built"
+is_built shared || skip "shared libraries were not built"
 here=$SRCDIR/tests/compat
 siblings=(libunwind-x86_64.so.8 libunwind-ptrace.so.0 libunwind-coredump.so.0)
 all_four=(-lunwind-ptrace -lunwind-coredump -lunwind-generic -lunwind)
@@ -71,9 +71,11 @@ if have pkg-config; then
     read -ra static_flags <<<"$(flags --static)"
     gcc -O2 -I"$SRCDIR/tests" "$here/client.c" -o by-name "${shared_flags[@]}" -ldl
     check 'linked by pkg-config' silently LD_LIBRARY_PATH="$DROP_IN_DIR" ./by-name "${plugins[@]}"
-    if [[ -e $DROP_IN_DIR/libunwind.a ]]; then
+    if is_built static; then
         gcc -O2 -I"$SRCDIR/tests" -DSTATIC -static "$here/client.c" -o static "${static_flags[@]}"
         check 'linked statically' silently ./static
+    else
+        skip_check 'linked statically' 'static libraries were not built'
     fi
 else
     skip_check 'linked by pkg-config' 'pkg-config is not installed'

@@ -18,6 +18,7 @@
 #include <unspool/libunwind-ptrace.h>
 
 #include "compat/common.h"
+#include "support/machine.h"
 
 enum { NO_PTRACE = 77 };
 
@@ -347,20 +348,14 @@ static void a_core_alone_is_enough(void **state)
     assert_null(_UCD_create("missing"));
     assert_int_equal(errno, ENOENT);
 
-    /* Any other pattern would send the core out of this folder. */
-    char pattern[8] = "";
-    FILE *setting = fopen("/proc/sys/kernel/core_pattern", "r");
-    bool is_here =
-        setting && fgets(pattern, sizeof pattern, setting) && !strncmp(pattern, "core", 4);
-    if (setting)
-        fclose(setting);
-    const struct child *child = is_here ? start(0, dump_core) : NULL;
-    glob_t found;
-    if (!child || has_stopped(child) || glob("core*", 0, NULL, &found)) {
+    if (!writes_cores_here()) {
         print_message("the kernel writes no core in the working directory\n");
         skip();
-        return;
     }
+    const struct child *child = start(0, dump_core);
+    glob_t found;
+    assert_false(has_stopped(child));
+    assert_int_equal(glob("core*", 0, NULL, &found), 0);
     struct UCD_info *core = _UCD_create(found.gl_pathv[0]);
     unw_addr_space_t space = unw_create_addr_space(&_UCD_accessors, 0);
     assert_non_null(core);

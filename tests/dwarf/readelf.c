@@ -152,11 +152,12 @@ static void rows_equal_readelfs(void **state)
 {
     struct link_map *map;
     void *library = dlopen(*state, RTLD_LAZY);
-    if (!library || dlinfo(library, RTLD_DI_LINKMAP, &map) != 0) {
+    if (!library) {
         print_message("%s\n", dlerror());
         skip();
         return;
     }
+    require(dlinfo(library, RTLD_DI_LINKMAP, &map) == 0, "dlinfo");
     static struct comparison c;
     memset(&c, 0, sizeof c);
     open_tables(&c, map);

@@ -38,6 +38,7 @@ static void deny_memory(void)
 /* The fixture's own empty folder becomes its root. */
 static void hide_proc(void)
 {
+    must(access("empty", X_OK) == 0);
     if ((geteuid() != 0 && unshare(CLONE_NEWUSER) != 0) || chroot("empty") != 0 ||
         chdir("/") != 0) {
         perror("chroot is not available");

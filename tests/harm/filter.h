@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "harm.h"
+#include "support/machine.h"
 
 /* The system calls in `numbers`, which ends with -1, get `listed`; all others get `otherwise`. */
 static inline void filter_calls(const int *numbers, uint32_t listed, uint32_t otherwise)
@@ -21,8 +22,8 @@ static inline void filter_calls(const int *numbers, uint32_t listed, uint32_t ot
     code[size++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, otherwise);
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){size, code}) != 0) {
-        perror("seccomp filters are not available");
-        _exit(CANNOT_RUN);
+        perror("no seccomp filter was installed");
+        _exit(has_seccomp_filters() ? 1 : CANNOT_RUN);
     }
 }
 

@@ -47,12 +47,15 @@ static inline pid_t fork_watched(void)
 /* Null if the child succeeded, and otherwise what became of it. */
 static inline const char *wait_for(pid_t child)
 {
+    static bool has_any_failed; /* a skip must not hide an earlier child's failure */
     int status;
     must(waitpid(child, &status, 0) == child);
+    if (WIFEXITED(status) && WEXITSTATUS(status) == CANNOT_RUN)
+        exit(has_any_failed ? 1 : CANNOT_RUN);
+    if (status)
+        has_any_failed = true;
     if (WIFSIGNALED(status))
         return WTERMSIG(status) == SIGALRM ? "it hung" : strsignal(WTERMSIG(status));
-    if (WEXITSTATUS(status) == CANNOT_RUN)
-        exit(CANNOT_RUN);
     return WEXITSTATUS(status) ? "it failed" : NULL;
 }
 

@@ -17,12 +17,12 @@ static _Atomic int wrong;
 static long field_of(const char *path, const char *name)
 {
     char text[8192] = "";
-    int fd = open(path, O_RDONLY);
-    if (fd < 0) {
+    if (access(path, R_OK) != 0) {
         perror(path);
         _exit(CANNOT_RUN);
     }
-    must(read(fd, text, sizeof text - 1) > 0 && strstr(text, name));
+    int fd = open(path, O_RDONLY);
+    must(fd >= 0 && read(fd, text, sizeof text - 1) > 0 && strstr(text, name));
     close(fd);
     return strtol(strstr(text, name) + strlen(name), NULL, 10);
 }

@@ -136,10 +136,11 @@ static void the_vdso_is_named(void **state)
 {
     (void)state;
     struct loaded vdso;
-    if (!usp_loaded_find(getauxval(AT_SYSINFO_EHDR), &vdso)) {
+    if (!getauxval(AT_SYSINFO_EHDR)) {
         print_message("this process has no vDSO\n");
         skip();
     }
+    assert_true(usp_loaded_find(getauxval(AT_SYSINFO_EHDR), &vdso));
     char name[32] = "";
     uint64_t start, size;
     for (uint64_t at = vdso.start; at < vdso.end && strcmp(name, "gettimeofday") != 0; at++)

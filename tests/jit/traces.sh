@@ -42,7 +42,7 @@ check_equal "preloaded, with libgcc in a plugin's scope" "$seen" \
 # Where we cannot stand in front of libgcc, it must work as if we were not there.
 compile_native -Wl,--no-as-needed -lgcc_s linkage.o -o late
 check_equal "linked after libgcc" "$unseen" "$(./late)"
-if [[ -e $NATIVE_DIR/libunspool.a ]]; then
+if is_built static; then
     compile -static linkage.o "$NATIVE_DIR/libunspool.a" -pthread -o static
     check_equal "linked statically" "$unseen" "$(./static)"
 else

@@ -3,6 +3,7 @@
 need_tool readelf objcopy strip
 HERE=$SRCDIR/tests/local
 read -ra PRIVATE_LIBS <<<"$(sed -n 's/^Libs.private://p' "$BUILDDIR/unspool.pc")"
+# shellcheck disable=SC2034 # for the scripts that source this
 ARCHIVES=("$NATIVE_DIR/libunspool.a" "$DROP_IN_DIR/libunwind.a" "${PRIVATE_LIBS[@]}" -pthread)
 # shellcheck disable=SC2034 # for the scripts that source this
 DEBUG_FRAME=(-g -fno-asynchronous-unwind-tables -fno-unwind-tables)
@@ -30,5 +31,5 @@ move_phdrs() {
 }
 
 need_archives() {
-    [[ -e ${ARCHIVES[0]} && -e ${ARCHIVES[1]} ]] || skip "the static libraries were not built"
+    is_built static || skip "the static libraries were not built"
 }

@@ -208,6 +208,7 @@ static void remap_all_text(void)
 /* Leaves the process without /proc and without any file. */
 static void enter_empty_root(const char *path)
 {
+    need(!access(path, X_OK), path);
     if (chroot(path) && (unshare(CLONE_NEWUSER) || chroot(path))) {
         perror("chroot");
         exit(77);

@@ -53,7 +53,7 @@ same_symbols() {
 
 check "types and constants are the baseline's" same_types "$header"
 check_equal 'the baseline names no folder' '' "$(grep -E "='[^']*/" "$baseline" || true)"
-if [[ -e $library ]]; then
+if is_built shared; then
     check "symbols, versions and soname are the baseline's" same_symbols "$library"
     check_equal 'every symbol has a version' '' "$(linkable "$library" | grep -v @@UNSPOOL_ || true)"
 else

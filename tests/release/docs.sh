@@ -36,7 +36,7 @@ check_equal 'api.md has every constant and field' '' \
 check_match 'api.md has examples' 'unspool_trace\(' examples.c
 check 'they compile' compile -fsyntax-only -Werror examples.c
 
-[[ -e $library ]] || skip 'shared libraries are not built'
+is_built shared || skip 'shared libraries are not built'
 mapfile -t calls < <(linkable "$library" | cut -d@ -f1)
 check 'the library has calls' test "${#calls[@]}" -gt 20
 check_equal "api.md's table lists exactly the library's calls" "$(printf '%s\n' "${calls[@]}")" \

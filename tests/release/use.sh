@@ -91,6 +91,7 @@ installed() {
 
 stack_works() {
     local status=0
+    may_trace || return 77
     gcc "$FIXTURES/waiter.c" -o waiter || return
     coproc ./waiter
     local pid=$! input=${COPROC[1]}
@@ -99,7 +100,6 @@ stack_works() {
     exec {input}>&-
     wait "$pid"
     cat out
-    ((status == 0)) || ! grep -q ptrace_scope out || return 77
     ((status == 0)) && grep -q ' main+0x' out
 }
 

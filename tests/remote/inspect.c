@@ -19,6 +19,8 @@
 #include <unistd.h>
 #include <unspool.h>
 
+#include "support/machine.h"
+
 enum { FRAMES = 64, CANNOT_RUN = 77 };
 
 static struct {
@@ -31,6 +33,12 @@ static _Noreturn void quit(int status, const char *why, const char *detail)
 {
     printf("%s%s\n", why, detail);
     exit(status);
+}
+
+/* The status after a failed system call: only a refusal is the machine's doing. */
+static int status_for_errno(void)
+{
+    return errno == EPERM || errno == EACCES || errno == ENOSYS ? CANNOT_RUN : 1;
 }
 
 static void must(int error)
@@ -51,8 +59,11 @@ static FILE *open_proc(const char *name)
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
     FILE *file = fopen(path, "re");
-    if (!file)
-        quit(CANNOT_RUN, "cannot read ", path);
+    if (!file) {
+        int status = status_for_errno();
+        snprintf(path, sizeof path, "/proc/self/%s", name);
+        quit(access(path, F_OK) ? CANNOT_RUN : status, "cannot open the target's ", name);
+    }
     return file;
 }
 
@@ -91,7 +102,7 @@ static struct unspool_snapshot sleeping_registers(void)
     for (char line[256];; usleep(1000)) {
         FILE *file = open_proc("syscall");
         if (!fgets(line, sizeof line, file))
-            quit(CANNOT_RUN, "tracing is not allowed", "");
+            quit(status_for_errno(), "cannot read the target's registers: ", strerror(errno));
         fclose(file);
         if (sscanf(line, "0 0x0 %*s %*s %*s %*s %*s %" SCNx64 " %" SCNx64,
                    &snapshot.regs[UNSPOOL_RSP], &snapshot.regs[UNSPOOL_RIP]) == 2)
@@ -162,7 +173,7 @@ static void by_maps(void)
     struct iovec to = {stack, sizeof stack}, from = {(void *)snapshot.stack_address, sizeof stack};
     ssize_t size = process_vm_readv(pid, &to, 1, &from, 1, 0);
     if (size < 0)
-        quit(CANNOT_RUN, "process_vm_readv is not allowed", "");
+        quit(status_for_errno(), "process_vm_readv: ", strerror(errno));
     snapshot.stack_size = size;
     compare(space, &snapshot, "maps");
 }
@@ -173,10 +184,11 @@ static void by_core(bool is_gdb)
     snprintf(path, sizeof path, "core.%d", pid);
     snprintf(command, sizeof command, "gcore %d >/dev/null 2>&1", pid);
     if (is_gdb ? system(command) : write(to_target, "", 1) != 1 || waitpid(pid, NULL, 0) != pid)
-        quit(CANNOT_RUN, "no core can be made", "");
+        quit(1, "no core was made", "");
     rename("core", path);
     if (access(path, R_OK))
-        quit(CANNOT_RUN, "cores do not go to the working directory", "");
+        quit(is_gdb || writes_cores_here() ? 1 : CANNOT_RUN, "no core in the working directory",
+             "");
     unspool_space *space;
     struct unspool_snapshot snapshot;
     must(unspool_space_open_core(path, &space));

@@ -24,12 +24,16 @@ try() {
 layout() {
     local name=$1 shared
     shift
+    if [[ $* =~ -fuse-ld=([a-z]+) ]] && ! have "ld.${BASH_REMATCH[1]}"; then
+        skip_check "$name" "ld.${BASH_REMATCH[1]} is not installed"
+        return
+    fi
     shared=("${@/-no-pie/-O2}")
     if compile target.o -o "$name" "$@" -ldl &&
         compile -shared library.o -o "$name.so" "${shared[@]}"; then
         try "$name" pid,maps,core "./$name" - "./$name.so"
     else
-        skip_check "$name" "it cannot be linked here"
+        fail "$name links"
     fi
 }
 
@@ -75,10 +79,10 @@ for name in bfd bfd-no-pie one-segment lld mold; do
 done
 
 FIRST_MODULE='[vdso]' try 'in the vDSO' core ./bfd vdso
-if have gcore; then
+if have gcore && may_trace; then
     check "gdb's core" ./inspect gcore ./bfd - ./bfd.so
 else
-    skip_check "gdb's core" "gdb is not installed"
+    skip_check "gdb's core" "gdb is not installed, or may not attach"
 fi
 
 # Root can open any mapped file through /proc; others have only the process's memory.
@@ -99,6 +103,8 @@ files_that_are_gone() {
 files_that_are_gone "$(id -un)"
 if ((EUID == 0)) && setpriv --bounding-set=-all true; then
     files_that_are_gone unprivileged setpriv --bounding-set=-all --inh-caps=-all
+elif ((EUID == 0)); then
+    skip_check unprivileged "setpriv cannot drop root's capabilities"
 fi
 
 cp bfd.so lib.so

@@ -10,6 +10,7 @@
 #include "common/sys.h"
 #include "remote/process.h"
 #include "remote/self.h"
+#include "support/machine.h"
 
 enum { CANNOT_RUN = 77 };
 
@@ -42,7 +43,7 @@ static int read_child(int denied)
         return CANNOT_RUN;
     for (int i = 0; i < denied; i++)
         if (!deny(ways[i]))
-            return CANNOT_RUN;
+            return has_seccomp_filters() ? 1 : CANNOT_RUN;
     bool is_right = usp_process_read(child, (uint64_t)page + 3, buffer, PAGE + 100) == PAGE - 3 &&
                     !memcmp(buffer, page + 3, PAGE - 3) &&
                     usp_process_read(child, (uint64_t)page + 9, buffer, 2) == 2 &&

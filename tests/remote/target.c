@@ -1,6 +1,7 @@
 /* target [SITUATION [LIBRARY]]: builds a known stack, writes it to standard output, and waits. At
  * the end of its input it exits; given a byte, it dumps core. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <signal.h>
@@ -8,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/sendfile.h>
 #include <time.h>
 #include <unistd.h>
@@ -100,13 +102,14 @@ int main(int argc, char **argv)
 {
     static struct shadow shadow[1];
     SHADOW_ENTER(shadow);
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0); /* for gcore */
     if (argc > 1)
         situation = argv[1];
     library_fn *library = argc > 2 ? load(argv[2]) : NULL;
     if (!strcmp(situation, "moved-text"))
         dl_iterate_phdr(move_text, NULL);
     if (!strcmp(situation, "chroot") && chroot("empty"))
-        return 77;
+        return errno == EPERM ? 77 : 1;
     outer(shadow, library);
     return 0;
 }

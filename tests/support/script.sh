@@ -73,6 +73,12 @@ is_built() {
     [[ $features != *"disable $1 libraries"* ]]
 }
 
+# Whether this machine lets one process attach to another that invites it.
+may_trace() {
+    gcc "$SRCDIR/tests/support/may_trace.c" -o "$SCRATCH/may-trace" || exit 1
+    "$SCRATCH/may-trace"
+}
+
 # need_tool TOOL...: skips the rest of the script unless all are installed.
 need_tool() {
     local tool

@@ -43,7 +43,7 @@ done
 declared=$(gcc -E -P "$SRCDIR/include/unspool.h" | grep -v '^typedef' | grep -Eo '\bunspool_[a-z_]+\(' | tr -d '(' | sort -u)
 check_equal "libunspool exports what unspool.h declares" "$declared" "$(exports "$native" | none_but "$hooks")"
 check_equal "libunspool does not need the drop-in" '' "$(readelf -dW "$native" | grep libunwind || true)"
-if [[ -e $NATIVE_DIR/libunspool.a ]]; then
+if is_built static; then
     check_equal "libunspool.a keeps to its prefixes" '' \
         "$(nm -g --defined-only "$NATIVE_DIR/libunspool.a" | awk -F'[ @]' 'NF >= 3 { print $3 }' |
             none_but "(unspool|usp)_.*|$hooks")"

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 
 #include <cmocka.h>
 
@@ -101,10 +102,12 @@ static void decoder_agrees_with_objdump(void **state)
             if (wrong++ < 10)
                 print_message("length %d, operation %d: %s", ours.length, ours.operation, line);
     }
-    if (pclose(listing)) {
-        print_message("objdump cannot be run\n");
+    int status = pclose(listing);
+    if (WIFEXITED(status) && WEXITSTATUS(status) == 127) {
+        print_message("objdump is not installed\n");
         skip();
     }
+    assert_int_equal(status, 0);
     print_message("%zu instructions\n", count);
     assert_true(count > 1000);
     assert_int_equal(wrong, 0);
