@@ -11,6 +11,7 @@ noinst_LTLIBRARIES += libcli.la
 libcli_la_LIBADD = $(COMMAND_LIBS)
 libcli_la_SOURCES = \
 	src/cli/alloc.c src/cli/alloc.h \
+	src/cli/escape.c src/cli/escape.h \
 	src/cli/intern.c src/cli/intern.h \
 	src/cli/message.c src/cli/message.h \
 	src/cli/options.c src/cli/options.h \

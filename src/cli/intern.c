@@ -1,5 +1,7 @@
 #include "cli/intern.h"
 #include "cli/alloc.h"
+#include "common/compiler.h"
+#include "common/hash.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,26 +24,14 @@ struct intern_block {
     char bytes[];
 };
 
-static uint32_t hash_key(const uint8_t *bytes, size_t size)
-{
-    uint64_t hash = size, word;
-    for (; size >= sizeof word; bytes += sizeof word, size -= sizeof word) {
-        memcpy(&word, bytes, sizeof word);
-        hash = scramble(hash ^ word);
-    }
-    for (word = 0; size > 0; size--)
-        word = word << 8 | bytes[size - 1];
-    return scramble(scramble(hash ^ word));
-}
-
 static const void *keep(struct intern *table, const void *key, size_t size)
 {
     size_t padded = (size + 8) & ~(size_t)7;
     struct intern_block *block = table->block;
     if (!block || block->size - block->used < padded) {
         size_t room = block ? 2 * block->size : FIRST_BLOCK;
-        room = room > LARGEST_BLOCK ? LARGEST_BLOCK : room;
-        room = room < padded ? padded : room;
+        room = MIN(room, LARGEST_BLOCK);
+        room = MAX(room, padded);
         block = xcalloc(1, sizeof *block + room);
         block->older = table->block;
         block->size = room;
@@ -91,7 +81,7 @@ uint32_t intern_add(struct intern *table, const void *key, size_t size)
 {
     if (table->count >= table->slot_count / 2)
         grow(table);
-    uint32_t hash = hash_key(key, size);
+    uint32_t hash = hash_bytes(0, key, size);
     struct intern_slot *slot = probe(table, key, size, hash);
     if (!slot->number) {
         table->keys =
@@ -104,7 +94,7 @@ uint32_t intern_add(struct intern *table, const void *key, size_t size)
 
 uint32_t intern_find(const struct intern *table, const void *key, size_t size)
 {
-    return table->count ? probe(table, key, size, hash_key(key, size))->number - 1 : NO_ID;
+    return table->count ? probe(table, key, size, hash_bytes(0, key, size))->number - 1 : NO_ID;
 }
 
 const void *intern_key(const struct intern *table, uint32_t id)

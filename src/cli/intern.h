@@ -5,12 +5,6 @@
 
 #define NO_ID UINT32_MAX
 
-static inline uint64_t scramble(uint64_t word)
-{
-    word *= 0x9e3779b97f4a7c15;
-    return word ^ word >> 32;
-}
-
 /* Zero it to start. */
 struct intern {
     uint32_t count;

@@ -1,6 +1,7 @@
 #include "cli/output.h"
 #include "cli/alloc.h"
 #include "cli/text.h"
+#include "common/compiler.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,7 +35,7 @@ static void guard_temporary(void)
 {
     static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU};
     struct sigaction action = {.sa_handler = remove_and_raise, .sa_flags = SA_RESETHAND}, former;
-    for (size_t i = 0; i < sizeof fatal / sizeof *fatal; i++)
+    for (size_t i = 0; i < COUNT_OF(fatal); i++)
         if (sigaction(fatal[i], NULL, &former) == 0 && former.sa_handler == SIG_DFL)
             sigaction(fatal[i], &action, NULL);
     signal(SIGXFSZ, SIG_IGN); /* the write fails instead, and is reported */

@@ -10,14 +10,8 @@ size_t printable_length(const char *text);
 /* Writes text for a terminal: each byte that is not part of a printable character as \xNN. */
 void put_text(FILE *file, const char *text);
 
-/* The same, as a new string, which is valid UTF-8. The bytes in `also` are escaped too. */
-char *escape_text(const char *text, const char *also);
-
 /* Writes a JSON string with its quotes, or null. A malformed byte becomes U+FFFD. */
 void put_json(FILE *file, const char *text);
 
 /* What follows the last slash. */
 const char *base_name(const char *path);
-
-/* Bytes, such as a build-id, as a new string of hexadecimal digits. */
-char *hex_text(const unsigned char *bytes, size_t size);

@@ -1,49 +1,35 @@
 #include "cli/perf/files.h"
 #include "cli/alloc.h"
-#include "cli/text.h"
+#include "cli/escape.h"
+#include "cli/profile/spaces.h"
+#include "common/compiler.h"
 
-#include <elf.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
 
 enum { PROBE_ADDRESS = 0x10000, PROBE_SIZE = 0x1000 };
-
-static const char vdso_name[] = "[vdso]";
 
 static bool is_anonymous(const char *path)
 {
     static const char *const prefixes[] = {"//anon", "/anon_hugepage", "/dev/zero", "/SYSV",
                                            "[anon",  "[heap]",         "[stack"};
-    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0)
             return true;
     return !*path;
 }
 
-static int map_own_vdso(unspool_space *space, uint64_t start, uint64_t size)
-{
-    const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-    if (!image)
-        return -UNSPOOL_ENOTELF;
-    return unspool_space_map_bytes(space, start, size, 0, vdso_name, image,
-                                   image->e_shoff + image->e_shnum * image->e_shentsize);
-}
-
 /* A null path is this process's own vDSO. */
 static bool is_usable(const char *path, const struct build_id *id)
 {
-    unspool_space *space;
-    if (unspool_space_new(&space) != 0)
-        die("out of memory");
+    unspool_space *space = new_space(NULL);
     int error = path ? unspool_space_map_file(space, PROBE_ADDRESS, PROBE_SIZE, 0, path,
                                               id->size ? id->bytes : NULL, id->size)
-                     : map_own_vdso(space, PROBE_ADDRESS, PROBE_SIZE);
+                     : map_own_vdso(space, PROBE_ADDRESS, PROBE_SIZE, 0);
     bool usable = error == 0;
     if (usable && !path && id->size) {
         struct unspool_location location;
         usable = unspool_space_locate(space, PROBE_ADDRESS, &location, sizeof location) == 0 &&
-                 location.build_id_size == id->size &&
-                 memcmp(location.build_id, id->bytes, id->size) == 0;
+                 build_id_is(id, location.build_id, location.build_id_size);
     }
     unspool_space_free(space);
     return usable;
@@ -64,7 +50,7 @@ char *files_cache_path(const struct files *files, const struct build_id *id, con
 /* When nothing fits it returns the first place tried, so that the space knows what was wrong. */
 static char *search(const struct files *files, const char *path, const struct build_id *id)
 {
-    bool vdso = strcmp(path, vdso_name) == 0;
+    bool vdso = strcmp(path, VDSO_NAME) == 0;
     if (vdso && (id->size || recording_is_of_this_release(files->recording)) && is_usable(NULL, id))
         return NULL;
     char *direct = files->symfs ? xformat("%s/%s", files->symfs, path) : xstrdup(path);
@@ -77,7 +63,7 @@ static char *search(const struct files *files, const char *path, const struct bu
         *deleted = '\0';
     char *others[] = {files_cache_path(files, id, vdso ? "vdso" : "elf"), restored};
     char *best = direct;
-    for (size_t i = 0; i < sizeof others / sizeof *others; i++) {
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
         if (best == direct && is_usable(others[i], id))
             best = others[i];
         else
@@ -118,7 +104,7 @@ void files_map(struct files *files, unspool_space *space, const struct mapping_r
         unspool_space_map_file(space, mapping->start, mapping->size, mapping->offset, path,
                                id.size ? id.bytes : NULL, id.size);
     else
-        map_own_vdso(space, mapping->start, mapping->size);
+        map_own_vdso(space, mapping->start, mapping->size, 0);
 }
 
 void files_free(struct files *files)

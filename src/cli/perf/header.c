@@ -1,5 +1,6 @@
 #include "cli/perf/header.h"
 #include "cli/alloc.h"
+#include "common/compiler.h"
 
 #include <stdlib.h>
 #include <sys/utsname.h>
@@ -39,23 +40,23 @@ void recording_damaged(struct recording *recording, char *damage)
     keep_first(&recording->damage, damage);
 }
 
-static void add_build_id(struct recording *recording, uint16_t misc, struct cursor body)
+static void add_build_id(struct recording *recording, uint16_t misc, struct reader body)
 {
     unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
-    take_u32(&body); /* a guest's pid */
+    reader_uint(&body, 4); /* a guest's pid */
     const uint8_t *field = take(&body, 24, 1);
-    const char *path = take_text(&body, body.left);
+    const char *path = take_text(&body, body.rest.size);
     if (!path || mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
         return;
 
-    struct build_id id = {.size = sizeof id.bytes};
-    memcpy(id.bytes, field, sizeof id.bytes);
+    struct build_id id = {.size = PERF_BUILD_ID_MAX};
+    memcpy(id.bytes, field, PERF_BUILD_ID_MAX);
     if (!(misc & MISC_BUILD_ID_SIZE)) {
         /* Before Linux 5.11 a shorter id was padded with zeros. */
         while (id.size && memcmp(id.bytes + id.size - 4, "\0\0\0\0", 4) == 0)
             id.size -= 4;
-    } else if (field[sizeof id.bytes] < id.size) {
-        id.size = field[sizeof id.bytes];
+    } else if (field[PERF_BUILD_ID_MAX] < id.size) {
+        id.size = field[PERF_BUILD_ID_MAX];
     }
     uint32_t index = intern_add(&recording->paths, path, strlen(path));
     recording->build_ids =
@@ -63,31 +64,29 @@ static void add_build_id(struct recording *recording, uint16_t misc, struct curs
     recording->build_ids[index] = id;
 }
 
-static void read_build_ids(struct recording *recording, struct cursor data)
+static void read_build_ids(struct recording *recording, struct reader data)
 {
     struct perf_event_header header;
     for (const uint8_t *bytes; (bytes = take(&data, 1, sizeof header)) != NULL;) {
         memcpy(&header, bytes, sizeof header);
-        size_t size = header.size - sizeof header;
-        bytes = take(&data, size, 1);
-        if (bytes)
-            add_build_id(recording, header.misc, (struct cursor){bytes, size, false});
+        struct reader body = {.rest = reader_span(&data, header.size - sizeof header)};
+        add_build_id(recording, header.misc, body);
     }
 }
 
-static const char *take_string(struct cursor *data)
+static const char *take_string(struct reader *data)
 {
-    return take_text(data, take_u32(data));
+    return take_text(data, reader_uint(data, 4));
 }
 
-static void read_os_release(struct recording *recording, struct cursor data)
+static void read_os_release(struct recording *recording, struct reader data)
 {
     const char *release = take_string(&data);
     if (release)
         keep_first(&recording->os_release, xstrdup(release));
 }
 
-static void read_architecture(struct recording *recording, struct cursor data)
+static void read_architecture(struct recording *recording, struct reader data)
 {
     const char *name = take_string(&data);
     if (name && strcmp(name, "x86_64") != 0)
@@ -96,10 +95,10 @@ static void read_architecture(struct recording *recording, struct cursor data)
                                           name));
 }
 
-static void read_command(struct recording *recording, struct cursor data)
+static void read_command(struct recording *recording, struct reader data)
 {
     char *command = NULL;
-    for (uint32_t count = take_u32(&data); count--;) {
+    for (uint32_t count = reader_uint(&data, 4); count--;) {
         const char *word = take_string(&data);
         if (!word || (command && strlen(command) > LONGEST_COMMAND))
             break;
@@ -110,12 +109,12 @@ static void read_command(struct recording *recording, struct cursor data)
     keep_first(&recording->command, command);
 }
 
-static void read_event_names(struct recording *recording, struct cursor data)
+static void read_event_names(struct recording *recording, struct reader data)
 {
-    uint32_t count = take_u32(&data), attr_size = take_u32(&data);
+    uint32_t count = reader_uint(&data, 4), attr_size = reader_uint(&data, 4);
     for (uint32_t i = 0; i < count && i < recording->events.count; i++) {
         take(&data, attr_size, 1);
-        uint32_t id_count = take_u32(&data);
+        uint32_t id_count = reader_uint(&data, 4);
         const char *name = take_string(&data);
         take(&data, id_count, sizeof(uint64_t));
         if (name)
@@ -123,23 +122,23 @@ static void read_event_names(struct recording *recording, struct cursor data)
     }
 }
 
-static void read_directory_format(struct recording *recording, struct cursor data)
+static void read_directory_format(struct recording *recording, struct reader data)
 {
-    recording->is_directory = take_u64(&data) != 0;
+    recording->is_directory = reader_uint(&data, 8) != 0;
 }
 
-static void (*const feature_readers[])(struct recording *, struct cursor) = {
+static void (*const feature_readers[])(struct recording *, struct reader) = {
     [2] = read_build_ids, [4] = read_os_release,   [6] = read_architecture,
     [11] = read_command,  [12] = read_event_names, [24] = read_directory_format,
 };
-enum { FEATURE_COUNT = sizeof feature_readers / sizeof *feature_readers };
+enum { FEATURE_COUNT = COUNT_OF(feature_readers) };
 
 /* The structure gives its own size in its second field; the first version left that 0. */
-static bool add_event(struct recording *recording, struct cursor *data)
+static bool add_event(struct recording *recording, struct reader *data)
 {
-    struct cursor start = *data;
-    take_u32(&start);
-    uint32_t size = take_u32(&start);
+    struct reader start = *data;
+    reader_uint(&start, 4);
+    uint32_t size = reader_uint(&start, 4);
     size = size ? size : PERF_ATTR_SIZE_VER0;
     const uint8_t *attr = take(data, size, 1);
     if (!attr || size < PERF_ATTR_SIZE_VER0)
@@ -150,19 +149,19 @@ static bool add_event(struct recording *recording, struct cursor *data)
 
 void recording_read_record(struct recording *recording, const struct record *record)
 {
-    struct cursor body = record->body;
+    struct reader body = record->body;
     if (record->type == RECORD_ATTR) {
         if (add_event(recording, &body))
-            events_add_ids(&recording->events, body.at, body.left / sizeof(uint64_t));
+            events_add_ids(&recording->events, body.rest.data, body.rest.size / sizeof(uint64_t));
     } else if (record->type == RECORD_BUILD_ID) {
         add_build_id(recording, record->misc, body);
     } else if (record->type == RECORD_FEATURE) {
-        uint64_t feature = take_u64(&body);
+        uint64_t feature = reader_uint(&body, 8);
         if (feature < FEATURE_COUNT && feature_readers[feature])
             feature_readers[feature](recording, body);
-    } else if (record->type == RECORD_EVENT_UPDATE && take_u64(&body) == UPDATE_NAME) {
-        struct event *event = events_find(&recording->events, take_u64(&body));
-        const char *name = take_text(&body, body.left);
+    } else if (record->type == RECORD_EVENT_UPDATE && reader_uint(&body, 8) == UPDATE_NAME) {
+        struct event *event = events_find(&recording->events, reader_uint(&body, 8));
+        const char *name = take_text(&body, body.rest.size);
         if (event && name)
             event_rename(event, name);
     }
@@ -182,9 +181,9 @@ static bool read_events(struct recording *recording, struct store *store,
     uint8_t *table = copy_section(store, header->attrs);
     bool good = table && header->attr_size > sizeof ids && header->attr_size <= header->attrs.size;
     for (size_t i = 0; good && i < header->attrs.size / header->attr_size; i++) {
-        struct cursor entry = {table + i * header->attr_size, header->attr_size - sizeof ids,
-                               false};
-        memcpy(&ids, entry.at + entry.left, sizeof ids);
+        struct reader entry = {
+            .rest = {table + i * header->attr_size, header->attr_size - sizeof ids, 0}};
+        memcpy(&ids, entry.rest.data + entry.rest.size, sizeof ids);
         uint8_t *words = ids.size <= id_budget ? copy_section(store, ids) : NULL;
         good = words && add_event(recording, &entry);
         if (good)
@@ -214,7 +213,7 @@ static bool read_features(struct recording *recording, struct store *store, uint
         uint8_t *bytes = copy_section(store, section);
         if (!bytes)
             return false;
-        feature_readers[feature](recording, (struct cursor){bytes, section.size, false});
+        feature_readers[feature](recording, (struct reader){.rest = {bytes, section.size, 0}});
         free(bytes);
     }
     return true;

@@ -2,11 +2,9 @@
  * comes as records. See tools/perf/Documentation/perf.data-file-format.txt in Linux. */
 #pragma once
 #include "cli/perf/record.h"
+#include "elf/note.h"
 
-struct build_id {
-    uint8_t size; /* 0 if it is not known */
-    uint8_t bytes[20];
-};
+enum { PERF_BUILD_ID_MAX = 20 };
 
 /* Zero it to start. */
 struct recording {

@@ -1,8 +1,8 @@
 #include "cli/perf/kernel.h"
 #include "cli/alloc.h"
+#include "cli/escape.h"
 #include "cli/text.h"
 
-#include <elf.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -34,16 +34,10 @@ static bool is_running(const struct build_id *id)
     FILE *file = fopen("/sys/kernel/notes", "re");
     if (!file)
         return false;
-    struct cursor notes = {bytes, fread(bytes, 1, sizeof bytes, file), false};
+    struct span notes = {bytes, fread(bytes, 1, sizeof bytes, file), 0};
     fclose(file);
-    while (notes.left) {
-        uint64_t name_size = take_u32(&notes), size = take_u32(&notes), type = take_u32(&notes);
-        const uint8_t *name = take(&notes, (name_size + 3) / 4, 4);
-        const uint8_t *value = take(&notes, (size + 3) / 4, 4);
-        if (value && type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(name, "GNU", 4) == 0)
-            return size == id->size && memcmp(value, id->bytes, size) == 0;
-    }
-    return false;
+    struct span running = usp_elf_notes_build_id(notes, 4);
+    return build_id_is(id, running.data, running.size);
 }
 
 /* Keeps the list if it is the first that fits, or if it comes from the recorded boot. */

@@ -1,5 +1,6 @@
 #include "cli/perf/order.h"
 #include "cli/alloc.h"
+#include "common/compiler.h"
 
 #include <stdlib.h>
 
@@ -48,7 +49,7 @@ static void deliver_first(struct sorter *sorter)
         /* The next is likely a sample of the same size. Its last word and the top of its stack
          * copy will be read, and in a walk each read waits for the one before. */
         run.position += record.size;
-        store_prefetch(run.store, run.position, record.size < STACK_TOP ? record.size : STACK_TOP);
+        store_prefetch(run.store, run.position, MIN(record.size, STACK_TOP));
         store_prefetch(run.store, run.position + record.size - 1, 1);
         sorter->deliver(sorter->arg, &record, run.store);
     }

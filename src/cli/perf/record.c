@@ -1,5 +1,6 @@
 #include "cli/perf/record.h"
 #include "cli/alloc.h"
+#include "common/compiler.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -23,7 +24,7 @@ enum record_status record_read(struct store *store, uint64_t position, struct re
     *record = (struct record){header.type,
                               header.misc,
                               header.size,
-                              {bytes + sizeof header, header.size - sizeof header, false}};
+                              {.rest = {bytes + sizeof header, header.size - sizeof header, 0}}};
     return RECORD_READ;
 }
 
@@ -35,9 +36,9 @@ static char *default_name(const struct perf_event_attr *attr)
     static const char *const software[] = {"cpu-clock",        "task-clock",     "page-faults",
                                            "context-switches", "cpu-migrations", "minor-faults",
                                            "major-faults"};
-    if (attr->type == PERF_TYPE_HARDWARE && attr->config < sizeof hardware / sizeof *hardware)
+    if (attr->type == PERF_TYPE_HARDWARE && attr->config < COUNT_OF(hardware))
         return xstrdup(hardware[attr->config]);
-    if (attr->type == PERF_TYPE_SOFTWARE && attr->config < sizeof software / sizeof *software)
+    if (attr->type == PERF_TYPE_SOFTWARE && attr->config < COUNT_OF(software))
         return xstrdup(software[attr->config]);
     return xformat("event-%" PRIu32 "-0x%" PRIx64, attr->type, (uint64_t)attr->config);
 }
@@ -48,7 +49,7 @@ void events_add(struct events *events, const uint8_t *attr, size_t size)
         xreserve(events->list, &events->capacity, events->count + 1, sizeof *events->list);
     struct event *event = &events->list[events->count++];
     *event = (struct event){0};
-    memcpy(&event->attr, attr, size < sizeof event->attr ? size : sizeof event->attr);
+    memcpy(&event->attr, attr, MIN(size, sizeof event->attr));
     event->name = default_name(&event->attr);
 }
 
@@ -95,10 +96,11 @@ static bool find_word(const struct record *record, uint64_t type, uint64_t befor
 {
     bool sample = record->type == PERF_RECORD_SAMPLE;
     size_t index = __builtin_popcountll(type & (sample ? before : after));
-    if ((index + 1) * sizeof *word > record->body.left)
+    if ((index + 1) * sizeof *word > record->body.rest.size)
         return false;
-    size_t offset = sample ? index * sizeof *word : record->body.left - (index + 1) * sizeof *word;
-    *word = word_at(record->body.at + offset, 0);
+    size_t offset =
+        sample ? index * sizeof *word : record->body.rest.size - (index + 1) * sizeof *word;
+    *word = word_at(record->body.rest.data + offset, 0);
     return true;
 }
 
@@ -130,29 +132,29 @@ void record_time(const struct events *events, const struct record *record, uint6
         *time = word;
 }
 
-static void skip_words(struct cursor *body, uint64_t fields)
+static void skip_words(struct reader *body, uint64_t fields)
 {
     take(body, __builtin_popcountll(fields), sizeof(uint64_t));
 }
 
-static void skip_counter_values(struct cursor *body, uint64_t format)
+static void skip_counter_values(struct reader *body, uint64_t format)
 {
-    uint64_t count = format & PERF_FORMAT_GROUP ? take_u64(body) : 1;
+    uint64_t count = format & PERF_FORMAT_GROUP ? reader_uint(body, 8) : 1;
     size_t words = 1 + __builtin_popcountll(format & (PERF_FORMAT_ID | FORMAT_LOST));
     skip_words(body, format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
     take(body, count, words * sizeof(uint64_t));
 }
 
-static void take_branches(struct cursor *body, uint64_t type, struct sample *sample)
+static void take_branches(struct reader *body, uint64_t type, struct sample *sample)
 {
-    sample->branch_count = take_u64(body);
+    sample->branch_count = reader_uint(body, 8);
     skip_words(body, type & BRANCH_HW_INDEX);
     sample->branches = take(body, sample->branch_count, 3 * sizeof(uint64_t));
     if (type & BRANCH_COUNTERS)
         take(body, sample->branch_count, sizeof(uint64_t));
 }
 
-static void take_registers(struct cursor *body, uint64_t mask, struct sample *sample)
+static void take_registers(struct reader *body, uint64_t mask, struct sample *sample)
 {
     /* By perf's register number. Flags and segments lie between RIP and R8. */
     static const int8_t dwarf_number[] = {
@@ -160,12 +162,12 @@ static void take_registers(struct cursor *body, uint64_t mask, struct sample *sa
         UNSPOOL_RBP, UNSPOOL_RSP, UNSPOOL_RIP, -1,          -1,          -1,
         -1,          -1,          -1,          -1,          UNSPOOL_R8,  UNSPOOL_R9,
         UNSPOOL_R10, UNSPOOL_R11, UNSPOOL_R12, UNSPOOL_R13, UNSPOOL_R14, UNSPOOL_R15};
-    sample->abi = take_u64(body);
+    sample->abi = reader_uint(body, 8);
     if (sample->abi == PERF_SAMPLE_REGS_ABI_NONE)
         return;
     for (; mask; mask &= mask - 1) {
         size_t number = __builtin_ctzll(mask);
-        uint64_t value = take_u64(body);
+        uint64_t value = reader_uint(body, 8);
         if (number < sizeof dwarf_number && dwarf_number[number] >= 0) {
             sample->user.regs[dwarf_number[number]] = value;
             sample->user.known |= UINT64_C(1) << dwarf_number[number];
@@ -173,17 +175,17 @@ static void take_registers(struct cursor *body, uint64_t mask, struct sample *sa
     }
 }
 
-static void take_stack(struct cursor *body, struct sample *sample)
+static void take_stack(struct reader *body, struct sample *sample)
 {
-    uint64_t room = take_u64(body);
+    uint64_t room = reader_uint(body, 8);
     if (room == 0)
         return;
     sample->user.stack = take(body, room, 1);
-    sample->user.stack_size = take_u64(body);
+    sample->user.stack_size = reader_uint(body, 8);
     sample->user.stack_address = sample->user.regs[UNSPOOL_RSP];
     sample->stack_filled = sample->user.stack_size == room;
     if (sample->user.stack_size > room)
-        body->overrun = true;
+        reader_fail(body);
 }
 
 void record_sample(const struct events *events, const struct record *record, struct sample *sample)
@@ -192,36 +194,36 @@ void record_sample(const struct events *events, const struct record *record, str
                               .mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK};
     const struct perf_event_attr *attr = &sample->event->attr;
     uint64_t type = attr->sample_type;
-    struct cursor body = record->body;
+    struct reader body = record->body;
 
     skip_words(&body, type & PERF_SAMPLE_IDENTIFIER);
     if (type & PERF_SAMPLE_IP)
-        sample->ip = take_u64(&body);
+        sample->ip = reader_uint(&body, 8);
     if (type & PERF_SAMPLE_TID) {
-        sample->pid = take_u32(&body);
-        sample->tid = take_u32(&body);
+        sample->pid = reader_uint(&body, 4);
+        sample->tid = reader_uint(&body, 4);
     }
     if (type & PERF_SAMPLE_TIME)
-        sample->time = take_u64(&body);
+        sample->time = reader_uint(&body, 8);
     skip_words(&body, type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
                               PERF_SAMPLE_CPU));
     if (type & PERF_SAMPLE_PERIOD)
-        sample->period = take_u64(&body);
+        sample->period = reader_uint(&body, 8);
     else if (!attr->freq)
         sample->period = attr->sample_period;
     if (type & PERF_SAMPLE_READ)
         skip_counter_values(&body, attr->read_format);
     if (type & PERF_SAMPLE_CALLCHAIN) {
-        sample->chain_size = take_u64(&body);
+        sample->chain_size = reader_uint(&body, 8);
         sample->chain = take(&body, sample->chain_size, sizeof(uint64_t));
     }
     if (type & PERF_SAMPLE_RAW)
-        take(&body, take_u32(&body), 1);
+        take(&body, reader_uint(&body, 4), 1);
     if (type & PERF_SAMPLE_BRANCH_STACK)
         take_branches(&body, attr->branch_sample_type, sample);
     if (type & PERF_SAMPLE_REGS_USER)
         take_registers(&body, attr->sample_regs_user, sample);
     if (type & PERF_SAMPLE_STACK_USER)
         take_stack(&body, sample);
-    sample->damaged = body.overrun;
+    sample->damaged = body.failed;
 }

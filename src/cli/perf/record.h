@@ -1,8 +1,8 @@
 /* The records of perf.data, and the events that give them their layout. See perf_event_open(2). */
 #pragma once
 #include "cli/intern.h"
-#include "cli/perf/cursor.h"
 #include "cli/perf/store.h"
+#include "common/reader.h"
 
 #include <linux/perf_event.h>
 #include <unspool.h>
@@ -11,8 +11,32 @@ struct record {
     uint32_t type;
     uint16_t misc;
     uint16_t size; /* with the header */
-    struct cursor body;
+    struct reader body;
 };
+
+/* Takes `count` items of `size` bytes, which need not be aligned; null once a read has failed. */
+static inline const uint8_t *take(struct reader *reader, uint64_t count, size_t size)
+{
+    uint64_t total;
+    if (__builtin_mul_overflow(count, size, &total))
+        total = UINT64_MAX;
+    struct span items = reader_span(reader, total);
+    return reader->failed ? NULL : items.data;
+}
+
+/* Takes a field of `size` bytes that holds a string; null if the string does not end in it. */
+static inline const char *take_text(struct reader *reader, size_t size)
+{
+    const uint8_t *bytes = take(reader, size, 1);
+    return bytes && memchr(bytes, 0, size) ? (const char *)bytes : NULL;
+}
+
+static inline uint64_t word_at(const uint8_t *words, size_t index)
+{
+    uint64_t word;
+    memcpy(&word, words + index * sizeof word, sizeof word);
+    return word;
+}
 
 enum record_status { RECORD_READ, RECORD_ABSENT, RECORD_DAMAGED };
 

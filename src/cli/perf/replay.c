@@ -1,6 +1,6 @@
 #include "cli/perf/replay.h"
 #include "cli/alloc.h"
-#include "cli/perf/reader.h"
+#include "cli/perf/scan.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,22 +13,21 @@ enum { PROGRESS_SAMPLES = 1024, PROGRESS_MILLISECONDS = 200 };
 
 static void on_mmap(struct replay *replay, const struct record *record)
 {
-    struct cursor body = record->body;
-    struct mapping_record mapping = {.pid = take_u32(&body)};
-    take_u32(&body);
-    mapping.start = take_u64(&body);
-    mapping.size = take_u64(&body);
-    mapping.offset = take_u64(&body);
+    struct reader body = record->body;
+    struct mapping_record mapping = {.pid = reader_uint(&body, 4)};
+    reader_uint(&body, 4);
+    mapping.start = reader_uint(&body, 8);
+    mapping.size = reader_uint(&body, 8);
+    mapping.offset = reader_uint(&body, 8);
     if (record->type == PERF_RECORD_MMAP2) {
         /* The device and inode, or in their place a build-id; then protection and flags. */
         const uint8_t *identity = take(&body, 32, 1);
-        if (identity && (record->misc & MISC_MMAP_BUILD_ID) &&
-            identity[0] <= sizeof mapping.build_id.bytes) {
+        if (identity && (record->misc & MISC_MMAP_BUILD_ID) && identity[0] <= PERF_BUILD_ID_MAX) {
             mapping.build_id.size = identity[0];
             memcpy(mapping.build_id.bytes, identity + 4, identity[0]);
         }
     }
-    mapping.path = take_text(&body, body.left);
+    mapping.path = take_text(&body, body.rest.size);
     if (!mapping.path || (record->misc & PERF_RECORD_MISC_MMAP_DATA))
         return;
 
@@ -44,9 +43,9 @@ static void on_mmap(struct replay *replay, const struct record *record)
 
 static void on_comm(struct replay *replay, const struct record *record)
 {
-    struct cursor body = record->body;
-    uint32_t pid = take_u32(&body), tid = take_u32(&body);
-    if (body.overrun)
+    struct reader body = record->body;
+    uint32_t pid = reader_uint(&body, 4), tid = reader_uint(&body, 4);
+    if (body.failed)
         return;
     if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
         tasks_exec(&replay->tasks, pid);
@@ -55,9 +54,10 @@ static void on_comm(struct replay *replay, const struct record *record)
 
 static void on_fork_or_exit(struct replay *replay, const struct record *record)
 {
-    struct cursor body = record->body;
-    uint32_t pid = take_u32(&body), parent_pid = take_u32(&body), tid = take_u32(&body);
-    if (body.overrun)
+    struct reader body = record->body;
+    uint32_t pid = reader_uint(&body, 4), parent_pid = reader_uint(&body, 4),
+             tid = reader_uint(&body, 4);
+    if (body.failed)
         return;
     if (record->type == PERF_RECORD_EXIT) {
         tasks_exit(&replay->tasks, pid, tid);
@@ -113,7 +113,7 @@ static void on_sample(struct replay *replay, const struct record *record)
 static void on_record(void *arg, const struct record *record)
 {
     struct replay *replay = arg;
-    struct cursor body = record->body;
+    struct reader body = record->body;
     switch (record->type) {
     case PERF_RECORD_SAMPLE:
         on_sample(replay, record);
@@ -130,11 +130,11 @@ static void on_record(void *arg, const struct record *record)
         on_fork_or_exit(replay, record);
         break;
     case PERF_RECORD_LOST:
-        take_u64(&body); /* the event's id */
-        replay->lost_records += take_u64(&body);
+        reader_uint(&body, 8); /* the event's id */
+        replay->lost_records += reader_uint(&body, 8);
         break;
     case PERF_RECORD_LOST_SAMPLES:
-        replay->lost_samples += take_u64(&body);
+        replay->lost_samples += reader_uint(&body, 8);
         break;
     default:
         break;

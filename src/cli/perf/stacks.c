@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 /* The entries of a call chain that belong to one context. */
-struct span {
+struct chain {
     const uint8_t *words;
     size_t count;
 };
@@ -29,7 +29,7 @@ static uint32_t frame_at(struct stacks *stacks, struct target *target, uint64_t 
 
 /* Pushes a chain of user space or, with no target, of the kernel, and returns its outermost
  * instruction. A return address takes the name of its call; a nameless one stays as recorded. */
-static uint64_t push_recorded(struct stacks *stacks, struct target *target, struct span chain)
+static uint64_t push_recorded(struct stacks *stacks, struct target *target, struct chain chain)
 {
     uint64_t outermost = 0;
     for (size_t i = 0; i < chain.count; i++) {
@@ -52,7 +52,7 @@ static bool is_marker(uint64_t word)
     return word >= (uint64_t)PERF_CONTEXT_MAX;
 }
 
-static bool has_context(const struct sample *sample, uint64_t context, struct span *span)
+static bool has_context(const struct sample *sample, uint64_t context, struct chain *chain)
 {
     /* A chain that has no marker is in the mode of the sample. */
     uint64_t own =
@@ -69,14 +69,14 @@ static bool has_context(const struct sample *sample, uint64_t context, struct sp
     size_t end = first;
     while (end < sample->chain_size && !is_marker(word_at(sample->chain, end)))
         end++;
-    *span = (struct span){sample->chain + first * sizeof(uint64_t), end - first};
+    *chain = (struct chain){sample->chain + first * sizeof(uint64_t), end - first};
     return end > first;
 }
 
 /* Returns whether the chain is there and was not cut at the kernel's limit. */
 static bool push_kernel(struct stacks *stacks, const struct sample *sample)
 {
-    struct span chain;
+    struct chain chain;
     if (!has_context(sample, PERF_CONTEXT_KERNEL, &chain)) {
         if (sample->mode == PERF_RECORD_MISC_KERNEL && sample->ip)
             push(stacks, kernel_frame(stacks->kernel, sample->ip));
@@ -96,7 +96,7 @@ static bool is_mapped(const struct target *target, uint64_t address)
 /* Where the thread was in user space, or 0. */
 static uint64_t user_ip(const struct sample *sample)
 {
-    struct span chain;
+    struct chain chain;
     if (sample->user.known >> UNSPOOL_RIP & 1)
         return sample->user.regs[UNSPOOL_RIP];
     if (has_context(sample, PERF_CONTEXT_USER, &chain))
@@ -178,7 +178,7 @@ static bool is_root(struct stacks *stacks, struct target *target, uint64_t addre
     return stacks->is_root[index];
 }
 
-static enum outcome push_chain(struct stacks *stacks, struct target *target, struct span chain)
+static enum outcome push_chain(struct stacks *stacks, struct target *target, struct chain chain)
 {
     uint64_t outermost = push_recorded(stacks, target, chain);
     return outermost && is_root(stacks, target, outermost) ? OUTCOME_WHOLE : OUTCOME_CHAIN_ENDS;
@@ -243,7 +243,7 @@ static enum outcome push_sample(struct stacks *stacks, const struct sample *samp
     struct target *target = target_of(stacks, sample, ip);
     const uint64_t needed = 1 << UNSPOOL_RIP | 1 << UNSPOOL_RSP;
     uint64_t type = sample->event->attr.sample_type;
-    struct span chain;
+    struct chain chain;
     if (sample->abi == PERF_SAMPLE_REGS_ABI_64 && (sample->user.known & needed) == needed &&
         (type & PERF_SAMPLE_STACK_USER))
         return push_snapshot(stacks, target, sample);

@@ -1,5 +1,6 @@
 #include "cli/perf/store.h"
 #include "cli/alloc.h"
+#include "common/compiler.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -195,7 +196,7 @@ uint8_t *store_copy(struct store *store, uint64_t position, size_t size)
 
 void store_release(struct store *store, uint64_t position)
 {
-    position = position < store->size ? position : store->size;
+    position = MIN(position, store->size);
     position -= position % BLOCK;
     if (position <= store->released)
         return;

@@ -1,5 +1,6 @@
 #include "cli/perf/tasks.h"
 #include "cli/alloc.h"
+#include "cli/profile/spaces.h"
 
 #include <stdlib.h>
 
@@ -33,9 +34,7 @@ static void free_process(struct task *task)
 static struct process *start_process(struct tasks *tasks, uint32_t pid, const unspool_space *from)
 {
     struct process *process = xcalloc(1, sizeof *process);
-    unspool_space **space = &process->now.space;
-    if ((from ? unspool_space_copy(from, space) : unspool_space_new(space)) != 0)
-        die("out of memory");
+    process->now.space = new_space(from);
     process->now.pid = (int)pid;
     process->serial = ++tasks->serials;
     struct task *task = task_of(tasks, pid);

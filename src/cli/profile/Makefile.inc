@@ -4,6 +4,7 @@ libcli_la_SOURCES += \
 	src/cli/profile/folded.c \
 	src/cli/profile/pprof.c \
 	src/cli/profile/profile.c src/cli/profile/profile.h \
+	src/cli/profile/spaces.c src/cli/profile/spaces.h \
 	src/cli/profile/svg.c \
 	src/cli/profile/symbolize.c src/cli/profile/symbolize.h \
 	src/cli/profile/symlist.c src/cli/profile/symlist.h \

@@ -1,6 +1,6 @@
 #include "cli/profile/calltree.h"
 #include "cli/alloc.h"
-#include "cli/text.h"
+#include "cli/escape.h"
 
 #include <stdlib.h>
 #include <string.h>

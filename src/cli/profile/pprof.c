@@ -1,5 +1,6 @@
 /* pprof's profile.proto. Its readers take it uncompressed too. */
 #include "cli/alloc.h"
+#include "cli/escape.h"
 #include "cli/profile/writer.h"
 #include "cli/text.h"
 

@@ -1,8 +1,8 @@
 /* A flame graph. The picture is complete without its script, which adds zoom, search and hover.
  * Names appear only as character data, never in the script or an attribute. */
 #include "cli/alloc.h"
+#include "cli/escape.h"
 #include "cli/profile/writer.h"
-#include "cli/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,8 +1,10 @@
 #include "cli/profile/symbolize.h"
 #include "cli/alloc.h"
+#include "cli/escape.h"
 #include "cli/profile/demangle.h"
 #include "cli/profile/symlist.h"
 #include "cli/text.h"
+#include "common/hash.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -35,15 +37,12 @@ struct symbolizer {
     struct intern paths; /* numbered as `aliases` */
     uint32_t *aliases;
     size_t alias_capacity;
-
-    uint32_t *stack;
-    size_t stack_capacity;
 };
 
 static struct cached *pair_for(const struct symbolizer *symbolizer, uint64_t address,
                                uint32_t epoch)
 {
-    return symbolizer->frames[(scramble(address) + epoch) & (symbolizer->pair_count - 1)];
+    return symbolizer->frames[(hash_word(0, address) + epoch) & (symbolizer->pair_count - 1)];
 }
 
 static void remember(struct symbolizer *symbolizer, struct cached frame)
@@ -87,7 +86,6 @@ void symbolizer_free(struct symbolizer *symbolizer)
     free(symbolizer->names);
     intern_free(&symbolizer->paths);
     free(symbolizer->aliases);
-    free(symbolizer->stack);
     free(symbolizer);
 }
 
@@ -142,7 +140,7 @@ static const char *generated_name(struct symbolizer *symbolizer, int pid, uint64
 static uint32_t mapping_of(struct symbolizer *symbolizer, const struct target *target,
                            const struct unspool_location *location, uint64_t address)
 {
-    struct cached *slot = &symbolizer->mappings[scramble(location->map_start) % MAPPING_SLOTS];
+    struct cached *slot = &symbolizer->mappings[hash_word(0, location->map_start) % MAPPING_SLOTS];
     if (slot->address == location->map_start && slot->epoch == target->epoch)
         return slot->index;
 
@@ -214,17 +212,4 @@ uint32_t symbolize(struct symbolizer *symbolizer, struct target *target, uint64_
     uint32_t frame = look_up(symbolizer, target, address);
     remember(symbolizer, (struct cached){address, target->epoch, frame});
     return frame;
-}
-
-void symbolize_stack(struct symbolizer *symbolizer, struct target *target, const uint64_t *ips,
-                     const uint8_t *flags, size_t depth, enum unspool_end end, uint64_t samples)
-{
-    uint32_t *stack = xreserve(symbolizer->stack, &symbolizer->stack_capacity, depth + 1,
-                               sizeof *symbolizer->stack);
-    symbolizer->stack = stack;
-    for (size_t i = 0; i < depth; i++)
-        stack[i] = symbolize(symbolizer, target, ips[i] - !(flags[i] & UNSPOOL_FRAME_EXACT));
-    if (end != UNSPOOL_END_ROOT || depth == 0)
-        stack[depth++] = profile_add_label(symbolizer->profile, INCOMPLETE_LABEL);
-    profile_add_stack(symbolizer->profile, stack, depth, samples);
 }

@@ -23,7 +23,3 @@ void symbolizer_alias(struct symbolizer *symbolizer, const char *path, const cha
 
 /* The frame for an instruction: subtract 1 from a return address first. */
 uint32_t symbolize(struct symbolizer *symbolizer, struct target *target, uint64_t address);
-
-/* Counts samples of a walk's result. It is marked incomplete unless it ended at the root. */
-void symbolize_stack(struct symbolizer *symbolizer, struct target *target, const uint64_t *ips,
-                     const uint8_t *flags, size_t depth, enum unspool_end end, uint64_t samples);

@@ -1,5 +1,7 @@
 #include "cli/profile/symlist.h"
 #include "cli/alloc.h"
+#include "common/compiler.h"
+#include "common/sort.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -89,7 +91,7 @@ static void find_reaches(struct symlist *list)
 {
     uint64_t reach = 0;
     for (size_t i = 0; i < list->count; i++) {
-        reach = list->entries[i].end > reach ? list->entries[i].end : reach;
+        reach = MAX(list->entries[i].end, reach);
         list->entries[i].reach = reach;
     }
 }
@@ -106,24 +108,19 @@ void symlist_read_kallsyms(struct symlist *list, const char *path)
     for (size_t i = 0; i < list->count; i++) {
         struct symlist_entry *entry = &list->entries[i];
         uint64_t size = i + 1 < list->count ? entry[1].start - entry->start : ~entry->start;
-        entry->end += size < LONGEST_KERNEL_FUNCTION ? size : LONGEST_KERNEL_FUNCTION;
+        entry->end += MIN(size, LONGEST_KERNEL_FUNCTION);
     }
     find_reaches(list);
 }
 
 const char *symlist_name(const struct symlist *list, uint64_t address)
 {
-    size_t low = 0, high = list->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (list->entries[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     const struct symlist_entry *best = NULL;
-    while (low-- > 0 && list->entries[low].reach > address) {
-        const struct symlist_entry *entry = &list->entries[low];
+    const struct symlist_entry *last =
+        sorted_floor(list->entries, list->count, sizeof *last, address);
+    for (size_t i = last ? last - list->entries + 1 : 0;
+         i-- > 0 && list->entries[i].reach > address;) {
+        const struct symlist_entry *entry = &list->entries[i];
         if (entry->end > address && (!best || entry->rank > best->rank))
             best = entry;
     }

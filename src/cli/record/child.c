@@ -1,6 +1,7 @@
 #include "cli/record/child.h"
 #include "cli/message.h"
 #include "cli/record/program.h"
+#include "common/compiler.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +15,7 @@ void child_start(struct child *child, char **command)
     /* Job control stops and continues us together with the command. */
     static const int unwatched[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT};
     sigfillset(&child->watched);
-    for (size_t i = 0; i < sizeof unwatched / sizeof *unwatched; i++)
+    for (size_t i = 0; i < COUNT_OF(unwatched); i++)
         sigdelset(&child->watched, unwatched[i]);
 
     sigset_t mask;

@@ -1,11 +1,10 @@
 #include "cli/record/collect.h"
 #include "cli/alloc.h"
+#include "cli/profile/spaces.h"
 #include "cli/profile/symbolize.h"
 
-#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 
 enum { LIVE_SLOTS = 16, MOST_WARNINGS = 5, MOST_SEGMENTS = MAX_MESSAGE / sizeof(struct segment) };
 
@@ -53,24 +52,6 @@ struct collector *collector_new(struct profile *profile)
     return collector;
 }
 
-static unspool_space *new_space(void)
-{
-    unspool_space *space;
-    if (unspool_space_new(&space) != 0)
-        die("out of memory");
-    return space;
-}
-
-/* The program runs on our kernel, so its vDSO is ours. */
-static int map_vdso(unspool_space *space, const struct segment *segment)
-{
-    const Elf64_Ehdr *elf = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-    if (!elf)
-        return -UNSPOOL_ENOTELF;
-    return unspool_space_map_bytes(space, segment->start, segment->size, segment->offset, "[vdso]",
-                                   elf, elf->e_shoff + (size_t)elf->e_shnum * elf->e_shentsize);
-}
-
 /* A file that has no usable path, such as a deleted one or a memfd, can still be reached through
  * a process that has it mapped. */
 static void recover(struct module *module, const struct segment *segment, int pid)
@@ -94,9 +75,10 @@ static void recover(struct module *module, const struct segment *segment, int pi
 
 static struct module open_module(const struct segment *segment, int pid)
 {
-    struct module module = {.target.space = new_space(), .start = segment->start};
+    struct module module = {.target.space = new_space(NULL), .start = segment->start};
     if (!segment->path[0]) {
-        module.error = map_vdso(module.target.space, segment);
+        module.error =
+            map_own_vdso(module.target.space, segment->start, segment->size, segment->offset);
         return module;
     }
     /* /proc/self would be us. */
@@ -204,7 +186,7 @@ bool collector_add(struct collector *collector, const struct message *sample)
 
 static void name_waiting(struct collector *collector)
 {
-    unspool_space *generated = new_space();
+    unspool_space *generated = new_space(NULL);
     unspool_space_map_file(generated, 0, INT64_MAX, 0, NULL, NULL, 0);
     uint32_t *frames = xcalloc(collector->strays.count + 1, sizeof *frames);
     for (uint32_t i = 0; i < collector->strays.count; i++) {

@@ -1,6 +1,7 @@
 #include "cli/record/preload.h"
 #include "cli/alloc.h"
 #include "cli/text.h"
+#include "common/compiler.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,7 +49,7 @@ static char *find(const char *built, const char *installed)
 
     char *places[] = {xformat("%s/%s", here, built), moved(here, installed), xstrdup(installed)};
     char *found = NULL;
-    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
         if (!found && access(places[i], R_OK) == 0)
             found = places[i];
         else

@@ -1,6 +1,7 @@
 /* unspool record: runs a command with the sampler preloaded, and writes its profile. */
 #include "cli/alloc.h"
 #include "cli/commands.h"
+#include "cli/escape.h"
 #include "cli/options.h"
 #include "cli/profile/writer.h"
 #include "cli/record/child.h"
@@ -8,7 +9,6 @@
 #include "cli/record/preload.h"
 #include "cli/record/program.h"
 #include "cli/record/receive.h"
-#include "cli/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -4,6 +4,7 @@
 #include "cli/options.h"
 #include "cli/record/preload.h"
 #include "cli/record/program.h"
+#include "common/compiler.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,7 +23,7 @@ const char run_help[] = "Usage: unspool run [--] COMMAND [ARGUMENT...]\n"
 
 static const char *const libraries[] = {"libunwind.so.8", "libunwind-x86_64.so.8",
                                         "libunwind-ptrace.so.0", "libunwind-coredump.so.0"};
-enum { LIBRARY_COUNT = sizeof libraries / sizeof *libraries };
+enum { LIBRARY_COUNT = COUNT_OF(libraries) };
 
 /* A line of the loader's list is "\tNAME => PATH (ADDRESS)". */
 static bool names_another_copy(char *line, const char *folder)

@@ -1,4 +1,5 @@
 #include "cli/stack/halt.h"
+#include "common/compiler.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -59,7 +60,7 @@ static bool can_be_repeated(unsigned long long number)
         SYS_readv,      SYS_recvfrom,     SYS_recvmsg,   SYS_recvmmsg,        SYS_accept,
         SYS_accept4,    SYS_connect,      SYS_write,     SYS_writev,          SYS_sendto,
         SYS_sendmsg,    SYS_sendmmsg};
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (numbers[i] == number)
             return true;
     return false;

@@ -1,6 +1,7 @@
 /* unspool stack: prints every thread of a live process or a core. */
 #include "cli/alloc.h"
 #include "cli/commands.h"
+#include "cli/escape.h"
 #include "cli/options.h"
 #include "cli/profile/demangle.h"
 #include "cli/stack/threads.h"

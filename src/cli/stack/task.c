@@ -1,6 +1,7 @@
 #include "cli/stack/task.h"
 
 #include "cli/alloc.h"
+#include "common/compiler.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -85,7 +86,7 @@ bool task_sleeping_registers(const struct task *task, struct unspool_snapshot *s
 {
     static const int order[] = {UNSPOOL_RDI, UNSPOOL_RSI, UNSPOOL_RDX, UNSPOOL_R10,
                                 UNSPOOL_R8,  UNSPOOL_R9,  UNSPOOL_RSP, UNSPOOL_RIP};
-    enum { ARGUMENTS = 6, FIELDS = sizeof order / sizeof *order };
+    enum { ARGUMENTS = 6, FIELDS = COUNT_OF(order) };
     char line[256], *rest;
     if (!read_text(task->syscall_fd, line, sizeof line))
         return false;

@@ -1,6 +1,7 @@
 /* From samples to stacks: snapshots, chains and LBR, in this program's own code; and the search for
  * files and names. */
 #include "cli/alloc.h"
+#include "cli/escape.h"
 #include "cli/text.h"
 #include "harness.h"
 
@@ -208,7 +209,7 @@ static struct disguise disguise_of(uint64_t address)
     assert_int_equal(
         unspool_space_locate(space, address, &disguise.location, sizeof disguise.location), 0);
     size_t size = disguise.location.build_id_size;
-    if (size && size <= sizeof disguise.id.bytes) {
+    if (size && size <= PERF_BUILD_ID_MAX) {
         disguise.id.size = size;
         memcpy(disguise.id.bytes, disguise.location.build_id, size);
     }

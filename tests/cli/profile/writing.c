@@ -1,5 +1,6 @@
 /* Names as text, and the tree and folded formats. */
 #include "cli/alloc.h"
+#include "cli/escape.h"
 #include "cli/profile/demangle.h"
 #include "cli/text.h"
 #include "support/random.h"

@@ -1,4 +1,5 @@
 /* Which file an address was loaded from, found without the loader's lock. */
+#include "elf/note.h"
 #include "sampler.h"
 
 #include <limits.h>
@@ -113,21 +114,12 @@ static const Elf64_Phdr *find_load(const struct object *object, uint64_t vaddr, 
 static void copy_build_id(const struct object *object, const Elf64_Phdr *notes,
                           struct segment *segment)
 {
-    const char *base = (const char *)(object->bias + notes->p_vaddr);
-    size_t mask = notes->p_align == 8 ? 7 : 3;
+    struct span bytes = {(const uint8_t *)(object->bias + notes->p_vaddr), notes->p_filesz, 0};
+    struct span id = usp_elf_notes_build_id(bytes, notes->p_align);
 
-    for (size_t at = 0; at + sizeof(Elf64_Nhdr) <= notes->p_filesz;) {
-        const Elf64_Nhdr *note = (const Elf64_Nhdr *)(base + at);
-        size_t value = (at + sizeof *note + note->n_namesz + mask) & ~mask;
-
-        if (value + note->n_descsz > notes->p_filesz)
-            return;
-        if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
-            memcmp(note + 1, "GNU", 4) == 0 && note->n_descsz <= MAX_BUILD_ID) {
-            segment->build_id_size = note->n_descsz;
-            memcpy(segment->build_id, base + value, note->n_descsz);
-        }
-        at = (value + note->n_descsz + mask) & ~mask;
+    if (id.size && id.size <= MAX_BUILD_ID) {
+        segment->build_id_size = id.size;
+        memcpy(segment->build_id, id.data, id.size);
     }
 }
 
