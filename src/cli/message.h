@@ -9,7 +9,7 @@ void notice(const char *format, ...) PRINTF_LIKE(2);
 /* "unspool: warning: MESSAGE" */
 void warning(const char *format, ...) PRINTF_LIKE(2);
 
-/* As notice, then exits with status 1. */
+/* Prints "unspool: MESSAGE", then exits with status 1. */
 _Noreturn void die(const char *format, ...) PRINTF_LIKE(2);
 
 /* Shows a line on a terminal until the next message or progress line replaces it. */

@@ -13,6 +13,6 @@ struct output {
  * mean standard output. A device, FIFO or /dev/fd/N is opened now, and written in place. */
 void output_prepare(struct output *output, const char *path);
 
-/* Only one output may be between these two calls at a time. */
+/* Only one output at a time may be between output_begin and output_commit. */
 FILE *output_begin(struct output *output);
 void output_commit(struct output *output);

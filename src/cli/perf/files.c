@@ -47,7 +47,8 @@ char *files_cache_path(const struct files *files, const struct build_id *id, con
     return path;
 }
 
-/* When nothing fits it returns the first place tried, so that the space knows what was wrong. */
+/* The file to use for `path`, or null for our own vDSO. When no file fits, the result is the first
+ * place tried, so that the space knows what was wrong. */
 static char *search(const struct files *files, const char *path, const struct build_id *id)
 {
     bool vdso = strcmp(path, VDSO_NAME) == 0;

@@ -16,7 +16,7 @@ struct section {
 struct file_header {
     char magic[8];
     uint64_t size;
-    /* In pipe mode it ends here. */
+    /* In pipe mode the header ends here. */
     uint64_t attr_size;
     struct section attrs, data, unused;
     uint64_t features[4];
@@ -133,7 +133,7 @@ static void (*const feature_readers[])(struct recording *, struct reader) = {
 };
 enum { FEATURE_COUNT = COUNT_OF(feature_readers) };
 
-/* The structure gives its own size in its second field; the first version left that 0. */
+/* A perf_event_attr gives its own size in its second field; the first version left that 0. */
 static bool add_event(struct recording *recording, struct reader *data)
 {
     struct reader start = *data;
@@ -219,7 +219,7 @@ static bool read_features(struct recording *recording, struct store *store, uint
     return true;
 }
 
-/* Null for the right magic. */
+/* Why the file is no recording that we can read, or null if its magic is right. */
 static const char *wrong_kind(struct store *store)
 {
     const uint8_t *magic = store_get(store, 0, 8);

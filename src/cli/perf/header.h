@@ -10,18 +10,18 @@ enum { PERF_BUILD_ID_MAX = 20 };
 struct recording {
     struct events events;
     char *os_release, *command; /* null if absent */
-    bool is_directory;          /* perf record --threads: the records are in files beside this */
+    bool is_directory;          /* perf record --threads: the records are in data.0, data.1... */
 
     struct intern paths;
     struct build_id *build_ids; /* numbered as `paths` */
     size_t build_id_capacity;
 
     uint64_t size, size_done; /* for progress; the size of a pipe is 0 */
-    char *error;              /* why it cannot be read, and the remedy */
+    char *error;              /* why the recording cannot be read, and the remedy */
     char *damage;             /* why only a part could be read */
 };
 
-/* Only the first error, and the first damage, is kept. They take over the string. */
+/* A recording keeps only its first error and its first damage. Each call takes over the string. */
 void recording_fail(struct recording *recording, char *error);
 void recording_damaged(struct recording *recording, char *damage);
 

@@ -8,7 +8,7 @@
 
 static const char image_name[] = "[kernel.kallsyms]";
 
-struct kernel_part {
+struct kernel_region {
     uint64_t start, size;
     char *path; /* null for the image */
 };
@@ -22,10 +22,10 @@ void kernel_map(struct kernel *kernel, const struct mapping_record *mapping)
         kernel->anchor_address = mapping->offset;
         kernel->build_id = mapping->build_id;
     }
-    kernel->parts = xreserve(kernel->parts, &kernel->part_capacity, kernel->part_count + 1,
-                             sizeof *kernel->parts);
-    kernel->parts[kernel->part_count++] =
-        (struct kernel_part){mapping->start, mapping->size, image ? NULL : xstrdup(mapping->path)};
+    kernel->regions = xreserve(kernel->regions, &kernel->region_capacity, kernel->region_count + 1,
+                               sizeof *kernel->regions);
+    kernel->regions[kernel->region_count++] = (struct kernel_region){
+        mapping->start, mapping->size, image ? NULL : xstrdup(mapping->path)};
 }
 
 static bool is_running(const struct build_id *id)
@@ -75,19 +75,19 @@ static void search_symbols(struct kernel *kernel)
         try_symbols(kernel, "/proc/kallsyms");
 }
 
-static const struct kernel_part *part_at(const struct kernel *kernel, uint64_t address)
+static const struct kernel_region *region_at(const struct kernel *kernel, uint64_t address)
 {
-    for (size_t i = kernel->part_count; i-- > 0;)
-        if (address - kernel->parts[i].start < kernel->parts[i].size)
-            return &kernel->parts[i];
+    for (size_t i = kernel->region_count; i-- > 0;)
+        if (address - kernel->regions[i].start < kernel->regions[i].size)
+            return &kernel->regions[i];
     return NULL;
 }
 
-static uint32_t add_mapping(const struct kernel *kernel, const struct kernel_part *part)
+static uint32_t add_mapping(const struct kernel *kernel, const struct kernel_region *region)
 {
-    char *build_id = hex_text(kernel->build_id.bytes, part->path ? 0 : kernel->build_id.size);
-    struct profile_mapping mapping = {.start = part->start, .size = part->size};
-    mapping.path = profile_add_string(kernel->profile, part->path ? part->path : image_name);
+    char *build_id = hex_text(kernel->build_id.bytes, region->path ? 0 : kernel->build_id.size);
+    struct profile_mapping mapping = {.start = region->start, .size = region->size};
+    mapping.path = profile_add_string(kernel->profile, region->path ? region->path : image_name);
     mapping.build_id = profile_take_string(kernel->profile, build_id);
     return profile_add_mapping(kernel->profile, &mapping);
 }
@@ -96,18 +96,18 @@ static uint32_t look_up(struct kernel *kernel, uint64_t address)
 {
     if (!kernel->searched)
         search_symbols(kernel);
-    const struct kernel_part *part = part_at(kernel, address);
-    struct profile_frame frame = {address, part ? add_mapping(kernel, part) : NO_ID, 0, NO_ID};
+    const struct kernel_region *region = region_at(kernel, address);
+    struct profile_frame frame = {address, region ? add_mapping(kernel, region) : NO_ID, 0, NO_ID};
 
     /* From one boot to the next the image moves as a whole, but each module moves on its own. */
-    bool comparable = kernel->slide == 0 || (part && !part->path);
+    bool comparable = kernel->slide == 0 || (region && !region->path);
     const char *symbol =
         comparable ? symlist_name(&kernel->symbols, address + kernel->slide) : NULL;
     if (symbol) {
         frame.name = frame.symbol = profile_add_string(kernel->profile, symbol);
     } else {
-        const char *module = part && part->path ? base_name(part->path) : "[kernel]";
-        uint64_t offset = part && part->path ? address - part->start : address;
+        const char *module = region && region->path ? base_name(region->path) : "[kernel]";
+        uint64_t offset = region && region->path ? address - region->start : address;
         frame.name = profile_take_string(kernel->profile, xformat("%s+0x%" PRIx64, module, offset));
     }
     return profile_add_frame(kernel->profile, &frame);
@@ -127,9 +127,9 @@ uint32_t kernel_frame(struct kernel *kernel, uint64_t address)
 
 void kernel_free(struct kernel *kernel)
 {
-    for (size_t i = 0; i < kernel->part_count; i++)
-        free(kernel->parts[i].path);
-    free(kernel->parts);
+    for (size_t i = 0; i < kernel->region_count; i++)
+        free(kernel->regions[i].path);
+    free(kernel->regions);
     free(kernel->anchor);
     free(kernel->frames);
     symlist_free(&kernel->symbols);

@@ -8,8 +8,8 @@ struct kernel {
     struct profile *profile;
     const struct files *files;
 
-    struct kernel_part *parts; /* the image and its modules */
-    size_t part_count, part_capacity;
+    struct kernel_region *regions; /* the image and its modules */
+    size_t region_count, region_capacity;
     struct build_id build_id;
     char *anchor; /* a symbol whose recorded address is known, to undo KASLR */
     uint64_t anchor_address;

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Newer than the kernel headers that the command may be built with. */
+/* The kernel headers that the command is built with may lack these flags. */
 enum { FORMAT_LOST = 1 << 4, BRANCH_HW_INDEX = 1 << 17, BRANCH_COUNTERS = 1 << 19 };
 
 enum record_status record_read(struct store *store, uint64_t position, struct record *record)
@@ -28,7 +28,7 @@ enum record_status record_read(struct store *store, uint64_t position, struct re
     return RECORD_READ;
 }
 
-/* For a recording that was cut off before perf wrote its own names. */
+/* An event's name in a recording that was cut off before perf wrote the names. */
 static char *default_name(const struct perf_event_attr *attr)
 {
     static const char *const hardware[] = {"cycles",       "instructions", "cache-references",
@@ -90,7 +90,8 @@ bool event_has_lbr_calls(const struct event *event)
            (event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
 }
 
-/* A sample's fields are counted from its start. Other records end with some of the same. */
+/* Reads the word that follows the fields in `before` in a sample, or that precedes the fields in
+ * `after` at the end of any other record. `type` says which fields are present. */
 static bool find_word(const struct record *record, uint64_t type, uint64_t before, uint64_t after,
                       uint64_t *word)
 {

@@ -40,7 +40,7 @@ static inline uint64_t word_at(const uint8_t *words, size_t index)
 
 enum record_status { RECORD_READ, RECORD_ABSENT, RECORD_DAMAGED };
 
-/* The body is valid until the next call on the store. */
+/* The record's body is valid until the next call on the store. */
 enum record_status record_read(struct store *store, uint64_t position, struct record *record);
 
 struct event {
@@ -70,12 +70,10 @@ void events_free(struct events *events);
 
 void event_rename(struct event *event, const char *name);
 
-/* Its branch stack is the processor's record of the calls in progress. */
+/* Whether the event's branch stack is the processor's record of the calls in progress. */
 bool event_has_lbr_calls(const struct event *event);
 
-/* The following take the kernel's records, and need at least one event. */
-
-/* Leaves `time` alone if the record has none. */
+/* Takes a kernel's record, and needs at least one event. Leaves `time` alone if there is none. */
 void record_time(const struct events *events, const struct record *record, uint64_t *time);
 
 struct sample {
@@ -93,4 +91,5 @@ struct sample {
     bool stack_filled; /* the copy took all the room that it was given */
 };
 
+/* Takes a PERF_RECORD_SAMPLE, and needs at least one event. */
 void record_sample(const struct events *events, const struct record *record, struct sample *sample);

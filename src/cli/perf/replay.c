@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* Newer than the kernel headers that the command may be built with. */
+/* The kernel headers that the command is built with may lack these flags. */
 enum { MISC_FORK_WITHOUT_MAPPINGS = 1 << 13, MISC_MMAP_BUILD_ID = 1 << 14 };
 
 enum { PROGRESS_SAMPLES = 1024, PROGRESS_MILLISECONDS = 200 };
@@ -37,7 +37,7 @@ static void on_mmap(struct replay *replay, const struct record *record)
     } else if (mode <= PERF_RECORD_MISC_USER) {
         struct target *target = &tasks_process(&replay->tasks, mapping.pid)->now;
         files_map(&replay->files, target->space, &mapping);
-        target->epoch = 0;
+        target->revision = 0;
     }
 }
 
@@ -141,7 +141,7 @@ static void on_record(void *arg, const struct record *record)
     }
 }
 
-static void describe_profile(struct replay *replay)
+static void finish_profile(struct replay *replay)
 {
     struct profile *profile = &replay->profile;
     const struct events *events = &replay->recording.events;
@@ -193,7 +193,7 @@ struct replay *replay_recording(int fd, const char *symfs, const char *event)
         recording_fail(recording, xstrdup("it is of a 32-bit program, and unspool knows x86_64 "
                                           "only; use 'perf report'"));
     else
-        describe_profile(replay);
+        finish_profile(replay);
     return replay;
 }
 

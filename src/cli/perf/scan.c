@@ -1,6 +1,6 @@
 #include "cli/perf/scan.h"
 #include "cli/alloc.h"
-#include "cli/perf/order.h"
+#include "cli/perf/sorter.h"
 #include "config.h"
 
 #include <errno.h>
@@ -94,7 +94,7 @@ static bool unpack(struct scan *scan, const uint8_t *bytes, size_t size)
     if (!scan->decompressor)
         die("out of memory");
 
-    /* Delivering a record may reuse the memory in which this one lies. */
+    /* Delivering a record may reuse the memory in which `bytes` lie. */
     void *copy = xmemdup(bytes, size);
     ZSTD_inBuffer input = {copy, size, 0};
     bool good = true;

@@ -73,7 +73,7 @@ static bool has_context(const struct sample *sample, uint64_t context, struct ch
     return end > first;
 }
 
-/* Returns whether the chain is there and was not cut at the kernel's limit. */
+/* Returns whether the kernel's chain is there and was not cut at the kernel's limit. */
 static bool push_kernel(struct stacks *stacks, const struct sample *sample)
 {
     struct chain chain;
@@ -212,8 +212,8 @@ static enum outcome push_lbr(struct stacks *stacks, struct target *target,
     return outermost && is_root(stacks, target, outermost) ? OUTCOME_WHOLE : OUTCOME_LBR_ENDS;
 }
 
-/* Whether the kernel was asked for the user part, so that its absence means that there is none. */
-static bool would_show_user_part(const struct sample *sample)
+/* Whether the kernel was asked for user frames, so that a sample without them has none. */
+static bool would_show_user_frames(const struct sample *sample)
 {
     const struct perf_event_attr *attr = &sample->event->attr;
     if (attr->sample_type & PERF_SAMPLE_REGS_USER)
@@ -237,7 +237,7 @@ static enum outcome push_sample(struct stacks *stacks, const struct sample *samp
     bool kernel_whole = push_kernel(stacks, sample);
     uint64_t ip = user_ip(sample);
     bool lbr = event_has_lbr_calls(sample->event);
-    if (!ip && kernel_whole && !(lbr && sample->branch_count) && would_show_user_part(sample))
+    if (!ip && kernel_whole && !(lbr && sample->branch_count) && would_show_user_frames(sample))
         return OUTCOME_WHOLE; /* a kernel thread */
 
     struct target *target = target_of(stacks, sample, ip);

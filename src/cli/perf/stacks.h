@@ -32,8 +32,8 @@ struct stacks {
 
     uint64_t outcomes[OUTCOME_COUNT];
     uint64_t guessed;       /* whole stacks with an inferred frame */
-    uint64_t snapshots;     /* 64-bit ones in known code */
-    uint32_t smallest_copy; /* that proved too small */
+    uint64_t snapshots;     /* stack copies of 64-bit threads in known code */
+    uint32_t smallest_copy; /* the smallest size of stack copy that a walk ran out of */
 
     struct intern outermost; /* frames that have ended a recorded chain */
     bool *is_root;           /* numbered as `outermost` */

@@ -19,10 +19,10 @@ struct store {
     bool regular;
     uint64_t size, released;
 
-    uint8_t *map;   /* of a regular file, if it can be mapped */
-    size_t touched; /* bytes of it asked for since its pages were last given back */
+    uint8_t *map;   /* a regular file's bytes, if it can be mapped */
+    size_t touched; /* bytes of `map` read since its pages were last given back */
 
-    uint8_t *ring;       /* the newest bytes of any other stream */
+    uint8_t *ring;       /* the newest bytes of a stream that is no regular file */
     uint64_t ring_start; /* older bytes are in `file` */
 
     uint8_t copy[STORE_LARGEST_GET]; /* of bytes that are not in memory in one piece */

@@ -17,14 +17,14 @@ void store_close(struct store *store);
 /* The length of a regular file, and 0 for anything else. */
 uint64_t store_file_size(const struct store *store);
 
-/* Whether the stream has these bytes. It waits for a pipe. */
+/* Whether the stream has `size` bytes at `position`. Waits for a pipe to deliver them. */
 bool store_has(struct store *store, uint64_t position, uint64_t size);
 
 /* At most STORE_LARGEST_GET bytes, valid until the next call on this store; null if they are
  * absent. */
 const uint8_t *store_get(struct store *store, uint64_t position, size_t size);
 
-/* A hint that these bytes will soon be read. */
+/* A hint that the bytes at `position` will soon be read. */
 void store_prefetch(const struct store *store, uint64_t position, size_t size);
 
 /* Any number of bytes, as a new allocation; null if they are absent. */

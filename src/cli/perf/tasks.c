@@ -6,11 +6,11 @@
 
 /* Processes and threads draw their ids from one set. */
 struct task {
-    struct process *process; /* that has this id as its pid, or null */
-    uint64_t thread_of;      /* the serial of the process that counts it as a thread, or 0 */
+    struct process *process; /* the process whose pid is the task's id, or null */
+    uint64_t thread_of;      /* the serial of the process that the task is a thread of, or 0 */
 };
 
-/* The pointer is valid until the next call. */
+/* The result is valid until the next call of task_of. */
 static struct task *task_of(struct tasks *tasks, uint32_t id)
 {
     uint32_t known = tasks->ids.count, index = intern_add(&tasks->ids, &id, sizeof id);

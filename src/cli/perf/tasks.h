@@ -2,13 +2,13 @@
 #pragma once
 #include "cli/profile/symbolize.h"
 
-/* A process is sampled for a moment after its exit record, so this many are kept a while longer. */
+/* A process is sampled for a moment after its exit record, so the latest to exit are kept. */
 enum { EXITED_PROCESSES_KEPT = 256 };
 
 struct process {
     struct target now;
     struct target before_exec; /* its space may be null */
-    uint64_t serial;           /* tells it from an earlier program with this pid */
+    uint64_t serial;           /* tells the process from an earlier one with its pid */
     uint32_t threads;
 };
 

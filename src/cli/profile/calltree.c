@@ -10,7 +10,7 @@ struct member {
     const uint32_t *frame;
     uint64_t samples;
     uint32_t frames_left;
-    uint32_t group; /* while it is being split */
+    uint32_t group; /* the member's new group, during `split` */
 };
 
 /* Stacks that have the same names as far as some node. */
@@ -30,7 +30,7 @@ struct builder {
     size_t pending_count, pending_capacity;
 };
 
-/* Both orders are reversed, since the last group is taken first. */
+/* Siblings are sorted in reverse, since the last group is taken first. */
 static int by_name(const void *left, const void *right)
 {
     const struct group *a = left, *b = right;
@@ -78,7 +78,7 @@ static void split(struct builder *builder, size_t first, size_t count, uint32_t 
             group->count++;
         }
     }
-    /* Each group's part of the range is filled from its end. */
+    /* Each group's share of the range is filled from its end. */
     for (size_t i = base; i < builder->pending_count; i++)
         builder->pending[i].first = first += builder->pending[i].count;
     for (size_t i = 0; i < going_on; i++)

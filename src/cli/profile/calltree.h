@@ -13,7 +13,7 @@ struct call_node {
     uint32_t name;  /* string */
     uint32_t depth; /* 0 at the top */
     uint64_t total; /* samples that pass through this node */
-    uint64_t self;  /* those that end here */
+    uint64_t self;  /* samples that end at this node */
 };
 
 /* In preorder: each node is followed by its descendants. */

@@ -3,8 +3,8 @@
 #pragma once
 #include "cli/intern.h"
 
-/* A part of a file. Processes that load it at different addresses share one record, and its frames
- * are given the addresses that they have in the first. */
+/* A range of a file. Processes that load it at different addresses share one mapping, whose frames
+ * have the addresses of the first such process. */
 struct profile_mapping {
     uint64_t start, size, offset;
     uint32_t path;     /* string */
@@ -27,7 +27,7 @@ struct profile_stack {
 
 /* Zero it to start. */
 struct profile {
-    /* Whoever makes the profile fills these in, and keeps the strings alive. */
+    /* Whoever makes the profile sets `title` to `duration`, and keeps their strings alive. */
     const char *title;   /* the command or recording; may be null */
     const char *event;   /* "cpu", "page-faults"; null if the samples are of several kinds */
     const char *unit;    /* of the period: "nanoseconds" or "count" */
@@ -51,7 +51,7 @@ static inline const char *profile_string(const struct profile *profile, uint32_t
     return intern_key(&profile->strings, id);
 }
 
-/* These return the index of an equal record if there is one already. */
+/* Adding a string, mapping or frame gives its index: that of an equal one, if there is one. */
 uint32_t profile_add_string(struct profile *profile, const char *text);
 uint32_t profile_take_string(struct profile *profile, char *text); /* frees the text */
 uint32_t profile_add_mapping(struct profile *profile, const struct profile_mapping *mapping);

@@ -17,7 +17,7 @@ enum {
     BASELINE = 12,
     PADDING = 3,
     TITLE_LETTERS = 100,
-    MOST_BOXES = 50000 /* a browser crawls beyond this */
+    MOST_BOXES = 50000 /* a browser crawls with more */
 };
 #define LETTER_WIDTH 6.7 /* of the 11-pixel monospace font */
 

@@ -12,17 +12,17 @@
 
 enum { FEWEST_PAIRS = 1 << 11, MOST_PAIRS = 1 << 15, MAPPING_SLOTS = 1 << 8 };
 
-/* Tables of bounded size serve all processes; an epoch is one state of one space. */
+/* Tables of bounded size serve all processes; a revision is one state of one space. */
 struct cached {
     uint64_t address;
-    uint32_t epoch, index;
+    uint32_t revision, index;
 };
 
 struct symbolizer {
     struct profile *profile;
     struct cached (*frames)[2], mappings[MAPPING_SLOTS];
     size_t pair_count, misses;
-    uint32_t epochs;
+    uint32_t revisions;
 
     struct intern symbols;
     struct {
@@ -40,14 +40,14 @@ struct symbolizer {
 };
 
 static struct cached *pair_for(const struct symbolizer *symbolizer, uint64_t address,
-                               uint32_t epoch)
+                               uint32_t revision)
 {
-    return symbolizer->frames[(hash_word(0, address) + epoch) & (symbolizer->pair_count - 1)];
+    return symbolizer->frames[(hash_word(0, address) + revision) & (symbolizer->pair_count - 1)];
 }
 
 static void remember(struct symbolizer *symbolizer, struct cached frame)
 {
-    struct cached *pair = pair_for(symbolizer, frame.address, frame.epoch);
+    struct cached *pair = pair_for(symbolizer, frame.address, frame.revision);
     pair[1] = pair[0];
     pair[0] = frame;
 }
@@ -62,7 +62,7 @@ static void resize(struct symbolizer *symbolizer, size_t pair_count)
     symbolizer->pair_count = pair_count;
     for (size_t i = 0; i < old_count; i++)
         for (int way = 1; way >= 0; way--)
-            if (old[i][way].epoch)
+            if (old[i][way].revision)
                 remember(symbolizer, old[i][way]);
     free(old);
 }
@@ -141,7 +141,7 @@ static uint32_t mapping_of(struct symbolizer *symbolizer, const struct target *t
                            const struct unspool_location *location, uint64_t address)
 {
     struct cached *slot = &symbolizer->mappings[hash_word(0, location->map_start) % MAPPING_SLOTS];
-    if (slot->address == location->map_start && slot->epoch == target->epoch)
+    if (slot->address == location->map_start && slot->revision == target->revision)
         return slot->index;
 
     struct profile *profile = symbolizer->profile;
@@ -154,7 +154,8 @@ static uint32_t mapping_of(struct symbolizer *symbolizer, const struct target *t
     };
     mapping.build_id =
         profile_take_string(profile, hex_text(location->build_id, location->build_id_size));
-    *slot = (struct cached){mapping.start, target->epoch, profile_add_mapping(profile, &mapping)};
+    *slot =
+        (struct cached){mapping.start, target->revision, profile_add_mapping(profile, &mapping)};
     return slot->index;
 }
 
@@ -191,25 +192,25 @@ static uint32_t look_up(struct symbolizer *symbolizer, const struct target *targ
     return profile_add_frame(profile, &frame);
 }
 
-static uint32_t new_epoch(struct symbolizer *symbolizer)
+static uint32_t new_revision(struct symbolizer *symbolizer)
 {
-    if (symbolizer->epochs == UINT32_MAX)
+    if (symbolizer->revisions == UINT32_MAX)
         die("the mappings changed too often; record for a shorter time");
-    return ++symbolizer->epochs;
+    return ++symbolizer->revisions;
 }
 
 uint32_t symbolize(struct symbolizer *symbolizer, struct target *target, uint64_t address)
 {
-    if (target->epoch == 0)
-        target->epoch = new_epoch(symbolizer);
-    const struct cached *pair = pair_for(symbolizer, address, target->epoch);
+    if (target->revision == 0)
+        target->revision = new_revision(symbolizer);
+    const struct cached *pair = pair_for(symbolizer, address, target->revision);
     for (int i = 0; i < 2; i++)
-        if (pair[i].address == address && pair[i].epoch == target->epoch)
+        if (pair[i].address == address && pair[i].revision == target->revision)
             return pair[i].index;
 
     if (++symbolizer->misses > symbolizer->pair_count && symbolizer->pair_count < MOST_PAIRS)
         resize(symbolizer, 4 * symbolizer->pair_count);
     uint32_t frame = look_up(symbolizer, target, address);
-    remember(symbolizer, (struct cached){address, target->epoch, frame});
+    remember(symbolizer, (struct cached){address, target->revision, frame});
     return frame;
 }

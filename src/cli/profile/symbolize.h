@@ -11,8 +11,8 @@ struct symbolizer;
 
 struct target {
     unspool_space *space;
-    int pid;        /* names the perf-PID.map of its generated code; 0 for none */
-    uint32_t epoch; /* the symbolizer's: set it to 0 at first, and whenever the space changes */
+    int pid;           /* names the perf-PID.map of its generated code; 0 for none */
+    uint32_t revision; /* for the symbolizer; zero it at first, and whenever `space` changes */
 };
 
 struct symbolizer *symbolizer_new(struct profile *profile);

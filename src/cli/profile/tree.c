@@ -11,7 +11,7 @@ enum { GUIDE_WIDTH = 3 };
 
 struct level {
     uint64_t unseen; /* samples of the node's children that are still to be printed */
-    size_t indent;   /* of those children, in columns */
+    size_t indent;   /* of the node's children, in columns */
     bool forks;      /* there is more than one child, or some samples end at the node */
 };
 

@@ -31,7 +31,7 @@ enum { OPTION_FORMAT = 0x100, OPTION_ORDER, OPTION_AFTER_WRITER };
     {"order", required_argument, NULL, OPTION_ORDER}
 /* clang-format on */
 
-/* Takes one of those options, and dies if its value is wrong. */
+/* Takes one of WRITER_OPTIONS, and dies if its value is wrong. */
 void writer_option(struct writer *writer, int option, const char *value);
 
 /* Settles the format: --format, else the path's ending, else the one named `fallback`. With no -o

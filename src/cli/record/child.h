@@ -7,7 +7,7 @@
 struct child {
     pid_t pid;
     sigset_t watched;
-    /* Once it has ended: */
+    /* Once the command has ended: */
     int status;
     struct rusage usage;
 };
@@ -15,7 +15,7 @@ struct child {
 /* Exits as a shell would if the command cannot be run. */
 void child_start(struct child *child, char **command);
 
-/* Passes signals on for at most that long. Returns true if the command has ended. */
+/* Passes signals on for at most `nanoseconds`. Returns true if the command has ended. */
 bool child_wait(struct child *child, long nanoseconds);
 
 /* Returns the command's exit status, or dies of the signal that it died of. */

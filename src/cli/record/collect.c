@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LIVE_SLOTS = 16, MOST_WARNINGS = 5, MOST_SEGMENTS = MAX_MESSAGE / sizeof(struct segment) };
+enum { LIVE_SLOTS = 16, MOST_WARNINGS = 5, MOST_SEGMENTS = MAX_PACKET / sizeof(struct segment) };
 
 /* Marks an index into `strays`, in a stack that has yet to be named. */
 #define STRAY UINT32_C(0x80000000)
@@ -97,7 +97,7 @@ static struct module open_module(const struct segment *segment, int pid)
 }
 
 /* Fills in `uses` and returns how many there are, or -1. */
-static int read_segments(struct collector *collector, const struct message *sample)
+static int read_segments(struct collector *collector, const struct packet *sample)
 {
     int count = 0;
     for (size_t at = segments_offset(sample->frames); at < sample->size; count++) {
@@ -127,8 +127,8 @@ static bool locate(const struct target *target, uint64_t address, struct unspool
            unspool_space_locate(target->space, address, location, sizeof *location) == 0;
 }
 
-/* Before glibc 2.35, and with musl, the sampler cannot place what dlopen loaded. The process can.
- */
+/* Before glibc 2.35, and with musl, the sampler cannot place what dlopen loaded, so the address is
+ * looked up in the live process. */
 static uint32_t name_stray(struct collector *collector, int pid, uint64_t address)
 {
     struct stray stray = {pid, address};
@@ -160,7 +160,7 @@ static uint32_t name_address(struct collector *collector, int use_count, int pid
     return name_stray(collector, pid, address);
 }
 
-bool collector_add(struct collector *collector, const struct message *sample)
+bool collector_add(struct collector *collector, const struct packet *sample)
 {
     size_t depth = sample->frames;
     if (depth > MAX_FRAMES || segments_offset(depth) > sample->size)

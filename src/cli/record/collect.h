@@ -10,7 +10,7 @@ struct collector;
 struct collector *collector_new(struct profile *profile);
 
 /* Returns false if the sample is malformed. */
-bool collector_add(struct collector *collector, const struct message *sample);
+bool collector_add(struct collector *collector, const struct packet *sample);
 
 /* Completes the profile, warns of files that could not be read, and frees the collector. */
 void collector_finish(struct collector *collector);

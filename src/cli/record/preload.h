@@ -1,11 +1,11 @@
 /* Finding the libraries that the command loads into other programs, and getting them loaded. */
 #pragma once
 
-/* New strings. They look in the build tree, then where the installation has been moved to, then
- * where it was made, and die if there is nothing. */
+/* A path, as a new string: in the build tree, else where the installation has been moved to, else
+ * where it was made. Dies if there is nothing. */
 char *find_sampler(void);
 char *find_drop_in_folder(void);
 
-/* Add to the environment, and keep what the user has there. */
+/* Add to LD_PRELOAD and to LD_LIBRARY_PATH, and keep what the user has there. */
 void preload_library(const char *path);
 void search_folder_first(const char *path);

@@ -5,11 +5,11 @@
 
 struct program {
     char path[PATH_MAX];   /* of the ELF file: for a script, its interpreter */
-    char loader[PATH_MAX]; /* empty if it has none */
-    /* Why no library can be loaded into it, as in "is statically linked". Null if one can, or if
-     * the file cannot be examined. */
+    char loader[PATH_MAX]; /* empty if the program has none */
+    /* Why no library can be loaded into the program, as in "is statically linked". Null if one
+     * can, or if the file cannot be examined. */
     const char *obstacle;
-    bool foreign; /* its loader would try, and fail */
+    bool foreign; /* the program's loader would try to load our library, and fail */
 };
 
 /* A name without a slash is looked for in PATH. */

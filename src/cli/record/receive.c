@@ -20,7 +20,7 @@ void receiver_open(struct receiver *receiver, int64_t period)
     int id = shmget(IPC_PRIVATE, size, SHM_NORESERVE | 0600);
     struct channel *channel = id < 0 ? (void *)-1 : shmat(id, NULL, 0);
     int error = errno;
-    /* It can still be attached, and goes away with its last user, however we end. */
+    /* The segment can still be attached, and goes away with its last user, however we end. */
     shmctl(id, IPC_RMID, NULL);
     if (channel == (void *)-1)
         die("cannot get %zu MiB of System V shared memory: %s; see kernel.shmmax and kernel.shmmni",
@@ -30,7 +30,7 @@ void receiver_open(struct receiver *receiver, int64_t period)
     channel->period = period;
     channel->lane_count = lanes;
     *receiver = (struct receiver){channel, id, lanes, xcalloc(lanes, sizeof *receiver->writers),
-                                  xcalloc(MAX_MESSAGE + 1, 1)};
+                                  xcalloc(MAX_PACKET + 1, 1)};
     char *setting = xformat("%d:%" PRIu64, id, channel->cookie);
     setenv(CHANNEL_VARIABLE, setting, 1);
     free(setting);
@@ -44,7 +44,7 @@ static void drain_lane(struct receiver *receiver, struct lane *lane, receive_fn 
         const uint8_t *bytes = &lane->bytes[read % LANE_SIZE];
         uint32_t size;
         memcpy(&size, bytes, sizeof size);
-        if (size < sizeof(struct message) || size > MAX_MESSAGE || size > written - read ||
+        if (size < sizeof(struct packet) || size > MAX_PACKET || size > written - read ||
             written - read > LANE_SIZE) {
             receiver->channel->dropped++;
             lane->read = written;

@@ -9,14 +9,14 @@ struct receiver {
     int id;
     uint32_t lane_count;
     int32_t *writers; /* who held each lane at the last look */
-    struct message *copy;
+    struct packet *copy;
 };
 
 /* Makes a channel, and names it in the environment. */
 void receiver_open(struct receiver *receiver, int64_t period);
 
-/* The message is a private copy, with a valid size and a zero byte after it. */
-typedef void receive_fn(void *arg, const struct message *message);
+/* The packet is a private copy, with a valid size and a zero byte after it. */
+typedef void receive_fn(void *arg, const struct packet *packet);
 
 /* Hands over what has arrived. */
 void receiver_drain(struct receiver *receiver, receive_fn *receive, void *arg);

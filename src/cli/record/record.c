@@ -38,13 +38,13 @@ enum {
     END_COUNT = 32
 };
 
-struct recording {
+struct sampling {
     struct profile profile;
     struct collector *collector;
     uint64_t ends[END_COUNT]; /* samples, by how their walks ended */
     uint64_t damaged;
     struct intern examined; /* names of programs */
-    /* They wait until the end, to keep out of the command's own output. */
+    /* Warnings wait until the end, to keep out of the command's own output. */
     struct intern warnings;
 };
 
@@ -57,38 +57,38 @@ static long parse_frequency(const char *text)
     return frequency;
 }
 
-static void add_warning(struct recording *recording, char *text)
+static void add_warning(struct sampling *sampling, char *text)
 {
-    intern_add(&recording->warnings, text, strlen(text));
+    intern_add(&sampling->warnings, text, strlen(text));
     free(text);
 }
 
-static void examine(struct recording *recording, const char *name)
+static void examine(struct sampling *sampling, const char *name)
 {
-    uint32_t known = recording->examined.count;
-    if (intern_add(&recording->examined, name, strlen(name)) != known)
+    uint32_t known = sampling->examined.count;
+    if (intern_add(&sampling->examined, name, strlen(name)) != known)
         return;
     struct program program;
     program_examine(name, &program);
     if (program.obstacle)
-        add_warning(recording, xformat("%s %s, so it cannot be sampled; " USE_PERF, program.path,
-                                       program.obstacle));
+        add_warning(sampling, xformat("%s %s, so it cannot be sampled; " USE_PERF, program.path,
+                                      program.obstacle));
 }
 
-static void receive(void *arg, const struct message *message)
+static void receive(void *arg, const struct packet *packet)
 {
-    struct recording *recording = arg;
-    const char *name = (const char *)(message + 1);
-    if (message->kind == MESSAGE_EXEC)
-        examine(recording, name);
-    else if (message->kind == MESSAGE_SIGPROF)
+    struct sampling *sampling = arg;
+    const char *name = (const char *)(packet + 1);
+    if (packet->kind == PACKET_EXEC)
+        examine(sampling, name);
+    else if (packet->kind == PACKET_SIGPROF)
         add_warning(
-            recording,
+            sampling,
             xformat("%s takes SIGPROF for itself; if samples are missing, " USE_PERF, name));
-    else if (message->end < END_COUNT && collector_add(recording->collector, message))
-        recording->ends[message->end] += message->count;
+    else if (packet->end < END_COUNT && collector_add(sampling->collector, packet))
+        sampling->ends[packet->end] += packet->count;
     else
-        recording->damaged++;
+        sampling->damaged++;
 }
 
 static uint64_t now(clockid_t clock)
@@ -151,24 +151,24 @@ static void print_hottest(const struct profile *profile)
     free(functions);
 }
 
-static void print_counts(const struct recording *recording, const char *destination)
+static void print_counts(const struct sampling *sampling, const char *destination)
 {
-    const struct profile *profile = &recording->profile;
+    const struct profile *profile = &sampling->profile;
     if (!profile->samples) {
         notice("no samples in %s: the command used too little CPU time", destination);
         return;
     }
     print_hottest(profile);
     /* Rounded down, so that 100% means all. */
-    uint64_t whole = recording->ends[UNSPOOL_END_ROOT] * 10000 / profile->samples;
+    uint64_t whole = sampling->ends[UNSPOOL_END_ROOT] * 10000 / profile->samples;
     notice("wrote %s: %" PRIu64 " samples (%.2f s of CPU time), %.2f%% reached the root",
            destination, profile->samples, (double)(profile->samples * profile->period) / SECOND,
            (double)whole / 100);
     for (int end = 0; end < END_COUNT; end++) {
-        if (end == UNSPOOL_END_FULL && recording->ends[end])
-            notice("%" PRIu64 " did not: deeper than %d frames", recording->ends[end], MAX_FRAMES);
-        else if (end != UNSPOOL_END_ROOT && recording->ends[end])
-            notice("%" PRIu64 " did not: %s", recording->ends[end], unspool_end_text(end));
+        if (end == UNSPOOL_END_FULL && sampling->ends[end])
+            notice("%" PRIu64 " did not: deeper than %d frames", sampling->ends[end], MAX_FRAMES);
+        else if (end != UNSPOOL_END_ROOT && sampling->ends[end])
+            notice("%" PRIu64 " did not: %s", sampling->ends[end], unspool_end_text(end));
     }
 }
 
@@ -177,10 +177,10 @@ static double seconds(struct timeval time)
     return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
 
-static void print_losses(const struct recording *recording, const struct channel *channel,
+static void print_losses(const struct sampling *sampling, const struct channel *channel,
                          const struct rusage *usage)
 {
-    uint64_t dropped = channel->dropped + recording->damaged, untimed = channel->untimed;
+    uint64_t dropped = channel->dropped + sampling->damaged, untimed = channel->untimed;
     if (dropped)
         warning("%" PRIu64 " samples were dropped: they came faster than they could be read, "
                 "or the program overwrote them",
@@ -190,19 +190,19 @@ static void print_losses(const struct recording *recording, const struct channel
                 untimed);
 
     /* Whatever else hid a program from the sampler shows in the totals. */
-    double period = (double)recording->profile.period / SECOND;
-    double sampled = (double)(recording->profile.samples + dropped) * period;
+    double period = (double)sampling->profile.period / SECOND;
+    double sampled = (double)(sampling->profile.samples + dropped) * period;
     double used = seconds(usage->ru_utime) + seconds(usage->ru_stime);
-    if (sampled < 0.8 * used - 0.1 - 10 * period && !untimed && !recording->warnings.count)
+    if (sampled < 0.8 * used - 0.1 - 10 * period && !untimed && !sampling->warnings.count)
         warning("the samples cover %.2f s of %.2f s of CPU time; the rest was spent starting "
                 "programs, or where SIGPROF cannot reach; to see it, " USE_PERF,
                 sampled, used);
 }
 
-static void record(struct recording *recording, struct receiver *receiver, struct child *child,
+static void record(struct sampling *sampling, struct receiver *receiver, struct child *child,
                    char **command)
 {
-    struct profile *profile = &recording->profile;
+    struct profile *profile = &sampling->profile;
     struct program program;
     program_examine(command[0], &program);
     char *sampler = find_sampler();
@@ -210,19 +210,19 @@ static void record(struct recording *recording, struct receiver *receiver, struc
         preload_library(sampler);
     free(sampler);
     receiver_open(receiver, (int64_t)profile->period);
-    recording->collector = collector_new(profile);
-    examine(recording, command[0]);
+    sampling->collector = collector_new(profile);
+    examine(sampling, command[0]);
 
     uint64_t start = now(CLOCK_MONOTONIC);
     profile->start_time = now(CLOCK_REALTIME);
     child_start(child, command);
     while (!child_wait(child, POLL_INTERVAL))
-        receiver_drain(receiver, receive, recording);
+        receiver_drain(receiver, receive, sampling);
     profile->duration = now(CLOCK_MONOTONIC) - start;
 
     unsigned long survivors = receiver_stop(receiver);
-    receiver_drain(receiver, receive, recording);
-    collector_finish(recording->collector);
+    receiver_drain(receiver, receive, sampling);
+    collector_finish(sampling->collector);
     if (survivors)
         notice("%lu of the command's processes outlived it, and are no longer sampled", survivors);
 }
@@ -244,28 +244,27 @@ int record_main(int argc, char **argv)
     writer_prepare(&writer, "svg", "unspool");
 
     char *title = join(argv + optind);
-    struct recording recording = {
-        .profile = {.title = title, .event = "cpu", .unit = "nanoseconds"}};
+    struct sampling sampling = {.profile = {.title = title, .event = "cpu", .unit = "nanoseconds"}};
     struct receiver receiver;
     struct child child;
-    recording.profile.period = (uint64_t)(SECOND / frequency);
-    record(&recording, &receiver, &child, argv + optind);
+    sampling.profile.period = (uint64_t)(SECOND / frequency);
+    record(&sampling, &receiver, &child, argv + optind);
 
     if (receiver.channel->programs) {
-        writer_write(&writer, &recording.profile);
-        print_counts(&recording, writer.output.name);
+        writer_write(&writer, &sampling.profile);
+        print_counts(&sampling, writer.output.name);
     } else {
         notice("nothing was written to %s: no program loaded the sampler", writer.output.name);
         free(writer.output.target);
     }
-    for (uint32_t i = 0; i < recording.warnings.count; i++)
-        warning("%s", (const char *)intern_key(&recording.warnings, i));
-    print_losses(&recording, receiver.channel, &child.usage);
+    for (uint32_t i = 0; i < sampling.warnings.count; i++)
+        warning("%s", (const char *)intern_key(&sampling.warnings, i));
+    print_losses(&sampling, receiver.channel, &child.usage);
 
     receiver_free(&receiver);
-    intern_free(&recording.examined);
-    intern_free(&recording.warnings);
-    profile_free(&recording.profile);
+    intern_free(&sampling.examined);
+    intern_free(&sampling.warnings);
+    profile_free(&sampling.profile);
     free(title);
     return child_finish(&child);
 }

@@ -87,7 +87,7 @@ static void preload_all(const char *folder)
             preload_library(path);
         free(path);
     }
-    /* Otherwise AddressSanitizer refuses to start behind them. */
+    /* Otherwise AddressSanitizer refuses to start behind the preloaded libraries. */
     const char *old = getenv("ASAN_OPTIONS");
     char *options = xformat("verify_asan_link_order=0:%s", old ? old : "");
     setenv("ASAN_OPTIONS", options, 1);

@@ -49,8 +49,8 @@ static enum halt_result await_stop(struct task *task, int tid, int *status)
     return HALT_STUCK;
 }
 
-/* Most system calls start again by themselves after a stop. These fail with EINTR, the socket calls
- * if they have a timeout, and have then done nothing: see signal(7). */
+/* Most system calls start again by themselves after a stop. Those listed here fail with EINTR (the
+ * socket calls if they have a timeout), and have then done nothing: see signal(7). */
 static bool can_be_repeated(unsigned long long number)
 {
     enum { IO_PGETEVENTS = 333, IO_URING_ENTER = 426, EPOLL_PWAIT2 = 441 };

@@ -13,10 +13,10 @@ struct task {
     char name[64];
     char state; /* the letter that ps shows */
     int tracer;
-    unsigned long switches; /* how often it has left a processor */
+    unsigned long switches; /* how often the thread has left a processor */
 };
 
-/* Both are false if the thread has ended. Close a task in either case. */
+/* task_open and task_update are false if the thread has ended. The task must still be closed. */
 bool task_open(struct task *task, int pid, int tid);
 bool task_update(struct task *task);
 void task_close(struct task *task);

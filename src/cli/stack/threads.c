@@ -90,7 +90,7 @@ struct capture {
     int pid;
     int *tids;
     size_t count, next;
-    unspool_space *copy_only; /* the same space, without the process's memory */
+    unspool_space *copy_only; /* the process's mappings, without the process's memory */
     bool wanted_more;
 };
 

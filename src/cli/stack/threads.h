@@ -6,7 +6,7 @@
 struct thread {
     int tid;
     char *name;    /* null if it is not known */
-    char *problem; /* why it could not be stopped, or null */
+    char *problem; /* why the thread could not be stopped, or null */
     uint64_t *ips;
     uint8_t *flags;
     int count;
@@ -19,7 +19,7 @@ struct threads {
     size_t count, capacity;
 };
 
-/* Each fills a zeroed struct with at least one thread, or dies with the cause and the remedy. */
+/* Fill a zeroed `threads` with at least one thread, or die with the cause and the remedy. */
 void threads_of_process(struct threads *threads, int pid);
 void threads_of_core(struct threads *threads, const char *path);
 

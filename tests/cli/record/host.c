@@ -250,7 +250,7 @@ static void scribble(void)
     struct channel *channel = shmat((int)strtol(setting, NULL, 10), NULL, 0);
     struct lane *lane = &channel->lanes[channel->lane_count - 1];
     lane->writer = lane[-1].writer = getpid();
-    const struct message lies[] = {
+    const struct packet lies[] = {
         {.size = 256, .frames = UINT32_MAX},
         {.size = 256, .frames = 100},
         {.size = 256, .frames = 1},

@@ -27,7 +27,7 @@ check_equal "a pending SIGPROF does not kill the next program" 0 "$status"
 
 record ./host scribble
 check_work "a damaged channel" 0
-check_match "its damaged messages are counted" ' 5 samples were dropped' err
+check_match "its damaged packets are counted" ' 5 samples were dropped' err
 
 record ./host _exit 42
 check_work _exit 42

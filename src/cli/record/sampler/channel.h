@@ -1,8 +1,8 @@
 /* The shared memory through which sampled programs reach `unspool record`.
  *
  * It is a System V segment, so a program needs no descriptor and no path to find it, and what was
- * written survives the writer. Every message stands alone: the reader tracks no processes and no
- * order, and a lost message spoils no other. */
+ * written survives the writer. Every packet stands alone: the reader tracks no processes and no
+ * order, and a lost packet spoils no other. */
 #pragma once
 #include <stdatomic.h>
 #include <stddef.h>
@@ -13,18 +13,18 @@
 
 enum {
     MAX_FRAMES = 16384,
-    MAX_MESSAGE = MAX_FRAMES * 9 + 32768,
+    MAX_PACKET = MAX_FRAMES * 9 + 32768,
     MAX_BUILD_ID = 32,
     LANE_SIZE = 1 << 19
 };
 
-enum message_kind {
-    MESSAGE_SAMPLE, /* then `frames` addresses, as many flag bytes, padding, and segments */
-    MESSAGE_EXEC,   /* then the name of a program that is about to be run */
-    MESSAGE_SIGPROF /* then the path of a program that uses SIGPROF itself */
+enum packet_kind {
+    PACKET_SAMPLE, /* then `frames` addresses, as many flag bytes, padding, and segments */
+    PACKET_EXEC,   /* then the name of a program that is about to be run */
+    PACKET_SIGPROF /* then the path of a program that uses SIGPROF itself */
 };
 
-struct message {
+struct packet {
     uint32_t size; /* with what follows; a multiple of 8 */
     uint32_t kind;
     int32_t pid;
@@ -33,8 +33,8 @@ struct message {
     uint32_t end;
 };
 
-/* The code around one or more of a sample's frames. From `size` on, it is the same in every
- * process and at every address. */
+/* The code around one or more of a sample's frames. The fields from `size` on do not depend on
+ * the process or the load address. */
 struct segment {
     uint64_t start;
     uint64_t size;
@@ -45,14 +45,14 @@ struct segment {
     char path[]; /* empty for the vDSO */
 };
 
-/* A ring with one writer at a time. A writer never waits: it tries the next lane. A message that
+/* A ring with one writer at a time. A writer never waits: it tries the next lane. A packet that
  * starts near the end runs on into the overhang instead of wrapping. */
 struct lane {
     _Alignas(64) _Atomic int32_t writer; /* a thread id, or 0 */
     _Atomic uint64_t written;            /* released by the writer, acquired by the reader */
-    _Atomic uint64_t read;               /* the other way round */
+    _Atomic uint64_t read;               /* released by the reader, acquired by the writer */
     uint8_t flags[MAX_FRAMES];           /* scratch, to spare the program's stack */
-    _Alignas(8) uint8_t bytes[LANE_SIZE + MAX_MESSAGE];
+    _Alignas(8) uint8_t bytes[LANE_SIZE + MAX_PACKET];
 };
 
 struct channel {
@@ -60,7 +60,7 @@ struct channel {
     int64_t period; /* in nanoseconds of a thread's CPU time */
     uint32_t lane_count;
     _Atomic uint32_t closed;   /* nobody is reading any more */
-    _Atomic uint64_t programs; /* that loaded the sampler */
+    _Atomic uint64_t programs; /* how many have loaded the sampler */
     _Atomic uint64_t dropped;  /* samples that found no room */
     _Atomic uint64_t untimed;  /* threads that were refused a timer */
     struct lane lanes[];
@@ -74,5 +74,5 @@ static inline size_t padded(size_t size)
 /* Where a sample's segments begin. */
 static inline size_t segments_offset(size_t frames)
 {
-    return padded(sizeof(struct message) + frames * (sizeof(uint64_t) + 1));
+    return padded(sizeof(struct packet) + frames * (sizeof(uint64_t) + 1));
 }

@@ -65,7 +65,7 @@ static int run(struct request request, char *const *envp)
     if (!channel || channel->closed)
         return call_next(&request, envp);
     if (request.path && request.call != CALL_COUNT)
-        send_name(MESSAGE_EXEC, request.path);
+        send_name(PACKET_EXEC, request.path);
 
     const char *others = "";
     bool has_channel = false;
@@ -157,7 +157,7 @@ INTERPOSED int fexecve(int fd, char *const argv[], char *const envp[])
     return run((struct request){.call = CALL_fexecve, .fd = fd, .argv = argv}, envp);
 }
 
-/* Older C libraries lack this one, so it is passed straight to the kernel. */
+/* Older C libraries lack execveat, so it is passed straight to the kernel. */
 INTERPOSED int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags)
 {
     return run((struct request){CALL_COUNT, path, argv, fd, flags, NULL, NULL, NULL}, envp);
@@ -179,7 +179,7 @@ INTERPOSED int posix_spawnp(pid_t *pid, const char *path, const posix_spawn_file
                envp);
 }
 
-/* These two take no environment, so whatever the program removed from its own is put back. */
+/* system and popen take no environment, so what the program removed from its own is put back. */
 static void restore_environment(void)
 {
     if (channel && !channel->closed) {

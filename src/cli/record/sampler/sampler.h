@@ -24,8 +24,8 @@ void *hidden_call(enum hidden_call call);
 struct thread {
     pid_t pid, tid; /* a child of vfork shares this structure, and must leave it alone */
     int timer;
-    bool timed;   /* it has a timer */
-    bool ticking; /* and that has fired once */
+    bool timed;   /* the thread has a timer */
+    bool ticking; /* the timer has fired at least once */
     bool masked;  /* the program believes that SIGPROF is blocked */
     /* In nanoseconds of CPU time: */
     int64_t armed, charged;
@@ -51,13 +51,13 @@ void signals_unmask(void);
 
 /* send.c: safe in a signal handler. */
 void send_sample(const void *ucontext, uint32_t count);
-void send_name(enum message_kind kind, const char *name);
+void send_name(enum packet_kind kind, const char *name);
 
-/* segments.c: but for the first, safe in a signal handler. */
+/* segments.c: safe in a signal handler, but for segments_start. */
 extern char program_path[];
 void segments_start(void);
-/* Describes the code around `address` in at most `room` bytes; false if it is in no file. */
-bool segment_describe(uint64_t address, struct segment *segment, size_t room);
+/* Writes the segment around `address` in at most `room` bytes; false if no file has the code. */
+bool segment_at(uint64_t address, struct segment *segment, size_t room);
 /* Stores `path`, made absolute. Returns the bytes used, a multiple of 8, or 0 if it is too long. */
 size_t store_path(char *to, size_t room, const char *path, bool absolute);
 

@@ -79,7 +79,7 @@ static bool find_opened(uint64_t address, struct object *object)
     return true;
 }
 #else
-/* The reader then looks such addresses up in the live process. */
+/* Without _dl_find_object, the collector looks up what dlopen loaded in the live process. */
 static bool find_opened(uint64_t address, struct object *object)
 {
     (void)address;
@@ -144,7 +144,7 @@ size_t store_path(char *to, size_t room, const char *path, bool absolute)
     return size;
 }
 
-bool segment_describe(uint64_t address, struct segment *segment, size_t room)
+bool segment_at(uint64_t address, struct segment *segment, size_t room)
 {
     struct object object;
 

@@ -1,4 +1,4 @@
-/* Writing messages to the channel, with no lock and no allocation. */
+/* Writing packets to the channel, with no lock and no allocation. */
 #include "sampler.h"
 
 #include <sched.h>
@@ -17,21 +17,21 @@ static struct lane *claim_lane(pid_t tid)
 
         if (!atomic_compare_exchange_strong(&lane->writer, &nobody, tid))
             continue;
-        if (lane->written - lane->read <= LANE_SIZE - MAX_MESSAGE)
+        if (lane->written - lane->read <= LANE_SIZE - MAX_PACKET)
             return lane;
         lane->writer = 0;
     }
     return NULL;
 }
 
-static struct message *next_message(struct lane *lane)
+static struct packet *next_packet(struct lane *lane)
 {
-    return (struct message *)&lane->bytes[lane->written % LANE_SIZE];
+    return (struct packet *)&lane->bytes[lane->written % LANE_SIZE];
 }
 
-static void publish(struct lane *lane, const struct message *message)
+static void publish(struct lane *lane, const struct packet *packet)
 {
-    lane->written += message->size;
+    lane->written += packet->size;
     lane->writer = 0;
 }
 
@@ -56,15 +56,15 @@ void send_sample(const void *ucontext, uint32_t count)
         return;
     }
 
-    struct message *message = next_message(lane);
-    void **ips = (void **)(message + 1);
+    struct packet *packet = next_packet(lane);
+    void **ips = (void **)(packet + 1);
     enum unspool_end end;
     int frames = unspool_trace(ucontext, 0, ips, lane->flags, MAX_FRAMES, &end);
 
     memcpy(ips + frames, lane->flags, frames);
 
-    /* Only now is it certain which library these addresses belong to. */
-    uint8_t *base = (uint8_t *)message;
+    /* Only now is it certain which library each frame's address belongs to. */
+    uint8_t *base = (uint8_t *)packet;
     size_t first = segments_offset(frames), size = first;
 
     for (int i = 0; i < frames; i++) {
@@ -72,24 +72,24 @@ void send_sample(const void *ucontext, uint32_t count)
         struct segment *segment = (struct segment *)(base + size);
 
         if (!is_described(base + first, base + size, address) &&
-            segment_describe(address, segment, MAX_MESSAGE - size))
+            segment_at(address, segment, MAX_PACKET - size))
             size += segment->length;
     }
-    *message = (struct message){size, MESSAGE_SAMPLE, self.pid, count, frames, end};
-    publish(lane, message);
+    *packet = (struct packet){size, PACKET_SAMPLE, self.pid, count, frames, end};
+    publish(lane, packet);
 }
 
-void send_name(enum message_kind kind, const char *name)
+void send_name(enum packet_kind kind, const char *name)
 {
     struct lane *lane = claim_lane((pid_t)syscall(SYS_gettid));
 
     if (!lane)
         return;
 
-    struct message *message = next_message(lane);
-    size_t size = store_path((char *)(message + 1), MAX_MESSAGE - sizeof *message, name,
+    struct packet *packet = next_packet(lane);
+    size_t size = store_path((char *)(packet + 1), MAX_PACKET - sizeof *packet, name,
                              strchr(name, '/') != NULL);
 
-    *message = (struct message){.size = sizeof *message + size, .kind = kind};
-    publish(lane, message);
+    *packet = (struct packet){.size = sizeof *packet + size, .kind = kind};
+    publish(lane, packet);
 }

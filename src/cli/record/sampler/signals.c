@@ -29,7 +29,7 @@ static void report_conflict(void)
     static atomic_flag reported = ATOMIC_FLAG_INIT;
 
     if (!atomic_flag_test_and_set(&reported))
-        send_name(MESSAGE_SIGPROF, program_path);
+        send_name(PACKET_SIGPROF, program_path);
 }
 
 static void set_action(const struct sigaction *action)
@@ -69,7 +69,7 @@ static void call_handler(siginfo_t *info, ucontext_t *context)
 __attribute__((noinline)) static void pass_on(siginfo_t *info, ucontext_t *context)
 {
     if (self.masked) {
-        /* It must stay pending, and our own signals would be mistaken for it. */
+        /* The program's SIGPROF must stay pending, and ours would be mistaken for it. */
         thread_stop();
         report_conflict();
         self.masked = false;

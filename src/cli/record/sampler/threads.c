@@ -35,7 +35,7 @@ __thread struct thread self __attribute__((tls_model("initial-exec")));
 static pthread_key_t exit_key;
 static int64_t tick;
 static _Atomic int64_t balances[BALANCE_COUNT];
-/* Creators free these: a new thread that called free would be given a malloc arena for it. */
+/* A creator frees spent launches: a new thread that called free would be given a malloc arena. */
 static struct launch *_Atomic spent_launches;
 
 static int64_t nanoseconds(struct timespec time)
@@ -71,7 +71,7 @@ uint32_t thread_periods(const siginfo_t *info)
             share = -tick;
         if (share)
             *self.balance -= share;
-        /* The thread may have run between ticks for longer than that. */
+        /* The thread may have run between ticks for longer than one tick. */
         int64_t waited = cpu_time() - self.armed;
         time += (waited > tick ? waited : tick) + share;
         count = time / period;

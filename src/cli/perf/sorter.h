@@ -22,7 +22,7 @@ struct sorter {
     uint64_t last_time, latest_time, settled_time;
 };
 
-/* Queues the record that lies at `position`. It may deliver others, which invalidates its body. */
+/* Queues the record at `position`. Others may be delivered, which invalidates `record->body`. */
 void sorter_add(struct sorter *sorter, struct store *store, uint64_t position,
                 const struct record *record);
 

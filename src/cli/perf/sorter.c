@@ -1,4 +1,4 @@
-#include "cli/perf/order.h"
+#include "cli/perf/sorter.h"
 #include "cli/alloc.h"
 #include "common/compiler.h"
 
@@ -46,7 +46,7 @@ static void deliver_first(struct sorter *sorter)
     struct run run = sorter->heap[0];
     struct record record;
     if (record_read(run.store, run.position, &record) == RECORD_READ) {
-        /* The next is likely a sample of the same size. Its last word and the top of its stack
+        /* The next record is likely a sample of this size. Its last word and the top of its stack
          * copy will be read, and in a walk each read waits for the one before. */
         run.position += record.size;
         store_prefetch(run.store, run.position, MIN(record.size, STACK_TOP));
