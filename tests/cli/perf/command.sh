@@ -129,6 +129,8 @@ refused 'a directory as output' 1 'Is a directory' report -o place
 refused 'the input as output' 1 'recording itself' report -o ./perf.data
 if [[ -c /dev/full ]]; then
     refused 'a full device' 1 'No space' report -o /dev/full
+else
+    skip_check 'a full device' 'there is no /dev/full'
 fi
 
 echo first >log

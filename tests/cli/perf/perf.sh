@@ -13,6 +13,12 @@ record() {
     timeout 120 perf record -q --no-bpf-event -F 499 "$@" 2>perf.err
 }
 
+# can_record OPTION...: tried on a program that is not ours, so that only the machine can fail it.
+can_record() {
+    rm -rf probe.data
+    record -B "$@" -o probe.data true
+}
+
 folded() {
     "$unspool" report --format folded "$@" 2>err
 }
@@ -43,7 +49,9 @@ verify() {
 
 FIXTURE_CC=g++ compile -pthread -Wl,--build-id,-z,now "$SRCDIR/tests/cli/perf/workload.cc" -o workload
 dwarf=(-e cpu-clock:u --call-graph "dwarf,2048")
-record "${dwarf[@]}" -o file.data ./workload || skip "perf cannot record: $(head -n 3 perf.err)"
+can_record "${dwarf[@]}" || skip "perf cannot record: $(head -n 3 perf.err)"
+# On a busy machine perf may overlook that the workload was sampled, and leave its build-id out.
+record --buildid-all "${dwarf[@]}" -o file.data ./workload
 verify 'file mode' file.data
 check_match 'the vDSO has its callers' '^_start;.*work::spin\(int\);.*(vdso|gettimeofday)' out
 check_equal 'no frame 0' 0 "$(samples '(^|;)(0x)?0[; ]|unknown\]\+0x0[; ]')"
@@ -55,7 +63,8 @@ check 'a pipe gives what its copy does' cmp piped out
 
 if ! grep -q 'define HAVE_ZSTD' "$BUILDDIR/config.h"; then
     skip_check compressed 'built without libzstd'
-elif record -B -z "${dwarf[@]}" -o compressed.data ./workload; then
+elif can_record -z "${dwarf[@]}"; then
+    record -B -z "${dwarf[@]}" -o compressed.data ./workload
     verify compressed compressed.data
 else
     skip_check compressed 'this perf has no -z'
@@ -65,13 +74,15 @@ record -B -e page-faults/period=10/u "${dwarf[@]}" -o events.data ./workload
 verify 'two events' events.data
 check_match 'two events: names' '\) page-faults/period=10/u$' err
 
-if record --buildid-mmap "${dwarf[@]}" -o mmap-ids.data ./workload; then
+if can_record --buildid-mmap "${dwarf[@]}"; then
+    record --buildid-mmap "${dwarf[@]}" -o mmap-ids.data ./workload
     verify 'build-ids in mappings' mmap-ids.data
 else
     skip_check 'build-ids in mappings' 'this perf or kernel has no --buildid-mmap'
 fi
 
-if record -B --threads "${dwarf[@]}" -o threads.data ./workload; then
+if can_record --threads "${dwarf[@]}"; then
+    record -B --threads "${dwarf[@]}" -o threads.data ./workload
     verify 'a directory' threads.data
 else
     skip_check 'a directory' 'this perf has no --threads'

@@ -5,6 +5,7 @@
 #include "cli/text.h"
 #include "harness.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
@@ -215,7 +216,11 @@ static struct disguise disguise_of(uint64_t address)
     }
     replay_free(replay);
     if (!disguise.id.size) {
-        print_message("the code has no build-id\n");
+        /* Linkers put the note in the first page: look for its type and name there. */
+        Dl_info module;
+        assert_true(dladdr((void *)address, &module));
+        assert_true(size || !memmem(module.dli_fbase, 4096, "\3\0\0\0GNU", 8));
+        print_message("the code has no build-id that perf could record\n");
         skip();
     }
     return disguise;

@@ -45,9 +45,14 @@ if have chromium; then
     flags=(--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
         --disable-component-update --disable-sync --allow-file-access-from-files)
     ((EUID != 0)) || flags+=(--no-sandbox)
-    HOME=$PWD timeout 200 chromium "${flags[@]}" --user-data-dir="$PWD/browser" \
-        --window-size=1400,900 --dump-dom "file://$PWD/flame-driver.html" >page 2>browser.log || true
-    if grep -q 'flame graph driver' page; then
+    # shows FILE TEXT: the browser loads the file, and leaves a `page` that has the text.
+    shows() {
+        HOME=$PWD timeout 200 chromium "${flags[@]}" --user-data-dir="$PWD/browser" \
+            --window-size=1400,900 --dump-dom "file://$PWD/$1" >page 2>browser.log || true
+        grep -q "$2" page
+    }
+    echo '<p>a plain page' >plain.html
+    if shows flame-driver.html 'flame graph driver'; then
         sed -n '/<pre/,/<.pre>/p' page >seen
         check_match "a name adds no script" '^scripts: 1$' seen
         check_match "a tall graph scrolls, and is not shrunk" '^fills the window: true$' seen
@@ -59,6 +64,8 @@ if have chromium; then
         check_match "search counts nested matches once" '^regex: matched (9.\...|100.00)%$' seen
         check_match "search for text that is no regex" '^text: matched [45][0-9]\.' seen
         check_match "search in vain" '^absent: matched 0.00%$' seen
+    elif shows plain.html 'a plain page'; then
+        fail "the browser shows a plain page, but not the graph"
     else
         skip_check "the graph in a browser" "chromium does not start: $(tail -n 1 browser.log)"
     fi

@@ -109,10 +109,12 @@ else
     skip_check "a program for another C library" "musl-gcc is not installed"
 fi
 
+echo 'int main(void) { return 0; }' >zero.c
 for build in "gcc address" "gcc leak" "clang thread"; do
     export ASAN_OPTIONS=detect_leaks=0 LSAN_OPTIONS=detect_leaks=0
-    if FIXTURE_CC=${build% *} compile -O0 -fsanitize="${build#* }" -pthread -o sanitized \
-        -I"$SRCDIR/src" "$FIXTURES/host.c" 2>/dev/null && ./sanitized nothing; then
+    flags=(-O0 -fsanitize="${build#* }" -pthread -o sanitized)
+    if FIXTURE_CC=${build% *} compile "${flags[@]}" zero.c 2>/dev/null && ./sanitized; then
+        FIXTURE_CC=${build% *} compile "${flags[@]}" -I"$SRCDIR/src" "$FIXTURES/host.c"
         record ./sanitized masked-thread
         check_equal "the sanitizer of $build" 0 "$status"
     else

@@ -46,6 +46,8 @@ echo 'int main(void) { return 0; }' >zero.c
 if compile -static -o static zero.c; then
     "$UNSPOOL" run ./static 2>err
     check_match "a static program" 'static is statically linked' err
+else
+    skip_check "a static program" "there is no static libc"
 fi
 
 # The installed layout is copied by hand: `make install` would relink beside running tests.

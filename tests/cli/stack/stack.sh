@@ -87,11 +87,8 @@ refused 'a program for a core' 'not a core; give' "$unspool" stack --core target
 refused 'text for a core' 'not a core file.*unpack' "$unspool" stack --core "$SRCDIR/COPYING"
 refused 'a pipe for a core' 'not a core file' timeout 60 "$unspool" stack --core input
 
+may_trace || skip 'tracing is not allowed here'
 start varied
-stack "$pid" || true
-if grep -q 'permission denied' out err; then
-    skip 'tracing is not allowed here'
-fi
 check 'running, deep and signal-stack threads' repeat 5 right_stacks "$pid"
 check_equal 'every thread' 6 "$(grep -c ^thread out)"
 check_match 'control bytes are escaped' '^thread [0-9]+ \(a "b"\\x1b\[m\)$' out
@@ -184,12 +181,15 @@ unprivileged=()
 if "${unprivileged[@]}" true; then
     refused 'forbidden process' 'permission denied; run as' \
         "${unprivileged[@]}" "$unspool" stack "$pid"
+else
+    skip_check 'forbidden process' 'setpriv cannot drop our capabilities'
 fi
 stop
 
 # shellcheck disable=SC2016
 echo '_start: mov $29, %eax; int $0x80; .globl _start' >pause32.s
-if gcc -m32 -nostdlib -static pause32.s -o pause32; then
+if [[ $(ld -V) == *elf_i386* ]]; then
+    gcc -m32 -nostdlib -static pause32.s -o pause32
     refused '32-bit file' 'not from a 64-bit.*gdb' "$unspool" stack --core pause32
     ./pause32 2>/dev/null &
     pid=$!
@@ -203,15 +203,20 @@ if gcc -m32 -nostdlib -static pause32.s -o pause32; then
     fi
     wait "$pid" || true
     pid=
+else
+    skip_check '32-bit programs' 'the linker cannot make one'
 fi
 
 ulimit -S -c hard
 ulimit -S -s 1024
+mkdir probe
+{ sh -c 'cd probe && kill -ABRT $$'; } 2>/dev/null || true
+cores=(probe/core*)
+[[ -s ${cores[0]} ]] || skip 'cores do not go to the working directory'
 start varied
 echo >&3
 stop 2>/dev/null || true
 cores=(core*)
-[[ -s ${cores[0]} ]] || skip 'cores do not go to the working directory'
 check core right_stacks --core "${cores[0]}"
 check_equal 'no warning about a whole core' '' "$(<err)"
 head -c $(($(stat -c %s "${cores[0]}") - 100000)) "${cores[0]}" >cut-off
