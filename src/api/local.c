@@ -10,5 +10,5 @@ void unspool_flush(void)
 int64_t unspool_stat(enum unspool_stat which)
 {
     int64_t value = usp_local_stat(which);
-    return value >= 0 ? value : usp_registry_stat(which);
+    return value >= 0 ? value : usp_modules_stat(which);
 }

@@ -53,10 +53,10 @@ static bool is_range(uint64_t start, uint64_t size)
 }
 
 static int map_and_release(unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
-                           struct binding *binding)
+                           struct mapped_file *file)
 {
-    int error = usp_space_map(space, start, size, offset, binding);
-    usp_binding_release(binding);
+    int error = usp_space_map(space, start, size, offset, file);
+    usp_mapped_file_release(file);
     return error;
 }
 
@@ -68,22 +68,21 @@ int unspool_space_map_file(unspool_space *space, uint64_t start, uint64_t size, 
         return -EINVAL;
     if (!path)
         return usp_space_map(space, start, size, offset, NULL);
-    struct binding *binding = usp_binding_new(path);
-    if (!binding)
+    struct mapped_file *file = usp_mapped_file_new(path);
+    if (!file)
         return -ENOMEM;
 
     struct file_stamp stamp;
-    binding->error = usp_source_stamp(path, &stamp);
-    if (!binding->error)
-        usp_binding_set_file(binding, path, &stamp);
+    file->error = usp_image_file_stamp(path, &stamp);
+    if (!file->error)
+        usp_mapped_file_set_file(file, path, &stamp);
     if (build_id_size) {
-        binding->build_id.size = build_id_size;
-        memcpy(binding->build_id.bytes, build_id, build_id_size);
-        if (binding->module &&
-            !build_id_is(&binding->module->summary.build_id, build_id, build_id_size))
-            usp_binding_refuse(binding, -UNSPOOL_EBUILDID);
+        file->build_id.size = build_id_size;
+        memcpy(file->build_id.bytes, build_id, build_id_size);
+        if (file->module && !build_id_is(&file->module->identity.build_id, build_id, build_id_size))
+            usp_mapped_file_refuse(file, -UNSPOOL_EBUILDID);
     }
-    return map_and_release(space, start, size, offset, binding);
+    return map_and_release(space, start, size, offset, file);
 }
 
 int unspool_space_map_bytes(unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
@@ -91,11 +90,11 @@ int unspool_space_map_bytes(unspool_space *space, uint64_t start, uint64_t size,
 {
     if (!space || !is_range(start, size) || !name || !image)
         return -EINVAL;
-    struct binding *binding = usp_binding_new(name);
-    if (!binding)
+    struct mapped_file *file = usp_mapped_file_new(name);
+    if (!file)
         return -ENOMEM;
-    usp_binding_set_bytes(binding, image, image_size);
-    return map_and_release(space, start, size, offset, binding);
+    usp_mapped_file_set_bytes(file, image, image_size);
+    return map_and_release(space, start, size, offset, file);
 }
 
 int unspool_space_unmap(unspool_space *space, uint64_t start, uint64_t size)
@@ -151,5 +150,5 @@ int unspool_space_locate(const unspool_space *space, uint64_t address,
 
 size_t unspool_set_memory_limit(size_t bytes)
 {
-    return usp_registry_set_limit(bytes);
+    return usp_modules_set_limit(bytes);
 }

@@ -2,35 +2,35 @@
 
 #include <stdlib.h>
 
-static struct keyed **bucket_of(const struct keyed_table *table, uint64_t key)
+static struct hash_node **bucket_of(const struct hashtable *table, uint64_t key)
 {
     return &table->buckets[key & (table->size - 1)];
 }
 
-struct keyed *usp_keyed_find(const struct keyed_table *table, uint64_t key)
+struct hash_node *usp_hashtable_find(const struct hashtable *table, uint64_t key)
 {
-    struct keyed *object = table->size ? *bucket_of(table, key) : NULL;
+    struct hash_node *object = table->size ? *bucket_of(table, key) : NULL;
     while (object && object->key != key)
         object = object->next;
     return object;
 }
 
-static void link_in(struct keyed_table *table, struct keyed *object)
+static void link_in(struct hashtable *table, struct hash_node *object)
 {
-    struct keyed **bucket = bucket_of(table, object->key);
+    struct hash_node **bucket = bucket_of(table, object->key);
     object->next = *bucket;
     *bucket = object;
     table->count++;
 }
 
-static void grow(struct keyed_table *table)
+static void grow(struct hashtable *table)
 {
-    struct keyed_table larger = {.size = table->size ? 2 * table->size : 16};
+    struct hashtable larger = {.size = table->size ? 2 * table->size : 16};
     larger.buckets = calloc(larger.size, sizeof(void *));
     if (!larger.buckets)
         return;
     for (size_t i = 0; i < table->size; i++) {
-        for (struct keyed *object = table->buckets[i], *next; object; object = next) {
+        for (struct hash_node *object = table->buckets[i], *next; object; object = next) {
             next = object->next;
             link_in(&larger, object);
         }
@@ -39,7 +39,7 @@ static void grow(struct keyed_table *table)
     *table = larger;
 }
 
-bool usp_keyed_add(struct keyed_table *table, struct keyed *object)
+bool usp_hashtable_add(struct hashtable *table, struct hash_node *object)
 {
     if (table->count >= table->size)
         grow(table);
@@ -48,23 +48,23 @@ bool usp_keyed_add(struct keyed_table *table, struct keyed *object)
     return table->size;
 }
 
-void usp_keyed_remove(struct keyed_table *table, struct keyed *object)
+void usp_hashtable_remove(struct hashtable *table, struct hash_node *object)
 {
-    struct keyed **link = bucket_of(table, object->key);
+    struct hash_node **link = bucket_of(table, object->key);
     while (*link != object)
         link = &(*link)->next;
     *link = object->next;
     table->count--;
 }
 
-void usp_keyed_free(struct keyed_table *table)
+void usp_hashtable_free(struct hashtable *table)
 {
     for (size_t i = 0; i < table->size; i++) {
-        for (struct keyed *object = table->buckets[i], *next; object; object = next) {
+        for (struct hash_node *object = table->buckets[i], *next; object; object = next) {
             next = object->next;
             free(object);
         }
     }
     free(table->buckets);
-    *table = (struct keyed_table){0};
+    *table = (struct hashtable){0};
 }

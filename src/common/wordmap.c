@@ -4,7 +4,7 @@
 
 #include "common/sys.h"
 
-/* No address that the cache admits gives this key. */
+/* No address that the map admits gives this key. */
 #define KEY_CLAIMED UINT64_MAX
 
 /* A table of up to 2^SPARSE_BITS slots is kept a quarter full at most, since each collision costs a
@@ -13,12 +13,12 @@ enum { SPARSE_BITS = 16, GROWTH_BITS = 2 };
 
 static unsigned bits_of(uintptr_t table)
 {
-    return table & CACHE_BITS_MASK;
+    return table & WORDMAP_BITS_MASK;
 }
 
 static size_t bytes_of(unsigned bits)
 {
-    return sizeof(struct cache_slot) << bits;
+    return sizeof(struct wordmap_slot) << bits;
 }
 
 static uint32_t load_limit(unsigned bits)
@@ -26,11 +26,11 @@ static uint32_t load_limit(unsigned bits)
     return 1U << (bits <= SPARSE_BITS ? bits - 2 : bits - 1);
 }
 
-MISS_PATH bool usp_cache_find(struct shape_cache *cache, uint64_t key, uint64_t *value)
+MISS_PATH bool usp_wordmap_find(struct wordmap *map, uint64_t key, uint64_t *value)
 {
-    uint64_t generation = cache_generation(cache);
-    struct cache_view view = cache_view(cache);
-    return view.slots && cache_probe(view, key, value) && generation == cache_generation(cache);
+    uint64_t generation = wordmap_generation(map);
+    struct wordmap_view view = wordmap_view(map);
+    return view.slots && wordmap_probe(view, key, value) && generation == wordmap_generation(map);
 }
 
 enum outcome { ADDED, NOT_ADDED, NO_ROOM };
@@ -40,16 +40,16 @@ enum outcome { ADDED, NOT_ADDED, NO_ROOM };
  * A reader that saw a slot's old key must not be given the new key's value unnoticed. The slot was
  * freed by a clearing, and is filled only once no clearing is seen to run: by then the generation
  * has changed. */
-static enum outcome store(struct shape_cache *cache, struct cache_view view, uint64_t key,
+static enum outcome store(struct wordmap *map, struct wordmap_view view, uint64_t key,
                           uint64_t value)
 {
-    for (unsigned tried = 0; tried < CACHE_PROBES_MAX; tried++) {
-        struct cache_slot *slot = cache_slot(view, key, tried);
+    for (unsigned tried = 0; tried < WORDMAP_PROBES_MAX; tried++) {
+        struct wordmap_slot *slot = wordmap_slot(view, key, tried);
         uint64_t found = atomic_load_explicit(&slot->key, memory_order_relaxed);
         if ((found && found != key) ||
             !atomic_compare_exchange_strong(&slot->key, &found, KEY_CLAIMED))
             continue;
-        bool is_open = !atomic_load(&cache->clearer);
+        bool is_open = !atomic_load(&map->clearer);
         if (is_open)
             atomic_store_explicit(&slot->value, value, memory_order_release);
         atomic_store_explicit(&slot->key, is_open ? key : found, memory_order_release);
@@ -59,17 +59,17 @@ static enum outcome store(struct shape_cache *cache, struct cache_view view, uin
 }
 
 /* Copies into a table that nobody else can see yet, and returns how many records it holds. */
-static uint32_t copy_records(struct cache_view from, struct cache_view to)
+static uint32_t copy_records(struct wordmap_view from, struct wordmap_view to)
 {
     uint32_t count = 0;
-    for (uint64_t at = 0; from.slots && at <= from.mask; at += sizeof(struct cache_slot)) {
-        struct cache_slot *source = (struct cache_slot *)(from.slots + at);
+    for (uint64_t at = 0; from.slots && at <= from.mask; at += sizeof(struct wordmap_slot)) {
+        struct wordmap_slot *source = (struct wordmap_slot *)(from.slots + at);
         uint64_t key = atomic_load_explicit(&source->key, memory_order_acquire);
         uint64_t value = atomic_load_explicit(&source->value, memory_order_acquire);
         if (!key || key == KEY_CLAIMED)
             continue;
-        for (unsigned tried = 0; tried < CACHE_PROBES_MAX; tried++) {
-            struct cache_slot *slot = cache_slot(to, key, tried);
+        for (unsigned tried = 0; tried < WORDMAP_PROBES_MAX; tried++) {
+            struct wordmap_slot *slot = wordmap_slot(to, key, tried);
             if (!atomic_load_explicit(&slot->key, memory_order_relaxed)) {
                 atomic_store_explicit(&slot->value, value, memory_order_relaxed);
                 atomic_store_explicit(&slot->key, key, memory_order_relaxed);
@@ -83,68 +83,68 @@ static uint32_t copy_records(struct cache_view from, struct cache_view to)
 
 /* Racing growers each build a table, and all but one unmap theirs: that wastes a little work, but
  * nobody waits and no flag can be left set by a fork. */
-static NOINLINE void grow(struct shape_cache *cache, uintptr_t old)
+static NOINLINE void grow(struct wordmap *map, uintptr_t old)
 {
-    unsigned bits = old ? MIN(bits_of(old) + GROWTH_BITS, CACHE_MAX_BITS) : CACHE_MIN_BITS;
+    unsigned bits = old ? MIN(bits_of(old) + GROWTH_BITS, WORDMAP_MAX_BITS) : WORDMAP_MIN_BITS;
     void *slots = sys_map_filled(bytes_of(bits));
     if (!slots)
         return;
     uintptr_t table = (uintptr_t)slots | bits;
-    uint64_t generation = cache_generation(cache);
-    uint32_t count = copy_records(cache_view_of(old), cache_view_of(table));
-    if (atomic_load(&cache->clearer) || generation != cache_generation(cache) ||
-        !atomic_compare_exchange_strong(&cache->table, &old, table)) {
+    uint64_t generation = wordmap_generation(map);
+    uint32_t count = copy_records(wordmap_view_of(old), wordmap_view_of(table));
+    if (atomic_load(&map->clearer) || generation != wordmap_generation(map) ||
+        !atomic_compare_exchange_strong(&map->table, &old, table)) {
         sys_unmap(slots, bytes_of(bits));
         return;
     }
     /* The count starts afresh: the old one also holds the records that were dropped. */
-    atomic_store(&cache->used, count);
-    atomic_fetch_add(&cache->bytes, bytes_of(bits));
+    atomic_store(&map->used, count);
+    atomic_fetch_add(&map->bytes, bytes_of(bits));
     if (old)
-        atomic_store(&cache->outgrown[atomic_fetch_add(&cache->growths, 1)], old);
+        atomic_store(&map->outgrown[atomic_fetch_add(&map->growths, 1)], old);
     /* A clearing that slipped in just before the exchange has emptied the old table only. */
-    if (atomic_load(&cache->clearer) || generation != cache_generation(cache))
-        usp_cache_clear(cache);
+    if (atomic_load(&map->clearer) || generation != wordmap_generation(map))
+        usp_wordmap_clear(map);
 }
 
 /* Returns whether this writer should make room. Only the one that reaches the limit does, or many
  * threads would each build a table. In case it fails, or is lost in a fork, others try later. */
-static MISS_PATH NOINLINE bool add(struct shape_cache *cache, uintptr_t table, uint64_t key,
+static MISS_PATH NOINLINE bool add(struct wordmap *map, uintptr_t table, uint64_t key,
                                    uint64_t value)
 {
-    enum outcome outcome = store(cache, cache_view_of(table), key, value);
+    enum outcome outcome = store(map, wordmap_view_of(table), key, value);
     if (outcome != ADDED)
         return outcome == NO_ROOM;
-    uint32_t used = atomic_fetch_add(&cache->used, 1) + 1, limit = load_limit(bits_of(table));
+    uint32_t used = atomic_fetch_add(&map->used, 1) + 1, limit = load_limit(bits_of(table));
     return used >= limit && used % (limit / 8) == 0;
 }
 
-MISS_PATH void usp_cache_put(struct shape_cache *cache, uint64_t key, uint64_t value)
+MISS_PATH void usp_wordmap_put(struct wordmap *map, uint64_t key, uint64_t value)
 {
-    int32_t clearer = atomic_load(&cache->clearer);
+    int32_t clearer = atomic_load(&map->clearer);
     if (unlikely(clearer) && clearer != sys_getpid()) /* a fork left the clearing unfinished */
-        usp_cache_clear(cache);
-    uintptr_t table = atomic_load(&cache->table);
-    if (likely(table && !add(cache, table, key, value)))
+        usp_wordmap_clear(map);
+    uintptr_t table = atomic_load(&map->table);
+    if (likely(table && !add(map, table, key, value)))
         return;
-    if (bits_of(table) == CACHE_MAX_BITS)
-        usp_cache_clear(cache);
+    if (bits_of(table) == WORDMAP_MAX_BITS)
+        usp_wordmap_clear(map);
     else
-        grow(cache, table);
-    table = atomic_load(&cache->table);
+        grow(map, table);
+    table = atomic_load(&map->table);
     if (table)
-        add(cache, table, key, value);
+        add(map, table, key, value);
 }
 
-NOINLINE void usp_cache_clear(struct shape_cache *cache)
+NOINLINE void usp_wordmap_clear(struct wordmap *map)
 {
     /* A caller that finds another at work frees the slots too, so that they are free when it
      * returns; but only the first may let writers back in. */
     int32_t self = sys_getpid();
-    bool is_first = atomic_exchange(&cache->clearer, self) != self;
-    struct cache_view view = cache_view(cache);
-    for (uint64_t at = 0; view.slots && at <= view.mask; at += sizeof(struct cache_slot)) {
-        struct cache_slot *slot = (struct cache_slot *)(view.slots + at);
+    bool is_first = atomic_exchange(&map->clearer, self) != self;
+    struct wordmap_view view = wordmap_view(map);
+    for (uint64_t at = 0; view.slots && at <= view.mask; at += sizeof(struct wordmap_slot)) {
+        struct wordmap_slot *slot = (struct wordmap_slot *)(view.slots + at);
         uint64_t key = atomic_load_explicit(&slot->key, memory_order_relaxed);
         if (!key || key == KEY_CLAIMED)
             continue;
@@ -152,33 +152,33 @@ NOINLINE void usp_cache_clear(struct shape_cache *cache)
             atomic_compare_exchange_strong(&slot->key, &key, 0);
         } else if (atomic_compare_exchange_strong(&slot->key, &key, KEY_CLAIMED)) {
             /* Writers may be back at any moment, so each slot needs a generation of its own. */
-            atomic_fetch_add(&cache->generation, 1);
+            atomic_fetch_add(&map->generation, 1);
             atomic_store(&slot->key, 0);
         }
     }
-    atomic_store(&cache->used, 0);
-    atomic_fetch_add(&cache->generation, 1);
-    atomic_fetch_add(&cache->clearings, 1);
+    atomic_store(&map->used, 0);
+    atomic_fetch_add(&map->generation, 1);
+    atomic_fetch_add(&map->clearings, 1);
     if (is_first)
-        atomic_store(&cache->clearer, 0);
+        atomic_store(&map->clearer, 0);
 }
 
 static void unmap_table(uintptr_t table)
 {
     if (table)
-        sys_unmap((void *)cache_view_of(table).slots, bytes_of(bits_of(table)));
+        sys_unmap((void *)wordmap_view_of(table).slots, bytes_of(bits_of(table)));
 }
 
-void usp_cache_release(struct shape_cache *cache)
+void usp_wordmap_release(struct wordmap *map)
 {
-    unmap_table(cache->table);
-    for (size_t i = 0; i < COUNT_OF(cache->outgrown); i++)
-        unmap_table(cache->outgrown[i]);
-    memset((void *)cache, 0, sizeof *cache);
+    unmap_table(map->table);
+    for (size_t i = 0; i < COUNT_OF(map->outgrown); i++)
+        unmap_table(map->outgrown[i]);
+    memset((void *)map, 0, sizeof *map);
 }
 
-size_t usp_cache_capacity(struct shape_cache *cache)
+size_t usp_wordmap_capacity(struct wordmap *map)
 {
-    uintptr_t table = atomic_load(&cache->table);
+    uintptr_t table = atomic_load(&map->table);
     return table ? (size_t)1 << bits_of(table) : 0;
 }

@@ -1,17 +1,17 @@
-/* The shape cache: an open-addressed table that any thread or signal handler may read, fill, grow
- * and clear at any time. Nobody waits. A zeroed struct shape_cache is an empty cache. */
+/* The word map: an open-addressed table that any thread or signal handler may read, fill, grow
+ * and clear at any time. Nobody waits. A zeroed struct wordmap is an empty map. */
 #pragma once
 #include <stdatomic.h>
 
 #include "common/compiler.h"
 #include "walk/shape.h"
 
-struct cache_slot {
+struct wordmap_slot {
     _Atomic uint64_t key; /* 0 if free */
     _Atomic uint64_t value;
 };
 
-struct shape_cache {
+struct wordmap {
     /* The slots' address, plus log2 of their number in the low bits: one load gives both. */
     _Atomic uintptr_t table;
     /* Changes before any slot is given to another key. A reader that may have been overtaken by a
@@ -19,18 +19,18 @@ struct shape_cache {
     _Atomic uint64_t generation;
     _Atomic int32_t clearer; /* the process that is clearing the table, or 0 */
     _Atomic uint32_t used;
-    _Atomic uint64_t misses; /* counted by whoever fills the cache */
+    _Atomic uint64_t misses; /* counted by whoever fills the map */
     _Atomic uint32_t growths;
     _Atomic uint32_t clearings;
-    _Atomic size_t bytes;           /* mapped for this cache */
+    _Atomic size_t bytes;           /* mapped for this map */
     _Atomic uintptr_t outgrown[16]; /* still mapped, since a walk may be reading them */
 };
 
 enum {
-    CACHE_MIN_BITS = 8,
-    CACHE_MAX_BITS = 22, /* when a table of this size fills, it is cleared */
-    CACHE_BITS_MASK = 63,
-    CACHE_PROBES_MAX = 64,
+    WORDMAP_MIN_BITS = 8,
+    WORDMAP_MAX_BITS = 22, /* when a table of this size fills, it is cleared */
+    WORDMAP_BITS_MASK = 63,
+    WORDMAP_PROBES_MAX = 64,
 };
 
 /* A return address is its own key. Null and addresses near this limit or above are not cached. */
@@ -50,74 +50,75 @@ static inline uint64_t cache_key(uint64_t address, bool is_exact)
 }
 
 /* A table, as one load of `table` gave it. */
-struct cache_view {
+struct wordmap_view {
     uintptr_t slots;
     uint64_t mask; /* of a slot's byte offset */
 };
 
-static inline struct cache_view cache_view_of(uintptr_t table)
+static inline struct wordmap_view wordmap_view_of(uintptr_t table)
 {
-    return (struct cache_view){table & ~(uintptr_t)CACHE_BITS_MASK,
-                               ((1ULL << (table & CACHE_BITS_MASK)) - 1) *
-                                   sizeof(struct cache_slot)};
+    return (struct wordmap_view){table & ~(uintptr_t)WORDMAP_BITS_MASK,
+                                 ((1ULL << (table & WORDMAP_BITS_MASK)) - 1) *
+                                     sizeof(struct wordmap_slot)};
 }
 
 /* Acquire: pairs with the exchange that publishes a table. `slots` is 0 if there is none yet. */
-static inline struct cache_view cache_view(struct shape_cache *cache)
+static inline struct wordmap_view wordmap_view(struct wordmap *map)
 {
-    return cache_view_of(atomic_load_explicit(&cache->table, memory_order_acquire));
+    return wordmap_view_of(atomic_load_explicit(&map->table, memory_order_acquire));
 }
 
-static inline uint64_t cache_generation(struct shape_cache *cache)
+static inline uint64_t wordmap_generation(struct wordmap *map)
 {
-    return atomic_load_explicit(&cache->generation, memory_order_acquire);
+    return atomic_load_explicit(&map->generation, memory_order_acquire);
 }
 
 /* The first probe is on a trace's critical path, so its hash takes two cycles. Code that is dense
  * or regular can crowd it; the later probes therefore jump by a distance that is well mixed. */
-static ALWAYS_INLINE struct cache_slot *cache_slot(struct cache_view view, uint64_t key,
-                                                   unsigned tried)
+static ALWAYS_INLINE struct wordmap_slot *wordmap_slot(struct wordmap_view view, uint64_t key,
+                                                       unsigned tried)
 {
-    uint64_t jump = (key * 0x9e3779b97f4a7c15 >> 36 | 1) * sizeof(struct cache_slot);
-    return (struct cache_slot *)(view.slots + (((key * 4 ^ key >> 9) + tried * jump) & view.mask));
+    uint64_t jump = (key * 0x9e3779b97f4a7c15 >> 36 | 1) * sizeof(struct wordmap_slot);
+    return (struct wordmap_slot *)(view.slots +
+                                   (((key * 4 ^ key >> 9) + tried * jump) & view.mask));
 }
 
 /* A look-up with no check of the generation. Acquire: the key is stored after its value, and the
  * caller's second look at the generation must follow both loads. */
-static ALWAYS_INLINE bool cache_probe(struct cache_view view, uint64_t key, uint64_t *value)
+static ALWAYS_INLINE bool wordmap_probe(struct wordmap_view view, uint64_t key, uint64_t *value)
 {
-    struct cache_slot *slot = cache_slot(view, key, 0);
+    struct wordmap_slot *slot = wordmap_slot(view, key, 0);
     uint64_t found;
     for (unsigned tried = 1;
          unlikely((found = atomic_load_explicit(&slot->key, memory_order_acquire)) != key);
          tried++) {
-        if (!found || tried == CACHE_PROBES_MAX)
+        if (!found || tried == WORDMAP_PROBES_MAX)
             return false;
         /* Or the compiler would work out the jump before the first probe, for every frame. */
         uint64_t late = key;
         __asm__ volatile("" : "+r"(late));
-        slot = cache_slot(view, late, tried);
+        slot = wordmap_slot(view, late, tried);
     }
     *value = atomic_load_explicit(&slot->value, memory_order_acquire);
     return true;
 }
 
 /* A key may be any word but 0 and all ones. */
-bool usp_cache_find(struct shape_cache *cache, uint64_t key, uint64_t *value);
+bool usp_wordmap_find(struct wordmap *map, uint64_t key, uint64_t *value);
 
 /* Adds or replaces. It may drop the record, for instance when memory cannot be had. */
-void usp_cache_put(struct shape_cache *cache, uint64_t key, uint64_t value);
+void usp_wordmap_put(struct wordmap *map, uint64_t key, uint64_t value);
 
-/* Whether a put is far from making the cache clear itself. */
-static inline bool cache_has_room(struct shape_cache *cache)
+/* Whether a put is far from making the map clear itself. */
+static inline bool wordmap_has_room(struct wordmap *map)
 {
-    return atomic_load_explicit(&cache->used, memory_order_relaxed) < 1U << (CACHE_MAX_BITS - 2);
+    return atomic_load_explicit(&map->used, memory_order_relaxed) < 1U << (WORDMAP_MAX_BITS - 2);
 }
 
-/* Empties the cache and keeps its memory. */
-void usp_cache_clear(struct shape_cache *cache);
+/* Empties the map and keeps its memory. */
+void usp_wordmap_clear(struct wordmap *map);
 
-/* Unmaps everything and leaves an empty cache. Nobody else may be using it. */
-void usp_cache_release(struct shape_cache *cache);
+/* Unmaps everything and leaves an empty map. Nobody else may be using it. */
+void usp_wordmap_release(struct wordmap *map);
 
-size_t usp_cache_capacity(struct shape_cache *cache);
+size_t usp_wordmap_capacity(struct wordmap *map);

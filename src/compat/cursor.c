@@ -109,7 +109,7 @@ static NOINLINE bool step_listed(struct walk *walk, enum unspool_end *end)
     struct loaded module;
     struct dwarf_fde fde;
     struct dwarf_row row;
-    if (usp_loaded_find(walk_site(walk), &module) || !usp_self_iterate(walk_site(walk), &fde))
+    if (usp_loader_find(walk_site(walk), &module) || !usp_self_iterate(walk_site(walk), &fde))
         return false;
     *end = usp_dwarf_row(&fde, walk_site(walk), &row) ? usp_walk_step_row(walk, &row, 0)
                                                       : UNSPOOL_END_BAD_INFO;

@@ -3,7 +3,7 @@
 #include "compat/cursor.h"
 #include "compat/self.h"
 
-int usp_naming_procedure(struct client *client, const struct dynamic *dynamic, uint64_t ip,
+int usp_naming_procedure(struct client *client, const struct dyn_info *dynamic, uint64_t ip,
                          char *name, size_t size, unw_word_t *offset)
 {
     if (!dynamic->procedure.name)
@@ -28,9 +28,9 @@ static NOINLINE int name_listed(unw_addr_space_t space, uint64_t ip, char *name,
                                 unw_word_t *offset, void *arg)
 {
     struct client client;
-    struct dynamic dynamic;
+    struct dyn_info dynamic;
     client_begin(&client, space, arg);
-    if (usp_search_list(&client, ip, &dynamic) || dynamic.format != UNW_INFO_FORMAT_DYNAMIC)
+    if (usp_dyn_info_find(&client, ip, &dynamic) || dynamic.format != UNW_INFO_FORMAT_DYNAMIC)
         return -UNW_ENOINFO;
     return usp_naming_procedure(&client, &dynamic, ip, name, size, offset);
 }

@@ -3,5 +3,5 @@
 #include "compat/client/dyn_info.h"
 
 /* get_proc_name for an entry of UNW_INFO_FORMAT_DYNAMIC. */
-int usp_naming_procedure(struct client *client, const struct dynamic *dynamic, uint64_t ip,
+int usp_naming_procedure(struct client *client, const struct dyn_info *dynamic, uint64_t ip,
                          char *name, size_t size, unw_word_t *offset);

@@ -6,11 +6,11 @@ static NOINLINE int find_listed(unw_addr_space_t space, uint64_t ip, unw_proc_in
                                 void *arg)
 {
     struct client client;
-    struct dynamic dynamic;
+    struct dyn_info dynamic;
     client_begin(&client, space, arg);
-    int result = usp_search_list(&client, ip, &dynamic);
+    int result = usp_dyn_info_find(&client, ip, &dynamic);
     if (!result)
-        result = usp_search_dynamic(&client, &dynamic, ip, info, false);
+        result = usp_dyn_info_search(&client, &dynamic, ip, info, false);
     client_end(&client);
     return result;
 }
@@ -49,9 +49,10 @@ int unw_get_proc_info_in_range(unw_word_t start_ip, unw_word_t end_ip, unw_word_
     if (!eh_frame_hdr || ip < start_ip || ip >= end_ip)
         return -UNW_ENOINFO;
     struct client client;
-    struct dynamic dynamic = {.start = start_ip, .end = end_ip};
+    struct dyn_info dynamic = {.start = start_ip, .end = end_ip};
     client_begin(&client, space, arg);
-    int result = usp_search_hdr(&client, &dynamic, eh_frame_hdr, ip, info, need_unwind_info);
+    int result =
+        usp_dyn_info_search_hdr(&client, &dynamic, eh_frame_hdr, ip, info, need_unwind_info);
     client_end(&client);
     return result;
 }
@@ -65,9 +66,9 @@ int _Ux86_64_dwarf_search_unwind_table(unw_addr_space_t space, unw_word_t ip, un
                                        unw_proc_info_t *info, int need_unwind_info, void *arg)
 {
     struct client client;
-    struct dynamic dynamic = usp_search_decode(table);
+    struct dyn_info dynamic = usp_dyn_info_decode(table);
     client_begin(&client, space, arg);
-    int result = usp_search_dynamic(&client, &dynamic, ip, info, need_unwind_info);
+    int result = usp_dyn_info_search(&client, &dynamic, ip, info, need_unwind_info);
     client_end(&client);
     return result;
 }
@@ -88,7 +89,7 @@ static shape_t shape_of_row(const struct dwarf_row *row, bool is_exact)
 {
     /* An expression may depend on the pc, which varies within the row. */
     return row->cfa.kind == RULE_VAL_EXPRESSION ? shape_make(SHAPE_GENERAL, 0)
-                                                : usp_shape_from_row(row, row->start, is_exact);
+                                                : usp_x86_64_reduce(row, row->start, is_exact);
 }
 
 static int iterate_rows(const struct code_info *info, unw_reg_states_callback callback, void *token)

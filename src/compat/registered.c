@@ -50,8 +50,8 @@ unw_word_t _U_dyn_info_list_addr(void)
 
 void _U_dyn_register(unw_dyn_info_t *info)
 {
-    struct dynamic dynamic = usp_search_decode(info);
-    if (search_is_table(dynamic.format) && dynamic.format != UNW_INFO_FORMAT_REMOTE_TABLE_64)
+    struct dyn_info dynamic = usp_dyn_info_decode(info);
+    if (dyn_info_is_table(dynamic.format) && dynamic.format != UNW_INFO_FORMAT_REMOTE_TABLE_64)
         usp_jit_add_table(JIT_LIBUNWIND, info, dynamic.table.base, dynamic.table.address,
                           dynamic.table.words);
 
@@ -89,16 +89,16 @@ void _U_dyn_cancel(unw_dyn_info_t *info)
 }
 
 /* An entry may be cancelled and freed at any moment, so each is copied with a check. */
-bool usp_registered_procedure(uint64_t address, struct dynamic *dynamic)
+bool usp_registered_procedure(uint64_t address, struct dyn_info *dynamic)
 {
     const unw_dyn_info_t *next = __atomic_load_n(&list.first, __ATOMIC_ACQUIRE);
     unw_dyn_info_t info = {0};
     for (size_t left = procedures ? length : 0; left && next; left--, next = info.next) {
-        if (usp_checked_copy(&info, (uint64_t)next, DYNAMIC_BYTES_MIN) != DYNAMIC_BYTES_MIN)
+        if (usp_checked_copy(&info, (uint64_t)next, DYN_INFO_BYTES_MIN) != DYN_INFO_BYTES_MIN)
             break;
         if (info.format == UNW_INFO_FORMAT_DYNAMIC && info.start_ip <= address &&
             address < info.end_ip) {
-            *dynamic = usp_search_decode(&info);
+            *dynamic = usp_dyn_info_decode(&info);
             return true;
         }
     }

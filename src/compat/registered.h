@@ -5,4 +5,4 @@
 uint64_t usp_registered_list(void);
 
 /* Finds the UNW_INFO_FORMAT_DYNAMIC entry that holds `address`. Safe anywhere. */
-bool usp_registered_procedure(uint64_t address, struct dynamic *dynamic);
+bool usp_registered_procedure(uint64_t address, struct dyn_info *dynamic);

@@ -49,8 +49,8 @@ void unw_destroy_addr_space(unw_addr_space_t space)
 {
     if (!space || space == &usp_self_space)
         return;
-    usp_cache_release(&space->shapes);
-    usp_cache_release(&space->words);
+    usp_wordmap_release(&space->shapes);
+    usp_wordmap_release(&space->words);
     free(space->witnesses);
     free(space);
 }

@@ -80,7 +80,7 @@ static uint64_t witness(struct finder *finder, uint64_t address)
 {
     (void)finder;
     struct loaded module;
-    if (!usp_loaded_find(address, &module))
+    if (!usp_loader_find(address, &module))
         return 0;
     struct span id = usp_loaded_build_id(&module);
     return id.size ? id.address + id.size / 2 : module.is_permanent ? module.start : 0;
@@ -91,7 +91,7 @@ static uint64_t global_offset_table(struct finder *finder, uint64_t address)
     (void)finder;
     struct loaded module;
     const Elf64_Phdr *phdr =
-        usp_loaded_find(address, &module) ? usp_loaded_phdr(&module, PT_DYNAMIC) : NULL;
+        usp_loader_find(address, &module) ? usp_loaded_phdr(&module, PT_DYNAMIC) : NULL;
     for (size_t i = 0; phdr && i < phdr->p_memsz / sizeof(Elf64_Dyn); i++) {
         const Elf64_Dyn *entry = (const Elf64_Dyn *)(module.bias + phdr->p_vaddr) + i;
         /* glibc has added the bias, and musl has not. */
@@ -108,7 +108,7 @@ static uint64_t pointer(struct finder *finder, uint64_t address)
     (void)finder;
     struct loaded module;
     uint64_t value;
-    if (usp_loaded_find(address, &module) &&
+    if (usp_loader_find(address, &module) &&
         span_holds(usp_loaded_segment(&module, address, PF_R), address, sizeof value))
         return peek(address);
     return usp_checked_copy(&value, address, sizeof value) == sizeof value ? value : 0;
@@ -122,11 +122,11 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
                           int need_unwind_info, void *arg)
 {
     (void)space, (void)arg;
-    int result = usp_search_finder(&usp_self_finder, ip, info, need_unwind_info);
-    struct dynamic dynamic;
+    int result = usp_finder_search(&usp_self_finder, ip, info, need_unwind_info);
+    struct dyn_info dynamic;
     if (result != -UNW_ENOINFO || need_unwind_info || !usp_registered_procedure(ip, &dynamic))
         return result;
-    *info = search_procedure(&dynamic);
+    *info = dyn_info_procedure(&dynamic);
     return 0;
 }
 
@@ -178,20 +178,20 @@ static int access_fpreg(unw_addr_space_t space, unw_regnum_t reg, unw_fpreg_t *v
     return -UNW_EBADREG;
 }
 
-static int described(enum describe_result result, uint64_t value, unw_word_t *offset)
+static int described(enum name_result result, uint64_t value, unw_word_t *offset)
 {
-    if (result == DESCRIBE_NO_NAME)
+    if (result == NAME_UNKNOWN)
         return -UNW_ENOINFO;
-    if (result == DESCRIBE_NO_MODULE)
+    if (result == NAME_NO_MODULE)
         return -UNW_EUNSPEC;
     if (offset)
         *offset = value;
-    return result == DESCRIBE_CUT ? -UNW_ENOMEM : 0;
+    return result == NAME_CUT ? -UNW_ENOMEM : 0;
 }
 
 static NOINLINE int name_generated(uint64_t ip, char *name, size_t size, unw_word_t *offset)
 {
-    struct dynamic dynamic;
+    struct dyn_info dynamic;
     if (!usp_registered_procedure(ip, &dynamic))
         return -UNW_EUNSPEC;
     struct client client;
@@ -204,9 +204,9 @@ static int get_proc_name(unw_addr_space_t space, unw_word_t ip, char *name, size
 {
     (void)space, (void)arg;
     uint64_t start = 0, symbol_size;
-    enum describe_result result = usp_describe_symbol(ip, name, size, &start, &symbol_size);
-    return result == DESCRIBE_NO_MODULE ? name_generated(ip, name, size, offset)
-                                        : described(result, ip - start, offset);
+    enum name_result result = usp_local_symbol(ip, name, size, &start, &symbol_size);
+    return result == NAME_NO_MODULE ? name_generated(ip, name, size, offset)
+                                    : described(result, ip - start, offset);
 }
 
 static int get_elf_filename(unw_addr_space_t space, unw_word_t ip, char *path, size_t size,
@@ -214,7 +214,7 @@ static int get_elf_filename(unw_addr_space_t space, unw_word_t ip, char *path, s
 {
     (void)space, (void)arg;
     uint64_t file_offset = 0;
-    enum describe_result result = usp_describe_file(ip, path, size, &file_offset);
+    enum name_result result = usp_local_path(ip, path, size, &file_offset);
     return described(result, file_offset, offset);
 }
 

@@ -45,9 +45,9 @@ static bool is_unchanged(struct target *target, uint64_t address,
     if (!target->is_caching)
         return false;
     struct code_info info;
-    unsigned ticket = usp_grace_enter();
+    unsigned epoch = usp_epoch_enter();
     usp_remote_describe(target->modules, address, &info);
-    usp_grace_leave(ticket);
+    usp_epoch_leave(epoch);
     return info.place != CODE_NONE;
 }
 
@@ -87,11 +87,11 @@ static enum unspool_end describe(struct finder *finder, struct client *client, u
                                  struct code_info *info)
 {
     const struct unspool_space *modules = modules_at((struct target *)finder, address);
-    unsigned ticket = usp_grace_enter();
+    unsigned epoch = usp_epoch_enter();
     enum unspool_end end = usp_remote_describe(modules, address, info);
     if (!end && client)
         end = usp_client_keep_fde(client, &info->fde);
-    usp_grace_leave(ticket);
+    usp_epoch_leave(epoch);
     return end;
 }
 
@@ -175,9 +175,9 @@ static enum unspool_end describe_for_walk(struct walk *walk, uint64_t address,
 static shape_t find_shape(struct walk *walk, uint64_t pc, bool is_exact)
 {
     const struct unspool_space *modules = modules_at(target_of(walk), pc - !is_exact);
-    unsigned ticket = usp_grace_enter();
+    unsigned epoch = usp_epoch_enter();
     shape_t shape = usp_remote_shape(modules, pc, is_exact);
-    usp_grace_leave(ticket);
+    usp_epoch_leave(epoch);
     return shape;
 }
 
@@ -200,7 +200,7 @@ int _UPT_find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *
                         int need_unwind_info, void *target)
 {
     usp_target_visit(target, space);
-    return usp_search_finder(target, ip, info, need_unwind_info);
+    return usp_finder_search(target, ip, info, need_unwind_info);
 }
 EXPORT_SHARED(find_proc_info);
 

@@ -10,7 +10,7 @@
 
 /* It lives in pages, as a signal stack has no room for a path. */
 struct search {
-    struct source *debug;
+    struct image_file *debug;
     enum elf_section wanted;
     int error; /* what to say if nothing is found */
     struct build_id id, other_id;
@@ -84,10 +84,10 @@ static bool has_build_id(struct search *search)
 /* Opens the path that has been put together, and starts a new one. */
 static bool try_path(struct search *search, bool (*is_genuine)(struct search *))
 {
-    int error =
-        search->length < PATH_MAX ? usp_source_open(search->debug, search->path) : -ENAMETOOLONG;
+    int error = search->length < PATH_MAX ? usp_image_file_open(search->debug, search->path)
+                                          : -ENAMETOOLONG;
     search->length = 0;
-    if (usp_source_may_retry(error))
+    if (usp_error_may_pass(error))
         search->error = error;
     if (error)
         return false;
@@ -95,7 +95,7 @@ static bool try_path(struct search *search, bool (*is_genuine)(struct search *))
     Elf64_Shdr shdr;
     if (usp_elf_section_find(&search->debug->elf, search->wanted, &shdr) && is_genuine(search))
         return true;
-    usp_source_close(search->debug);
+    usp_image_file_close(search->debug);
     return false;
 }
 
@@ -161,7 +161,7 @@ static bool try_everywhere(struct search *search, const struct elf_file *image,
            ((root && try_link(search, root, origin->path)) || try_link(search, "", origin->path));
 }
 
-int usp_debugfile_open(struct source *debug, const struct elf_file *image,
+int usp_debugfile_open(struct image_file *debug, const struct elf_file *image,
                        const struct origin *origin, enum elf_section wanted)
 {
     struct pages pages;

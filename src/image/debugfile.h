@@ -11,6 +11,6 @@ struct origin {
 
 /* Opens the debug file that has the section `wanted`: by build-id under
  * /usr/lib/debug, or by .gnu_debuglink with its CRC checked. Returns 0, -ENOENT, or an error for
- * which usp_source_may_retry holds. */
-int usp_debugfile_open(struct source *debug, const struct elf_file *image,
+ * which usp_error_may_pass holds. */
+int usp_debugfile_open(struct image_file *debug, const struct elf_file *image,
                        const struct origin *origin, enum elf_section wanted);

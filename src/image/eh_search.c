@@ -41,7 +41,7 @@ static size_t follow_chain(struct span bytes, struct frame_chain *best)
     return size;
 }
 
-void usp_unindexed_search(struct span segment, struct frame_chain *best)
+void usp_eh_search(struct span segment, struct frame_chain *best)
 {
     for (size_t at = -segment.address & 3; at + CIE_BYTES_MIN <= segment.size; at += 4)
         if (unlikely(looks_like_cie(segment.data + at)))

@@ -12,7 +12,7 @@ struct frame_chain {
 
 /* Looks for a run of well-formed records, and keeps it if it has more such FDEs than the one that
  * `best` has: a program may carry other programs as data. */
-void usp_unindexed_search(struct span segment, struct frame_chain *best);
+void usp_eh_search(struct span segment, struct frame_chain *best);
 
 /* Start with code_start at UINT64_MAX, and pass every program header. */
 static inline void frame_chain_add_code(struct frame_chain *chain, const Elf64_Phdr *phdr,

@@ -20,7 +20,7 @@ static NOINLINE int take_stamp(int fd, const char *path, struct file_stamp *stam
     return 0;
 }
 
-int usp_source_stamp(const char *path, struct file_stamp *stamp)
+int usp_image_file_stamp(const char *path, struct file_stamp *stamp)
 {
     return take_stamp(AT_FDCWD, path, stamp);
 }
@@ -39,34 +39,33 @@ static size_t read_file(void *arg, uint64_t offset, void *buffer, size_t size)
     return done;
 }
 
-int usp_source_open(struct source *source, const char *path)
+int usp_image_file_open(struct image_file *file, const char *path)
 {
     /* Merely opening a device may set something off. */
-    int error = usp_source_stamp(path, &source->stamp);
+    int error = usp_image_file_stamp(path, &file->stamp);
     if (error)
         return error;
-    source->fd = sys_open(path);
-    if (source->fd < 0)
-        return source->fd;
+    file->fd = sys_open(path);
+    if (file->fd < 0)
+        return file->fd;
 
-    error = take_stamp(source->fd, NULL, &source->stamp);
+    error = take_stamp(file->fd, NULL, &file->stamp);
     if (!error)
-        error =
-            usp_elf_open(&source->elf, read_file, (void *)(intptr_t)source->fd, source->stamp.size);
+        error = usp_elf_open(&file->elf, read_file, (void *)(intptr_t)file->fd, file->stamp.size);
     if (error)
-        sys_close(source->fd);
+        sys_close(file->fd);
     return error;
 }
 
-bool usp_source_close(struct source *source)
+bool usp_image_file_close(struct image_file *file)
 {
     struct file_stamp now;
-    bool is_same = !take_stamp(source->fd, NULL, &now) && file_stamp_equal(&now, &source->stamp);
-    sys_close(source->fd);
+    bool is_same = !take_stamp(file->fd, NULL, &now) && file_stamp_equal(&now, &file->stamp);
+    sys_close(file->fd);
     return is_same;
 }
 
-bool usp_source_may_retry(int error)
+bool usp_error_may_pass(int error)
 {
     return error == -ENOMEM || error == -EMFILE || error == -ENFILE || error == -EINTR ||
            error == -EAGAIN;

@@ -2,7 +2,7 @@
  * cannot raise SIGBUS. Safe anywhere.
  *
  * Tables and names load from a struct elf_file: the one in here, or one over bytes or over a
- * process's memory (elf/file.h). What they load is a copy, and outlives its source. */
+ * process's memory (elf/file.h). What they load is a copy, and outlives its file. */
 #pragma once
 #include "elf/file.h"
 
@@ -17,7 +17,7 @@ static inline bool file_stamp_equal(const struct file_stamp *a, const struct fil
     return !memcmp(a, b, sizeof *a);
 }
 
-struct source {
+struct image_file {
     struct elf_file elf;
     struct file_stamp stamp;
     int fd;
@@ -25,18 +25,18 @@ struct source {
 
 /* These return 0, a negated errno value, -UNSPOOL_ENOTELF (also for anything but a regular file,
  * which is never opened) or -UNSPOOL_EFOREIGN. After a failure there is nothing to close. */
-int usp_source_stamp(const char *path, struct file_stamp *stamp);
-int usp_source_open(struct source *source, const char *path);
+int usp_image_file_stamp(const char *path, struct file_stamp *stamp);
+int usp_image_file_open(struct image_file *file, const char *path);
 
 /* Returns false if the file was written to while it was open: drop what was loaded from it. */
-bool usp_source_close(struct source *source);
+bool usp_image_file_close(struct image_file *file);
 
 /* Whether an error says more about this moment (no memory, no free descriptor) than about the file,
  * and so should not be remembered. */
-bool usp_source_may_retry(int error);
+bool usp_error_may_pass(int error);
 
 /* For a loader that does without whatever is missing or malformed. */
 static inline int error_if_passing(int error)
 {
-    return usp_source_may_retry(error) ? error : 0;
+    return usp_error_may_pass(error) ? error : 0;
 }

@@ -21,13 +21,13 @@ static size_t read_through_head(void *arg, uint64_t position, void *buffer, size
     return size;
 }
 
-static uint64_t find_build_id(const struct summary *summary, struct span head)
+static uint64_t find_build_id(const struct identity *identity, struct span head)
 {
-    const struct build_id *id = &summary->build_id;
+    const struct build_id *id = &identity->build_id;
     const uint8_t *found = id->size ? memmem(head.data, head.size, id->bytes, id->size) : NULL;
     uint64_t address;
-    return found && usp_elf_layout_address(&summary->layout, found - head.data, &address) ? address
-                                                                                          : 0;
+    return found && usp_elf_layout_address(&identity->layout, found - head.data, &address) ? address
+                                                                                           : 0;
 }
 
 static uint64_t find_got(const struct elf_file *file)
@@ -46,25 +46,25 @@ static uint64_t find_got(const struct elf_file *file)
     return 0;
 }
 
-static int summarize(struct summary *summary, const struct elf_file *file, struct span head)
+static int identify(struct identity *identity, const struct elf_file *file, struct span head)
 {
     Elf64_Ehdr ehdr;
     if ((file->type != ET_EXEC && file->type != ET_DYN) ||
         !usp_elf_read(file, head.address, &ehdr, sizeof ehdr) ||
-        !usp_elf_layout(file, &summary->layout))
+        !usp_elf_layout(file, &identity->layout))
         return -UNSPOOL_ENOTELF;
-    usp_elf_build_id(file, &summary->build_id);
-    summary->build_id_address = find_build_id(summary, head);
-    summary->got = find_got(file);
-    summary->entry = ehdr.e_entry;
-    summary->headers = ehdr.e_entry;
+    usp_elf_build_id(file, &identity->build_id);
+    identity->build_id_address = find_build_id(identity, head);
+    identity->got = find_got(file);
+    identity->entry = ehdr.e_entry;
+    identity->headers = ehdr.e_entry;
     Elf64_Phdr phdr;
     for (uint32_t i = 0; usp_elf_phdr(file, i, &phdr); i++)
-        summary->headers = hash_bytes(summary->headers, &phdr, sizeof phdr);
+        identity->headers = hash_bytes(identity->headers, &phdr, sizeof phdr);
     return 0;
 }
 
-int usp_summary_of_file(struct summary *summary, const struct elf_file *image)
+int usp_identity_of_file(struct identity *identity, const struct elf_file *image)
 {
     uint8_t bytes[HEAD_BYTES];
     struct head head = {image, {bytes, MIN(sizeof bytes, image->size), 0}};
@@ -73,11 +73,11 @@ int usp_summary_of_file(struct summary *summary, const struct elf_file *image)
     struct elf_file file = *image;
     file.read = read_through_head;
     file.arg = &head;
-    return summarize(summary, &file, head.copy);
+    return identify(identity, &file, head.copy);
 }
 
-int usp_summary_of_loaded(struct summary *summary, unspool_read_fn *read, void *arg,
-                          uint64_t header)
+int usp_identity_of_loaded(struct identity *identity, unspool_read_fn *read, void *arg,
+                           uint64_t header)
 {
     uint8_t bytes[HEAD_BYTES];
     const struct elf_file memory = {.read = read, .arg = arg, .size = UINT64_MAX};
@@ -86,10 +86,10 @@ int usp_summary_of_loaded(struct summary *summary, unspool_read_fn *read, void *
         return -EFAULT;
     struct elf_file file;
     int error = usp_elf_open_loaded(&file, read_through_head, &head, header);
-    return error ? error : summarize(summary, &file, head.copy);
+    return error ? error : identify(identity, &file, head.copy);
 }
 
-bool usp_summary_agrees(const struct summary *file, const struct summary *memory)
+bool usp_identity_agrees(const struct identity *file, const struct identity *memory)
 {
     if (memory->build_id.size)
         return build_id_is(&file->build_id, memory->build_id.bytes, memory->build_id.size);

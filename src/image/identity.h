@@ -3,7 +3,7 @@
 #include "elf/layout.h"
 #include "elf/note.h"
 
-struct summary {
+struct identity {
     struct elf_layout layout;
     struct build_id build_id;
     uint64_t entry, got, build_id_address; /* ELF addresses, or 0 */
@@ -11,21 +11,21 @@ struct summary {
 };
 
 /* Returns 0 or -UNSPOOL_ENOTELF. */
-int usp_summary_of_file(struct summary *summary, const struct elf_file *image);
+int usp_identity_of_file(struct identity *identity, const struct elf_file *image);
 
 /* Of the image whose ELF header is at an address. May also return -EFAULT or -UNSPOOL_EFOREIGN. */
-int usp_summary_of_loaded(struct summary *summary, unspool_read_fn *read, void *arg,
-                          uint64_t header);
+int usp_identity_of_loaded(struct identity *identity, unspool_read_fn *read, void *arg,
+                           uint64_t header);
 
-/* Whether two summaries can be of one image. A core may hold the headers but not the build-id. */
-bool usp_summary_agrees(const struct summary *file, const struct summary *memory);
+/* Whether two identities can be of one image. A core may hold the headers but not the build-id. */
+bool usp_identity_agrees(const struct identity *file, const struct identity *memory);
 
 /* The segment that holds an ELF address, or null. */
-static inline const struct elf_load *summary_segment(const struct summary *summary,
-                                                     uint64_t address)
+static inline const struct elf_load *identity_segment(const struct identity *identity,
+                                                      uint64_t address)
 {
-    for (uint32_t i = 0; i < summary->layout.count; i++) {
-        const struct elf_load *load = &summary->layout.segments[i];
+    for (uint32_t i = 0; i < identity->layout.count; i++) {
+        const struct elf_load *load = &identity->layout.segments[i];
         if (address - load->address < load->file_size)
             return load;
     }

@@ -30,7 +30,7 @@ int usp_pages_append(struct pages *pages, const struct elf_file *file, struct el
         return 0;
     /* A size that is a lie must not pass for a shortage of memory. */
     uint8_t last;
-    if (extent.size > PART_BYTES_MAX ||
+    if (extent.size > SECTION_BYTES_MAX ||
         !usp_elf_read(file, extent.position + extent.size - 1, &last, 1))
         return -UNSPOOL_ENOTELF;
 

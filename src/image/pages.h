@@ -4,7 +4,7 @@
 #include "elf/file.h"
 
 /* The largest section that is loaded. */
-enum { PART_BYTES_MAX = 1 << 30 };
+enum { SECTION_BYTES_MAX = 1 << 30 };
 
 struct pages {
     void *data;

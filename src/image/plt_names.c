@@ -10,7 +10,7 @@
 #define LAZY_TARGET (1ULL << 63)
 
 struct stubs {
-    struct names *names;
+    struct symbol_index *index;
     const struct elf_file *image;
     const struct elf_dynamic *dynamic;
     struct pages found;   /* sorted pairs: the target; the address times 256 plus the size */
@@ -83,10 +83,10 @@ static size_t target_name(const struct stubs *stubs, const Elf64_Rela *relocatio
     if (type == R_X86_64_IRELATIVE) {
         /* The function's symbol marks its resolver. */
         struct symbol symbol;
-        if (!usp_names_find(stubs->names, relocation->r_addend, &symbol) ||
+        if (!usp_symbols_find(stubs->index, relocation->r_addend, &symbol) ||
             symbol.start != (uint64_t)relocation->r_addend)
             return 0;
-        return symbol.name - (const char *)stubs->names->strings.data;
+        return symbol.name - (const char *)stubs->index->strings.data;
     }
     if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT)
         return 0;
@@ -106,9 +106,9 @@ static int name_stub(struct stubs *stubs, uint64_t target, const Elf64_Rela *rel
     const struct pair *stub =
         pairs_floor(stubs->found.data, stubs->found.size / sizeof *stub, target);
     size_t name = stub && stub->key == target ? target_name(stubs, relocation) : 0;
-    struct pages *strings = &stubs->names->strings;
+    struct pages *strings = &stubs->index->strings;
     size_t length = name ? strlen((const char *)strings->data + name) : 0;
-    if (!length || stubs->strings_used + length > PART_BYTES_MAX)
+    if (!length || stubs->strings_used + length > SECTION_BYTES_MAX)
         return 0;
 
     size_t size = length + sizeof SUFFIX;
@@ -158,11 +158,11 @@ static int apply_all(struct stubs *stubs)
     return error;
 }
 
-int usp_stubs_add(struct names *names, const struct elf_file *image,
-                  const struct elf_dynamic *dynamic)
+int usp_plt_names_add(struct symbol_index *index, const struct elf_file *image,
+                      const struct elf_dynamic *dynamic)
 {
     enum { BYTES_PER_READ = 1024 }; /* copying this many takes about as long as a system call */
-    struct stubs stubs = {names, image, dynamic, .strings_used = names->strings.size};
+    struct stubs stubs = {index, image, dynamic, .strings_used = index->strings.size};
     int error = image->shdr_count ? find_in_sections(&stubs) : find_in_segments(&stubs);
     size_t count = stubs.found.size / sizeof(struct pair);
     if (!error && count * BYTES_PER_READ > dynamic->symbols.table.size)
@@ -174,13 +174,13 @@ int usp_stubs_add(struct names *names, const struct elf_file *image,
 
     if (!error && stubs.named.size) {
         usp_sort_pairs(stubs.named.data, stubs.named.size / sizeof(struct pair));
-        void *room = usp_pages_extend(&names->entries, stubs.named.size);
+        void *room = usp_pages_extend(&index->entries, stubs.named.size);
         if (room)
             memcpy(room, stubs.named.data, stubs.named.size);
         else
             error = -ENOMEM;
     }
-    usp_pages_shrink(&names->strings, stubs.strings_used);
+    usp_pages_shrink(&index->strings, stubs.strings_used);
     pages_free(&stubs.found);
     pages_free(&stubs.named);
     pages_free(&stubs.symbols);

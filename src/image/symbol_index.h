@@ -33,5 +33,5 @@ static inline struct pair entry_pair(uint64_t address, struct entry entry)
 
 /* Appends name@plt entries to an index whose symbols are complete, and whose strings start with
  * those of .dynsym. Returns 0 or -ENOMEM. */
-int usp_stubs_add(struct names *names, const struct elf_file *image,
-                  const struct elf_dynamic *dynamic);
+int usp_plt_names_add(struct symbol_index *index, const struct elf_file *image,
+                      const struct elf_dynamic *dynamic);

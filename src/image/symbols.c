@@ -9,7 +9,7 @@
 enum { SYMBOLS_AT_ONCE = 2048 };
 
 struct builder {
-    struct names *names;
+    struct symbol_index *index;
     struct pages batch;
     bool has_locals; /* so no function lacks a symbol, as far as we can tell */
 };
@@ -18,7 +18,7 @@ struct builder {
 
 static int add_strings(struct pages *strings, const struct elf_file *file, struct elf_extent extent)
 {
-    if (!extent.size || extent.size > PART_BYTES_MAX - strings->size)
+    if (!extent.size || extent.size > SECTION_BYTES_MAX - strings->size)
         return -UNSPOOL_ENOTELF;
     int error = usp_pages_append(strings, file, extent);
     if (!error)
@@ -29,18 +29,18 @@ static int add_strings(struct pages *strings, const struct elf_file *file, struc
 static int add_table(struct builder *builder, const struct elf_file *file,
                      const struct elf_symbols *symbols)
 {
-    struct names *names = builder->names;
-    size_t base = names->strings.size;
-    int error = add_strings(&names->strings, file, symbols->strings);
+    struct symbol_index *index = builder->index;
+    size_t base = index->strings.size;
+    int error = add_strings(&index->strings, file, symbols->strings);
     struct elf_extent rest = symbols->table;
     size_t most = rest.size / sizeof(Elf64_Sym);
-    if (error || !most || rest.size > PART_BYTES_MAX)
+    if (error || !most || rest.size > SECTION_BYTES_MAX)
         return error_if_passing(error);
-    struct pair *next = usp_pages_extend(&names->entries, most * sizeof *next);
+    struct pair *next = usp_pages_extend(&index->entries, most * sizeof *next);
     if (!next)
         return -ENOMEM;
 
-    const char *strings = (const char *)names->strings.data + base;
+    const char *strings = (const char *)index->strings.data + base;
     Elf64_Sym *batch = builder->batch.data;
     for (size_t count;
          (count = usp_elf_take(file, &rest, batch, sizeof *batch, SYMBOLS_AT_ONCE));) {
@@ -59,7 +59,7 @@ static int add_table(struct builder *builder, const struct elf_file *file,
             *next++ = entry_pair(symbol->st_value, entry);
         }
     }
-    usp_pages_shrink(&names->entries, (uint8_t *)next - (uint8_t *)names->entries.data);
+    usp_pages_shrink(&index->entries, (uint8_t *)next - (uint8_t *)index->entries.data);
     return 0;
 }
 
@@ -72,12 +72,12 @@ static int add_symtab(struct builder *builder, const struct elf_file *file)
 static NOINLINE int add_debug_file(struct builder *builder, const struct elf_file *image,
                                    const struct origin *origin)
 {
-    struct source debug;
+    struct image_file debug;
     int error = usp_debugfile_open(&debug, image, origin, SECTION_SYMTAB);
     if (error)
         return error_if_passing(error);
     error = add_symtab(builder, &debug.elf);
-    return usp_source_close(&debug) ? error : -EAGAIN;
+    return usp_image_file_close(&debug) ? error : -EAGAIN;
 }
 
 static NOINLINE int add_debugdata(struct builder *builder, const struct elf_file *image)
@@ -149,9 +149,9 @@ static bool is_better(const char *strings, struct entry entry, struct entry othe
 /* Sorts the entries, and leaves one for each address. */
 static void index_symbols(const struct builder *builder, const struct elf_file *image)
 {
-    struct names *names = builder->names;
-    struct pair *pairs = names->entries.data;
-    size_t count = names->entries.size / sizeof *pairs, kept = 0;
+    struct symbol_index *index = builder->index;
+    struct pair *pairs = index->entries.data;
+    size_t count = index->entries.size / sizeof *pairs, kept = 0;
     usp_sort_pairs(pairs, count);
 
     struct elf_extent table = fde_table(image);
@@ -160,7 +160,7 @@ static void index_symbols(const struct builder *builder, const struct elf_file *
         uint64_t start = pairs[i].key;
         struct entry best = entry_of(&pairs[i]);
         while (++i < count && pairs[i].key == start)
-            if (is_better(names->strings.data, entry_of(&pairs[i]), best))
+            if (is_better(index->strings.data, entry_of(&pairs[i]), best))
                 best = entry_of(&pairs[i]);
 
         best.is_nested = covered > start;
@@ -173,14 +173,15 @@ static void index_symbols(const struct builder *builder, const struct elf_file *
         covered = MAX(covered, start + best.size);
         pairs[kept++] = entry_pair(start, best);
     }
-    names->symbol_count = kept;
-    usp_pages_shrink(&names->entries, kept * sizeof *pairs);
+    index->symbol_count = kept;
+    usp_pages_shrink(&index->entries, kept * sizeof *pairs);
 }
 
-int usp_names_load(struct names *names, const struct elf_file *image, const struct origin *origin)
+int usp_symbols_load(struct symbol_index *index, const struct elf_file *image,
+                     const struct origin *origin)
 {
-    *names = (struct names){0};
-    struct builder builder = {.names = names};
+    *index = (struct symbol_index){0};
+    struct builder builder = {.index = index};
     int error = usp_pages_new(&builder.batch, SYMBOLS_AT_ONCE * sizeof(Elf64_Sym));
     if (error)
         return error;
@@ -188,7 +189,7 @@ int usp_names_load(struct names *names, const struct elf_file *image, const stru
     struct elf_dynamic dynamic;
     usp_elf_dynamic(image, &dynamic);
     error = add_table(&builder, image, &dynamic.symbols);
-    dynamic.symbols.strings.size = names->strings.size;
+    dynamic.symbols.strings.size = index->strings.size;
     builder.has_locals = false;
     if (!error)
         error = add_symtab(&builder, image);
@@ -200,26 +201,26 @@ int usp_names_load(struct names *names, const struct elf_file *image, const stru
 
     if (!error) {
         index_symbols(&builder, image);
-        error = usp_stubs_add(names, image, &dynamic);
+        error = usp_plt_names_add(index, image, &dynamic);
     }
     if (error)
-        usp_names_free(names);
+        usp_symbols_free(index);
     return error;
 }
 
 /* ---- Searching ---- */
 
-static bool find(const struct names *names, size_t first, size_t count, uint64_t address,
+static bool find(const struct symbol_index *index, size_t first, size_t count, uint64_t address,
                  struct symbol *symbol)
 {
     if (!count)
         return false;
     const struct pair *pair =
-        pairs_floor((const struct pair *)names->entries.data + first, count, address);
+        pairs_floor((const struct pair *)index->entries.data + first, count, address);
     for (; pair; pair = entry_of(pair).is_nested ? pair - 1 : NULL) {
         struct entry entry = entry_of(pair);
         if (address - pair->key < entry.size) {
-            const char *name = (const char *)names->strings.data + entry.name;
+            const char *name = (const char *)index->strings.data + entry.name;
             *symbol = (struct symbol){name, pair->key, entry.size};
             return name[0];
         }
@@ -227,22 +228,22 @@ static bool find(const struct names *names, size_t first, size_t count, uint64_t
     return false;
 }
 
-bool usp_names_find(const struct names *names, uint64_t address, struct symbol *symbol)
+bool usp_symbols_find(const struct symbol_index *index, uint64_t address, struct symbol *symbol)
 {
     /* Stubs come first, as mold gives them symbols of its own, spelled name$plt. */
-    size_t stub_count = names->entries.size / sizeof(struct pair) - names->symbol_count;
-    return find(names, names->symbol_count, stub_count, address, symbol) ||
-           find(names, 0, names->symbol_count, address, symbol);
+    size_t stub_count = index->entries.size / sizeof(struct pair) - index->symbol_count;
+    return find(index, index->symbol_count, stub_count, address, symbol) ||
+           find(index, 0, index->symbol_count, address, symbol);
 }
 
-size_t usp_names_bytes(const struct names *names)
+size_t usp_symbols_bytes(const struct symbol_index *index)
 {
-    return pages_bytes(&names->entries) + pages_bytes(&names->strings);
+    return pages_bytes(&index->entries) + pages_bytes(&index->strings);
 }
 
-void usp_names_free(struct names *names)
+void usp_symbols_free(struct symbol_index *index)
 {
-    pages_free(&names->entries);
-    pages_free(&names->strings);
-    names->symbol_count = 0;
+    pages_free(&index->entries);
+    pages_free(&index->strings);
+    index->symbol_count = 0;
 }

@@ -4,7 +4,7 @@
 #include "image/debugfile.h"
 #include "image/pages.h"
 
-struct names {
+struct symbol_index {
     struct pages entries; /* the symbols and then the PLT stubs, each sorted by address */
     struct pages strings;
     size_t symbol_count;
@@ -16,15 +16,16 @@ struct symbol {
 };
 
 /* Indexes .symtab (of the image, its debug file or its MiniDebugInfo), .dynsym and the PLT. An
- * image without symbols gives an empty index. Returns 0, or an error for which usp_source_may_retry
+ * image without symbols gives an empty index. Returns 0, or an error for which usp_error_may_pass
  * holds, with nothing to free. */
-int usp_names_load(struct names *names, const struct elf_file *image, const struct origin *origin);
+int usp_symbols_load(struct symbol_index *index, const struct elf_file *image,
+                     const struct origin *origin);
 
 /* The innermost symbol that covers `address`, under its most public name. */
-bool usp_names_find(const struct names *names, uint64_t address, struct symbol *symbol);
+bool usp_symbols_find(const struct symbol_index *index, uint64_t address, struct symbol *symbol);
 
 /* The memory that the index holds. */
-size_t usp_names_bytes(const struct names *names);
+size_t usp_symbols_bytes(const struct symbol_index *index);
 
 /* Leaves it zeroed, and accepts a zeroed one. */
-void usp_names_free(struct names *names);
+void usp_symbols_free(struct symbol_index *index);

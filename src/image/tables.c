@@ -40,12 +40,12 @@ static NOINLINE int copy_debug_frame(struct pages *copy, const struct elf_file *
 static NOINLINE int copy_separate_debug_frame(struct pages *copy, const struct elf_file *image,
                                               const struct origin *origin)
 {
-    struct source debug;
+    struct image_file debug;
     int error = usp_debugfile_open(&debug, image, origin, SECTION_DEBUG_FRAME);
     if (error)
         return error;
     error = copy_debug_frame(copy, &debug.elf);
-    return usp_source_close(&debug) ? error : -EAGAIN;
+    return usp_image_file_close(&debug) ? error : -EAGAIN;
 }
 
 int usp_frames_load_debug(struct frames *frames, const struct elf_file *image,
@@ -134,9 +134,9 @@ static int search_segments(const struct elf_file *image, struct elf_extent *foun
             continue;
         struct pages copy;
         int error = usp_pages_read(&copy, image, usp_elf_phdr_extent(image, &phdr));
-        if (usp_source_may_retry(error))
+        if (usp_error_may_pass(error))
             return error;
-        usp_unindexed_search(pages_span(&copy, phdr.p_vaddr), &best);
+        usp_eh_search(pages_span(&copy, phdr.p_vaddr), &best);
         pages_free(&copy);
     }
     *found = usp_elf_extent_from(image, best.found.address);
@@ -164,12 +164,12 @@ int usp_tables_load(struct tables *tables, const struct elf_file *image,
     if (error || !usp_tables_hdr_is_sorted(&tables->hdr)) {
         tables->hdr = (struct dwarf_hdr){0};
         pages_free(&tables->hdr_copy);
-        if (error && !usp_source_may_retry(error))
+        if (error && !usp_error_may_pass(error))
             error = load_without_hdr(&tables->eh_frame, image);
         if (!error)
             error = usp_frames_index(&tables->eh_frame);
     }
-    if (!usp_source_may_retry(error))
+    if (!usp_error_may_pass(error))
         error = usp_frames_load_debug(&tables->debug_frame, image, origin);
     if (error)
         usp_tables_free(tables);

@@ -19,7 +19,7 @@ struct tables {
 
 /* Loads .eh_frame (by its header, by its section, or by searching the segments for it) and
  * .debug_frame (from the image or from its debug file). An image that has neither gives empty
- * tables. Returns 0, or an error for which usp_source_may_retry holds, with nothing to free. */
+ * tables. Returns 0, or an error for which usp_error_may_pass holds, with nothing to free. */
 int usp_tables_load(struct tables *tables, const struct elf_file *image,
                     const struct origin *origin);
 

@@ -75,7 +75,7 @@ static int inflate_extent(struct pages *contents, const struct elf_file *file,
                           struct elf_extent extent, uint64_t size)
 {
     enum { DEFLATE_RATIO_MAX = 1032 };
-    if (size > PART_BYTES_MAX || size / DEFLATE_RATIO_MAX > extent.size)
+    if (size > SECTION_BYTES_MAX || size / DEFLATE_RATIO_MAX > extent.size)
         return -UNSPOOL_ENOTELF;
     struct pages packed;
     int error = usp_pages_read(&packed, file, extent);

@@ -22,7 +22,7 @@ static bool parse_copy(const struct jit_copy *copy, struct dwarf_fde *fde)
 bool usp_jit_find(uint64_t address, struct dwarf_fde *fde, uint64_t *ticket)
 {
     while (unlikely(functions.next[0])) {
-        const struct jit_node *function = usp_jit_list_floor(&functions, address, ticket);
+        const struct jit_node *function = usp_skiplist_floor(&functions, address, ticket);
         if (!function)
             break;
         bool covers = address < function->end;
@@ -38,7 +38,7 @@ bool usp_jit_find(uint64_t address, struct dwarf_fde *fde, uint64_t *ticket)
 
 bool usp_jit_is_current(uint64_t ticket)
 {
-    return usp_jit_list_node(ticket);
+    return usp_skiplist_node(ticket);
 }
 
 static pthread_mutex_t writer = PTHREAD_MUTEX_INITIALIZER;
@@ -165,17 +165,17 @@ static size_t copy_size(const struct jit_copy *copy)
 static void delete_function(struct jit_node *function)
 {
     if (function->copy.bytes)
-        usp_jit_list_free(function->copy.bytes, copy_size(&function->copy));
-    usp_jit_list_delete(function);
+        usp_skiplist_free(function->copy.bytes, copy_size(&function->copy));
+    usp_skiplist_delete(function);
 }
 
 static int new_function(const struct jit_copy *copy, struct jit_node **result)
 {
-    struct jit_node *function = usp_jit_list_new();
+    struct jit_node *function = usp_skiplist_new();
     if (!function)
         return -ENOMEM;
     function->copy = *copy;
-    uint8_t *bytes = function->copy.bytes = usp_jit_list_alloc(copy_size(copy));
+    uint8_t *bytes = function->copy.bytes = usp_skiplist_alloc(copy_size(copy));
     if (bytes) {
         memcpy(bytes, (const void *)copy->fde_address, copy->fde_size);
         memcpy(bytes + copy->fde_size, (const void *)copy->cie_address, copy->cie_size);
@@ -202,7 +202,7 @@ static bool is_same_function(const struct jit_node *a, const struct jit_node *b)
 
 static void withdraw(struct jit_node *function)
 {
-    usp_jit_list_unlink(&functions, function);
+    usp_skiplist_unlink(&functions, function);
     delete_function(function);
 }
 
@@ -216,7 +216,7 @@ static uint64_t publish(struct jit_node *function)
     }
     uint64_t ticket;
     struct jit_node *old;
-    while ((old = usp_jit_list_floor(&functions, function->end - 1, &ticket)) &&
+    while ((old = usp_skiplist_floor(&functions, function->end - 1, &ticket)) &&
            old->end > function->key) {
         /* Runtimes give one .eh_frame to several unwinders, and take it back from each in turn. */
         if (is_same_function(old, function)) {
@@ -226,15 +226,15 @@ static uint64_t publish(struct jit_node *function)
         }
         withdraw(old);
     }
-    usp_jit_list_link(&functions, function);
+    usp_skiplist_link(&functions, function);
     return function->ticket;
 }
 
 static void delete_registration(struct jit_node *registration)
 {
     if (registration->tickets)
-        usp_jit_list_free(registration->tickets, registration->count * sizeof(uint64_t));
-    usp_jit_list_delete(registration);
+        usp_skiplist_free(registration->tickets, registration->count * sizeof(uint64_t));
+    usp_skiplist_delete(registration);
 }
 
 static uint64_t name_key(enum jit_source source, const void *name)
@@ -245,15 +245,15 @@ static uint64_t name_key(enum jit_source source, const void *name)
 static int remove_locked(uint64_t key)
 {
     uint64_t ticket;
-    struct jit_node *registration = usp_jit_list_floor(&registrations, key, &ticket);
+    struct jit_node *registration = usp_skiplist_floor(&registrations, key, &ticket);
     if (!registration || registration->key != key)
         return -ENOENT;
     for (uint32_t i = 0; i < registration->count; i++) {
-        struct jit_node *function = usp_jit_list_node(registration->tickets[i]);
+        struct jit_node *function = usp_skiplist_node(registration->tickets[i]);
         if (function && !--function->count)
             withdraw(function);
     }
-    usp_jit_list_unlink(&registrations, registration);
+    usp_skiplist_unlink(&registrations, registration);
     delete_registration(registration);
     return 0;
 }
@@ -277,12 +277,12 @@ static int new_functions(struct input *input, uint64_t *made, uint32_t count)
 
 static int add_locked(uint64_t key, struct input *input, uint32_t count)
 {
-    struct jit_node *registration = usp_jit_list_new();
+    struct jit_node *registration = usp_skiplist_new();
     if (!registration)
         return -ENOMEM;
     registration->key = key;
     registration->count = count;
-    uint64_t *tickets = registration->tickets = usp_jit_list_alloc(count * sizeof *tickets);
+    uint64_t *tickets = registration->tickets = usp_skiplist_alloc(count * sizeof *tickets);
     int error = tickets ? new_functions(input, tickets, count) : -ENOMEM;
     if (error) {
         delete_registration(registration);
@@ -292,7 +292,7 @@ static int add_locked(uint64_t key, struct input *input, uint32_t count)
         tickets[i] = publish((struct jit_node *)tickets[i]);
     /* Only now, so that a function that is in both is never missing. */
     remove_locked(key);
-    usp_jit_list_link(&registrations, registration);
+    usp_skiplist_link(&registrations, registration);
     return 0;
 }
 

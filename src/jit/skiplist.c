@@ -28,7 +28,7 @@ static struct jit_node *node_at(uint32_t number)
     return chunk ? &chunk[number - (1U << bit)] : NULL;
 }
 
-struct jit_node *usp_jit_list_node(uint64_t ticket)
+struct jit_node *usp_skiplist_node(uint64_t ticket)
 {
     /* Keeps the caller's plain reads ahead of the ticket's. Pairs with the store in unlink. */
     atomic_thread_fence(memory_order_acquire);
@@ -38,7 +38,7 @@ struct jit_node *usp_jit_list_node(uint64_t ticket)
 
 /* A node gets its ticket before it is linked and loses it after it is unlinked, so the search
  * starts again only if the writer has moved: never because it was interrupted. */
-struct jit_node *usp_jit_list_floor(struct jit_node *head, uint64_t key, uint64_t *ticket)
+struct jit_node *usp_skiplist_floor(struct jit_node *head, uint64_t key, uint64_t *ticket)
 {
     struct jit_node *node = head;
     uint64_t held = head->ticket;
@@ -64,7 +64,7 @@ struct jit_node *usp_jit_list_floor(struct jit_node *head, uint64_t key, uint64_
     return node == head ? NULL : node;
 }
 
-struct jit_node *usp_jit_list_new(void)
+struct jit_node *usp_skiplist_new(void)
 {
     struct jit_node *node = node_at(free_nodes);
     if (node) {
@@ -80,7 +80,7 @@ struct jit_node *usp_jit_list_new(void)
     return node;
 }
 
-void usp_jit_list_delete(struct jit_node *node)
+void usp_skiplist_delete(struct jit_node *node)
 {
     node->count = free_nodes;
     free_nodes = node->number;
@@ -97,7 +97,7 @@ static void find_predecessors(struct jit_node *node, uint64_t key,
     }
 }
 
-void usp_jit_list_link(struct jit_node *head, struct jit_node *node)
+void usp_skiplist_link(struct jit_node *head, struct jit_node *node)
 {
     struct jit_node *before[JIT_LEVELS];
     find_predecessors(head, node->key, before);
@@ -112,7 +112,7 @@ void usp_jit_list_link(struct jit_node *head, struct jit_node *node)
     }
 }
 
-void usp_jit_list_unlink(struct jit_node *head, struct jit_node *node)
+void usp_skiplist_unlink(struct jit_node *head, struct jit_node *node)
 {
     struct jit_node *before[JIT_LEVELS];
     find_predecessors(head, node->key, before);
@@ -128,7 +128,7 @@ static unsigned block_bits(size_t size)
     return size <= 1 << BLOCK_MIN_BITS ? BLOCK_MIN_BITS : highest_bit(size - 1) + 1;
 }
 
-void *usp_jit_list_alloc(size_t size)
+void *usp_skiplist_alloc(size_t size)
 {
     unsigned bits = block_bits(size);
     if (bits > BLOCK_MAX_BITS)
@@ -151,7 +151,7 @@ void *usp_jit_list_alloc(size_t size)
     return slab + slab_left;
 }
 
-void usp_jit_list_free(void *block, size_t size)
+void usp_skiplist_free(void *block, size_t size)
 {
     unsigned bits = block_bits(size);
     *(void **)block = free_blocks[bits];

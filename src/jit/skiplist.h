@@ -35,19 +35,19 @@ struct jit_node {
 /* For anybody. What is read from a node counts only if it still has that ticket afterwards. */
 
 /* The node with that ticket, or null. */
-struct jit_node *usp_jit_list_node(uint64_t ticket);
+struct jit_node *usp_skiplist_node(uint64_t ticket);
 
 /* The last node whose key is at most `key`, or null. */
-struct jit_node *usp_jit_list_floor(struct jit_node *head, uint64_t key, uint64_t *ticket);
+struct jit_node *usp_skiplist_floor(struct jit_node *head, uint64_t key, uint64_t *ticket);
 
 /* For the writer. Allocations give null when memory cannot be had. */
 
-struct jit_node *usp_jit_list_new(void);
-void usp_jit_list_delete(struct jit_node *node);
+struct jit_node *usp_skiplist_new(void);
+void usp_skiplist_delete(struct jit_node *node);
 
 /* No other node in the list may have the same key. */
-void usp_jit_list_link(struct jit_node *head, struct jit_node *node);
-void usp_jit_list_unlink(struct jit_node *head, struct jit_node *node);
+void usp_skiplist_link(struct jit_node *head, struct jit_node *node);
+void usp_skiplist_unlink(struct jit_node *head, struct jit_node *node);
 
-void *usp_jit_list_alloc(size_t size);
-void usp_jit_list_free(void *block, size_t size);
+void *usp_skiplist_alloc(size_t size);
+void usp_skiplist_free(void *block, size_t size);

@@ -99,37 +99,37 @@ static NOINLINE int compare_contents(const struct loaded *module, const struct e
     return error;
 }
 
-static int verify(const struct loaded *module, const struct source *source,
+static int verify(const struct loaded *module, const struct image_file *file,
                   const struct self_mapping *mapping)
 {
-    if (!has_same_phdrs(module, &source->elf))
+    if (!has_same_phdrs(module, &file->elf))
         return -ENOENT;
     struct span id = usp_loaded_build_id(module);
     if (id.size && id.size <= BUILD_ID_MAX)
-        return has_build_id(&source->elf, id) ? 0 : -ENOENT;
+        return has_build_id(&file->elf, id) ? 0 : -ENOENT;
     /* Not the device too: on overlay and btrfs mounts a mapping's differs from its file's. */
-    if (mapping->inode && mapping->inode == source->stamp.inode)
+    if (mapping->inode && mapping->inode == file->stamp.inode)
         return 0;
     /* A replacement can load the same bytes and yet name them otherwise. */
-    return mapping->is_deleted ? -ENOENT : compare_contents(module, &source->elf);
+    return mapping->is_deleted ? -ENOENT : compare_contents(module, &file->elf);
 }
 
 struct attempt {
     const struct loaded *module;
-    struct source *source;
+    struct image_file *file;
     struct self_mapping mapping;
     int error;
 };
 
 static bool try_path(struct attempt *attempt, const char *path)
 {
-    int error = usp_source_open(attempt->source, path);
+    int error = usp_image_file_open(attempt->file, path);
     if (!error) {
-        error = verify(attempt->module, attempt->source, &attempt->mapping);
+        error = verify(attempt->module, attempt->file, &attempt->mapping);
         if (error)
-            usp_source_close(attempt->source);
+            usp_image_file_close(attempt->file);
     }
-    if (usp_source_may_retry(error))
+    if (usp_error_may_pass(error))
         attempt->error = error;
     return !error;
 }
@@ -153,7 +153,7 @@ static NOINLINE bool try_map_files(struct attempt *attempt)
 
 int usp_backing_open(struct backing *backing, const struct loaded *module)
 {
-    struct attempt attempt = {module, &backing->source, {0}, 0};
+    struct attempt attempt = {module, &backing->file, {0}, 0};
     const struct self_mapping *mapping = &attempt.mapping;
     const char *name = usp_backing_name(module);
     backing->origin = (struct origin){.path = name};
@@ -161,7 +161,7 @@ int usp_backing_open(struct backing *backing, const struct loaded *module)
     attempt.error = usp_pages_new(&backing->path, PATH_MAX);
     char *path = backing->path.data;
     int error = usp_selfmaps_find(module, &attempt.mapping, path, backing->path.size);
-    if (usp_source_may_retry(error))
+    if (usp_error_may_pass(error))
         attempt.error = error;
     bool has_path = !error && mapping->inode && mapping->path_length < backing->path.size;
     if (has_path) {
@@ -174,13 +174,13 @@ int usp_backing_open(struct backing *backing, const struct loaded *module)
         (has_path && try_path(&attempt, path)) || try_path(&attempt, name) ||
         (mapping->inode && try_map_files(&attempt)))
         return 0;
-    usp_backing_image(module, &backing->source.elf);
-    backing->source.fd = -1;
+    usp_backing_image(module, &backing->file.elf);
+    backing->file.fd = -1;
     return attempt.error;
 }
 
 bool usp_backing_close(struct backing *backing)
 {
     pages_free(&backing->path);
-    return backing->source.fd < 0 || usp_source_close(&backing->source);
+    return backing->file.fd < 0 || usp_image_file_close(&backing->file);
 }

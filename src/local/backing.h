@@ -5,14 +5,14 @@
 #include "local/loader.h"
 
 struct backing {
-    struct source source; /* without a file, `elf` is the loaded image and `fd` is -1 */
+    struct image_file file; /* without a file, `elf` is the loaded image and `fd` is -1 */
     struct origin origin;
     struct pages path;
 };
 
 /* Opens the very file that the module was loaded from, never one that has taken its place. The
  * loaded image stands in when there is none, or none just now: then the result is an error for
- * which usp_source_may_retry holds, and otherwise 0. Close it either way. */
+ * which usp_error_may_pass holds, and otherwise 0. Close it either way. */
 int usp_backing_open(struct backing *backing, const struct loaded *module);
 
 /* Returns false if the file changed meanwhile. */

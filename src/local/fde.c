@@ -7,7 +7,7 @@
 
 static bool find_module(uint64_t address, struct loaded *module)
 {
-    return usp_loaded_find(address, module) && usp_loaded_segment(module, address, PF_X).size;
+    return usp_loader_find(address, module) && usp_loaded_segment(module, address, PF_X).size;
 }
 
 /* One executable segment of a module, and the index that covers it. */
@@ -102,7 +102,7 @@ static NOINLINE enum unspool_end describe_afresh(uint64_t address, struct code_i
     if (!is_in_module)
         return end;
     info->entry = entry_point(module);
-    end = usp_spare_find(module, is_indexed, address, &info->fde, &info->bias);
+    end = usp_local_fde_without_hdr(module, is_indexed, address, &info->fde, &info->bias);
     source->is_provisional = end == UNSPOOL_END_NO_FILE;
     return source->is_provisional ? UNSPOOL_END_NO_INFO : end;
 }
@@ -133,7 +133,7 @@ size_t usp_code_read(struct walk *walk, uint64_t address, void *buffer, size_t s
     (void)walk;
     struct loaded module;
     struct span text = {0};
-    if (usp_loaded_find(address, &module))
+    if (usp_loader_find(address, &module))
         text = span_from(usp_loaded_segment(&module, address, PF_R | PF_X), address);
     if (!text.size)
         return usp_checked_copy(buffer, address, size);

@@ -93,7 +93,7 @@ bool usp_loaded_from_header(uint64_t address, const char *path, struct loaded *m
     return true;
 }
 
-bool usp_loaded_find(uint64_t address, struct loaded *module)
+bool usp_loader_find(uint64_t address, struct loaded *module)
 {
     if (usp_startup_find(address, module))
         return true;
@@ -108,7 +108,7 @@ bool usp_loaded_find(uint64_t address, struct loaded *module)
            usp_linkmap_find(address, module);
 }
 
-uint64_t usp_loaded_base(uint64_t address)
+uint64_t usp_loader_base(uint64_t address)
 {
     if (likely(HAS_FIND_OBJECT)) {
         struct dl_find_object found;

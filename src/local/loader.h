@@ -14,7 +14,7 @@ struct loaded {
 };
 
 /* Nothing pins a module that is not permanent: it stays only while a live frame is in it. */
-bool usp_loaded_find(uint64_t address, struct loaded *module);
+bool usp_loader_find(uint64_t address, struct loaded *module);
 
 /* The first program header of that type, or null. */
 const Elf64_Phdr *usp_loaded_phdr(const struct loaded *module, uint32_t type);
@@ -32,5 +32,5 @@ void usp_loaded_measure(struct loaded *module);
 bool usp_loaded_from_header(uint64_t address, const char *path, struct loaded *module);
 
 /* The start of the first page of the module at `address`, or 0. For a module that is not
- * permanent, this is much quicker than usp_loaded_find. */
-uint64_t usp_loaded_base(uint64_t address);
+ * permanent, this is much quicker than usp_loader_find. */
+uint64_t usp_loader_base(uint64_t address);

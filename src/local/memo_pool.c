@@ -11,7 +11,8 @@ enum {
     SMALL_BYTES = PAGE_BYTES,
     LARGE_MEMOS = 16,
     LARGE_BYTES = 128 << 10,
-    OWNERS_ASKED = 4, /* a claim asks the kernel about so many owners before it takes a new memo */
+    HOLDERS_ASKED =
+        4, /* a claim asks the kernel about so many holders before it takes a new memo */
     PAUSE_TRACES = 256,
     RETRY_TRACES = 1 << 16, /* after the pool had nothing */
     TRIAL_SCORE = 4,
@@ -27,7 +28,7 @@ enum {
 #define CHANGING_HANDS UINT64_MAX
 
 struct lease {
-    _Atomic uint64_t owner; /* process id, then thread id; 0 before the first */
+    _Atomic uint64_t holder; /* process id, then thread id; 0 before the first */
     _Atomic uint64_t thread;
     struct memo *memo;
 };
@@ -41,12 +42,12 @@ THREAD_LOCAL struct thread_memo usp_thread_memo;
 static struct pool small_pool, large_pool;
 static struct lease small_leases[SMALL_MEMOS], large_leases[LARGE_MEMOS];
 
-/* An owner from before a fork is never taken for gone: the forking thread lives on under another
+/* A holder from before a fork is never taken for gone: the forking thread lives on under another
  * id. Its lease still passes to a thread that gets its control block. */
-static bool is_gone(uint64_t owner, uint64_t self)
+static bool is_gone(uint64_t holder, uint64_t self)
 {
-    return owner >> 32 == self >> 32 &&
-           sys_call(SYS_tgkill, (long)(owner >> 32), (int32_t)owner, 0, 0, 0, 0) == -ESRCH;
+    return holder >> 32 == self >> 32 &&
+           sys_call(SYS_tgkill, (long)(holder >> 32), (int32_t)holder, 0, 0, 0, 0) == -ESRCH;
 }
 
 static struct lease *find_lease(struct pool *pool, struct lease *leases, uint32_t size,
@@ -54,16 +55,16 @@ static struct lease *find_lease(struct pool *pool, struct lease *leases, uint32_
 {
     uint32_t used = MIN(atomic_load(&pool->used), size);
     for (uint32_t i = 0; i < used; i++) {
-        uint64_t owner = atomic_load(&leases[i].owner);
-        if (atomic_load(&leases[i].thread) == thread_pointer() && owner != CHANGING_HANDS &&
-            atomic_compare_exchange_strong(&leases[i].owner, &owner, CHANGING_HANDS))
+        uint64_t holder = atomic_load(&leases[i].holder);
+        if (atomic_load(&leases[i].thread) == thread_pointer() && holder != CHANGING_HANDS &&
+            atomic_compare_exchange_strong(&leases[i].holder, &holder, CHANGING_HANDS))
             return &leases[i];
     }
-    for (uint32_t i = 0; i < MIN(used, used == size ? LARGE_MEMOS : OWNERS_ASKED); i++) {
+    for (uint32_t i = 0; i < MIN(used, used == size ? LARGE_MEMOS : HOLDERS_ASKED); i++) {
         struct lease *lease = &leases[atomic_fetch_add(&pool->hand, 1) % used];
-        uint64_t owner = atomic_load(&lease->owner);
-        if (is_gone(owner, self) &&
-            atomic_compare_exchange_strong(&lease->owner, &owner, CHANGING_HANDS))
+        uint64_t holder = atomic_load(&lease->holder);
+        if (is_gone(holder, self) &&
+            atomic_compare_exchange_strong(&lease->holder, &holder, CHANGING_HANDS))
             return lease;
     }
     uint32_t index = used < size ? atomic_fetch_add(&pool->used, 1) : size;
@@ -77,37 +78,37 @@ static struct memo *claim(struct pool *pool, struct lease *leases, uint32_t size
     if (!lease)
         return NULL;
     /* The spare page is never touched. Without it, a thread that reads to the end of its memo makes
-     * the processor prefetch the next one, and take its busiest line from its owner. */
+     * the processor prefetch the next one, and take its busiest line from its holder. */
     if (!lease->memo)
         lease->memo = sys_map(bytes + PAGE_BYTES);
     struct memo *memo = lease->memo;
     atomic_store(&lease->thread, thread_pointer());
-    atomic_store(&lease->owner, self);
+    atomic_store(&lease->holder, self);
     if (memo)
         memo_init(memo, bytes);
     return memo;
 }
 
-void usp_memo_resume(void)
+void usp_memo_pool_resume(void)
 {
     struct thread_memo *thread = &usp_thread_memo;
-    if (REUSES && !thread->owned)
-        thread->owned = claim(&small_pool, small_leases, SMALL_MEMOS, SMALL_BYTES);
-    thread->active = thread->owned;
+    if (REUSES && !thread->leased)
+        thread->leased = claim(&small_pool, small_leases, SMALL_MEMOS, SMALL_BYTES);
+    thread->active = thread->leased;
     thread->score = TRIAL_SCORE;
-    thread->wait = thread->owned ? -PAUSE_TRACES : -RETRY_TRACES;
+    thread->wait = thread->leased ? -PAUSE_TRACES : -RETRY_TRACES;
 }
 
-void usp_memo_review(void)
+void usp_memo_pool_review(void)
 {
     struct thread_memo *thread = &usp_thread_memo;
-    if (thread->owned->overflowed && !thread->asked_for_large) {
+    if (thread->leased->overflowed && !thread->asked_for_large) {
         struct memo *large = claim(&large_pool, large_leases, LARGE_MEMOS, LARGE_BYTES);
         thread->asked_for_large = true;
-        thread->active = thread->owned = large ? large : thread->owned;
+        thread->active = thread->leased = large ? large : thread->leased;
         thread->score = TRIAL_SCORE;
     }
-    thread->owned->overflowed = false;
+    thread->leased->overflowed = false;
     if (thread->score < 0)
         thread->active = NULL;
 }

@@ -7,7 +7,7 @@
 
 struct thread_memo {
     struct memo *active; /* null while set aside */
-    struct memo *owned;
+    struct memo *leased;
     int32_t wait; /* counts the traces without a memo; at MEMO_WAIT it is tried again */
     int8_t score; /* up with each trace that reused enough, down with each that did not */
     bool asked_for_large;
@@ -19,8 +19,8 @@ enum { MEMO_WAIT = 2, MEMO_SCORE_MAX = 32 };
 
 extern HIDDEN THREAD_LOCAL struct thread_memo usp_thread_memo;
 
-void usp_memo_resume(void);
-void usp_memo_review(void);
+void usp_memo_pool_resume(void);
+void usp_memo_pool_review(void);
 
 static ALWAYS_INLINE void memo_set_busy(bool is_busy)
 {
@@ -39,7 +39,7 @@ static ALWAYS_INLINE struct memo *memo_borrow(uint64_t generation)
     struct memo *memo = thread->active;
     if (unlikely(!memo)) {
         if (unlikely(++thread->wait >= MEMO_WAIT))
-            usp_memo_resume();
+            usp_memo_pool_resume();
         memo_set_busy(false);
         return NULL;
     }
@@ -60,6 +60,6 @@ static ALWAYS_INLINE void memo_return(struct memo *memo, size_t frames)
     else if (unlikely(thread->score < MEMO_SCORE_MAX))
         thread->score++;
     if (unlikely(thread->score < 0 || memo->overflowed))
-        usp_memo_review();
+        usp_memo_pool_review();
     memo_set_busy(false);
 }

@@ -23,7 +23,7 @@ static uint64_t hash_memory(uint64_t hash, uint64_t address, uint64_t size)
     return size >= 8 ? hash_word(hash, peek(address + size - 8)) : hash;
 }
 
-uint64_t usp_memo_key(const struct loaded *module)
+uint64_t usp_module_key(const struct loaded *module)
 {
     uint64_t hash = hash_word(0, module->start);
     if (module->is_permanent)
@@ -48,10 +48,10 @@ uint64_t usp_memo_key(const struct loaded *module)
     return hash;
 }
 
-int usp_memo_pin(struct memo *memo, uint64_t key)
+int usp_module_slots_pin(struct module_slots *slots, uint64_t key)
 {
-    for (unsigned i = 0, used = memo->used; i < used; i++) {
-        struct memo_slot *slot = &memo->slots[i];
+    for (unsigned i = 0, used = slots->used; i < used; i++) {
+        struct module_slot *slot = &slots->all[i];
         if (slot->key != key)
             continue;
         /* The key is read again after the state, so the exchange vouches for both. */
@@ -59,34 +59,35 @@ int usp_memo_pin(struct memo *memo, uint64_t key)
             if (atomic_compare_exchange_weak(&slot->state, &state, state + USE + 1))
                 return (int)i;
     }
-    return MEMO_NONE;
+    return NO_SLOT;
 }
 
-void usp_memo_unpin(struct memo *memo, int slot)
+void usp_module_slots_unpin(struct module_slots *slots, int slot)
 {
-    memo->slots[slot].state--;
+    slots->all[slot].state--;
 }
 
-void usp_memo_abandon(struct memo *memo, int slot)
+void usp_module_slots_abandon(struct module_slots *slots, int slot)
 {
-    memo->slots[slot].state -= CLAIMED;
+    slots->all[slot].state -= CLAIMED;
 }
 
-static bool has_left(const struct memo_slot *slot)
+static bool has_left(const struct module_slot *slot)
 {
-    uint64_t address = slot->witness_address, word;
+    uint64_t address = slot->canary_address, word;
     return address &&
-           (usp_checked_copy(&word, address, sizeof word) != sizeof word || word != slot->witness);
+           (usp_checked_copy(&word, address, sizeof word) != sizeof word || word != slot->canary);
 }
 
 /* `module` is loaded, so whatever else claims its addresses is not. */
-static void sweep(struct memo *memo, const struct loaded *module, uint64_t key, memo_drop_fn *drop)
+static void sweep(struct module_slots *slots, const struct loaded *module, uint64_t key,
+                  slot_drop_fn *drop)
 {
-    unsigned used = memo->used;
-    unsigned first = used ? atomic_fetch_add(&memo->sweep, SWEEP_STEP) % used : 0;
+    unsigned used = slots->used;
+    unsigned first = used ? atomic_fetch_add(&slots->sweep, SWEEP_STEP) % used : 0;
     for (unsigned step = 0; step < used; step++) {
         int i = (int)((first + step) % used);
-        struct memo_slot *slot = &memo->slots[i];
+        struct module_slot *slot = &slots->all[i];
         uint64_t state = slot->state;
         if ((state & (READY | PINS)) != READY)
             continue;
@@ -95,12 +96,12 @@ static void sweep(struct memo *memo, const struct loaded *module, uint64_t key, 
         if (is_stale &&
             atomic_compare_exchange_strong(&slot->state, &state, state - READY + CLAIMED + USE)) {
             drop(i);
-            usp_memo_abandon(memo, i);
+            usp_module_slots_abandon(slots, i);
         }
     }
 }
 
-static uint64_t witness_address(const struct loaded *module)
+static uint64_t canary_address(const struct loaded *module)
 {
     if (module->is_permanent)
         return 0;
@@ -108,37 +109,38 @@ static uint64_t witness_address(const struct loaded *module)
     return id.size >= 8 ? (uint64_t)id.data : (uint64_t)&module->phdrs->p_filesz;
 }
 
-int usp_memo_claim(struct memo *memo, const struct loaded *module, uint64_t key, memo_drop_fn *drop)
+int usp_module_slots_claim(struct module_slots *slots, const struct loaded *module, uint64_t key,
+                           slot_drop_fn *drop)
 {
-    sweep(memo, module, key, drop);
-    for (unsigned i = 0; i < MEMO_SLOTS; i++) {
-        struct memo_slot *slot = &memo->slots[i];
+    sweep(slots, module, key, drop);
+    for (unsigned i = 0; i < MODULE_SLOTS; i++) {
+        struct module_slot *slot = &slots->all[i];
         uint64_t state = slot->state;
         if (state & (READY | CLAIMED) ||
             !atomic_compare_exchange_strong(&slot->state, &state, state + CLAIMED + USE))
             continue;
-        for (unsigned used = memo->used; used <= i;)
-            atomic_compare_exchange_weak(&memo->used, &used, i + 1);
+        for (unsigned used = slots->used; used <= i;)
+            atomic_compare_exchange_weak(&slots->used, &used, i + 1);
 
-        uint64_t address = witness_address(module);
+        uint64_t address = canary_address(module);
         slot->key = key;
         slot->start = module->start;
         slot->end = module->end;
-        slot->witness_address = address;
-        slot->witness = address ? peek(address) : 0;
+        slot->canary_address = address;
+        slot->canary = address ? peek(address) : 0;
         return (int)i;
     }
-    return MEMO_NONE;
+    return NO_SLOT;
 }
 
-int usp_memo_publish(struct memo *memo, int slot, memo_drop_fn *drop)
+int usp_module_slots_publish(struct module_slots *slots, int slot, slot_drop_fn *drop)
 {
-    int other = usp_memo_pin(memo, memo->slots[slot].key);
-    if (other == MEMO_NONE) {
-        memo->slots[slot].state += READY - CLAIMED + 1;
+    int other = usp_module_slots_pin(slots, slots->all[slot].key);
+    if (other == NO_SLOT) {
+        slots->all[slot].state += READY - CLAIMED + 1;
         return slot;
     }
     drop(slot);
-    usp_memo_abandon(memo, slot);
+    usp_module_slots_abandon(slots, slot);
     return other;
 }

@@ -10,13 +10,13 @@
 #include "walk/resolve.h"
 
 /* Owners from 1 to WATCHED_MAX are modules with a build-id, confirmed once a trace. The others are
- * confirmed at each frame, the first two by the witness in a second record. */
+ * confirmed at each frame, the first two by the digest in a second record. */
 enum {
     OWNER_FDE = SHAPE_OWNERS - 3, /* the FDE's bytes are where they were, and unchanged */
     OWNER_JIT,                    /* the registration is still in force */
     OWNER_NOBODY,                 /* the address is still in no module and unregistered */
     WATCHED_MAX = OWNER_FDE - 1,
-    WITNESS_HASH_BITS = 36, /* below the FDE's offset in its module, in 4-byte units */
+    DIGEST_HASH_BITS = 36, /* below the FDE's offset in its module, in 4-byte units */
 };
 
 /* Filled once and never reused, so an owner's number keeps its meaning. */
@@ -32,9 +32,9 @@ static struct {
 } watch;
 
 /* The first table is here, so that tracing works when mmap does not. */
-static _Alignas(PAGE_BYTES) struct cache_slot first_table[1 << CACHE_MIN_BITS];
-struct shape_cache usp_local_cache = {.table = (uintptr_t)first_table + CACHE_MIN_BITS,
-                                      .bytes = sizeof first_table};
+static _Alignas(PAGE_BYTES) struct wordmap_slot first_table[1 << WORDMAP_MIN_BITS];
+struct wordmap usp_local_cache = {.table = (uintptr_t)first_table + WORDMAP_MIN_BITS,
+                                  .bytes = sizeof first_table};
 
 /* `base` is the first page of a loaded module, so the id's place in it can be read. */
 static bool is_watched(const struct watched *watched, uint64_t base)
@@ -47,7 +47,7 @@ static bool is_watched(const struct watched *watched, uint64_t base)
 bool usp_shapes_confirm(unsigned owner, uint64_t address)
 {
     return owner - 1 < WATCHED_MAX &&
-           is_watched(&watch.modules[owner - 1], usp_loaded_base(address));
+           is_watched(&watch.modules[owner - 1], usp_loader_base(address));
 }
 
 /* The module's owner number, or 0 if it cannot be watched. */
@@ -78,25 +78,25 @@ static shape_t owned_by(shape_t shape, unsigned owner)
     return shape | (shape_t)owner << SHAPE_OWNER_SHIFT;
 }
 
-/* A witness includes its shape, so it cannot vouch for one that another thread stored. */
-static uint64_t fde_witness(const struct loaded *module, const struct dwarf_fde *fde, shape_t shape)
+/* A digest includes its shape, so it cannot vouch for one that another thread stored. */
+static uint64_t fde_digest(const struct loaded *module, const struct dwarf_fde *fde, shape_t shape)
 {
     uint64_t hash = hash_word(shape, fde->start);
     hash = hash_bytes(hash, fde->fde_record.data, fde->fde_record.size);
     hash = hash_bytes(hash, fde->cie_record.data, fde->cie_record.size);
     uint64_t place = (fde->fde_record.address - module->start) / 4;
-    return place << WITNESS_HASH_BITS | hash >> (64 - WITNESS_HASH_BITS);
+    return place << DIGEST_HASH_BITS | hash >> (64 - DIGEST_HASH_BITS);
 }
 
-static bool fde_is_unchanged(uint64_t address, shape_t shape, uint64_t witness)
+static bool fde_is_unchanged(uint64_t address, shape_t shape, uint64_t digest)
 {
     struct loaded module;
-    if (!usp_loaded_find(address, &module))
+    if (!usp_loader_find(address, &module))
         return false;
-    uint64_t place = module.start + (witness >> WITNESS_HASH_BITS) * 4;
+    uint64_t place = module.start + (digest >> DIGEST_HASH_BITS) * 4;
     struct dwarf_section section = {.bytes = usp_loaded_segment(&module, place, PF_R)};
     struct dwarf_fde fde;
-    return usp_dwarf_fde_at(&section, place, &fde) && fde_witness(&module, &fde, shape) == witness;
+    return usp_dwarf_fde_at(&section, place, &fde) && fde_digest(&module, &fde, shape) == digest;
 }
 
 static NOINLINE bool still_holds(uint16_t *confirmed, uint64_t key, uint64_t address, shape_t shape)
@@ -111,11 +111,11 @@ static NOINLINE bool still_holds(uint16_t *confirmed, uint64_t key, uint64_t add
     }
     if (owner == OWNER_NOBODY)
         return usp_code_is_unknown(address);
-    uint64_t witness;
-    if (!usp_cache_find(&usp_local_cache, key | CACHE_KEY_EXTRA, &witness))
+    uint64_t digest;
+    if (!usp_wordmap_find(&usp_local_cache, key | CACHE_KEY_EXTRA, &digest))
         return false;
-    return owner == OWNER_JIT ? usp_jit_is_current(witness ^ hash_word(0, shape))
-                              : fde_is_unchanged(address, shape, witness);
+    return owner == OWNER_JIT ? usp_jit_is_current(digest ^ hash_word(0, shape))
+                              : fde_is_unchanged(address, shape, digest);
 }
 
 /* Caches the shape if it can be confirmed later, and returns it with its owner. */
@@ -129,13 +129,13 @@ static NOINLINE shape_t remember_with_owner(uint64_t key, shape_t shape, bool ha
         if (!usp_jit_is_current(source->ticket))
             return shape_end(UNSPOOL_END_NO_INFO);
         shape = owned_by(shape, OWNER_JIT);
-        usp_cache_put(&usp_local_cache, key | CACHE_KEY_EXTRA,
-                      source->ticket ^ hash_word(0, shape));
+        usp_wordmap_put(&usp_local_cache, key | CACHE_KEY_EXTRA,
+                        source->ticket ^ hash_word(0, shape));
     } else if (info->place != CODE_MODULE) {
         shape = owned_by(shape, OWNER_NOBODY);
         /* Unknown code may change unseen. Only a guess that would fit its successor is kept. */
         if (key & CACHE_KEY_EXACT ||
-            (shape_kind(shape) != SHAPE_RBP && shape_kind(shape) != SHAPE_SIGNAL))
+            (shape_kind(shape) != SHAPE_FP && shape_kind(shape) != SHAPE_SIGNAL))
             return shape;
     } else if ((owner = watch_module(module))) {
         shape = owned_by(shape, owner);
@@ -143,10 +143,10 @@ static NOINLINE shape_t remember_with_owner(uint64_t key, shape_t shape, bool ha
         shape = owned_by(shape, OWNER_FDE);
         if (!has_fde)
             return shape;
-        usp_cache_put(&usp_local_cache, key | CACHE_KEY_EXTRA,
-                      fde_witness(module, &info->fde, shape));
+        usp_wordmap_put(&usp_local_cache, key | CACHE_KEY_EXTRA,
+                        fde_digest(module, &info->fde, shape));
     }
-    usp_cache_put(&usp_local_cache, key, shape);
+    usp_wordmap_put(&usp_local_cache, key, shape);
     return shape;
 }
 
@@ -181,7 +181,7 @@ MISS_PATH NOINLINE shape_t usp_shapes_learn(uint64_t pc, bool is_exact)
         return shape;
     if (unlikely(info.place != CODE_MODULE || !source.module.is_permanent))
         return remember_with_owner(cache_key(pc, is_exact), shape, !found, &info, &source);
-    usp_cache_put(&usp_local_cache, cache_key(pc, is_exact), shape);
+    usp_wordmap_put(&usp_local_cache, cache_key(pc, is_exact), shape);
     return shape;
 }
 
@@ -204,7 +204,7 @@ MISS_PATH shape_t usp_shapes_get(uint16_t *confirmed, uint64_t pc, bool is_exact
 {
     uint64_t key = cache_key(pc, is_exact);
     shape_t shape;
-    if (cache_admits(pc) && usp_cache_find(&usp_local_cache, key, &shape) &&
+    if (cache_admits(pc) && usp_wordmap_find(&usp_local_cache, key, &shape) &&
         (!shape_owner(shape) || still_holds(confirmed, key, pc - !is_exact, shape)) &&
         !is_superseded(shape, pc - !is_exact))
         return shape;

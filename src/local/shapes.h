@@ -2,7 +2,7 @@
 #pragma once
 #include "walk/walk.h"
 
-extern HIDDEN struct shape_cache usp_local_cache;
+extern HIDDEN struct wordmap usp_local_cache;
 
 /* The shape at `pc`. `confirmed` holds the OWNERS_REMEMBERED owners that this walk has confirmed.
  */

@@ -9,13 +9,13 @@
 
 /* An FDE of .debug_frame points into our copy after its slot is unpinned. That is as safe as one
  * that points into the module: the copy goes only when the module has gone. */
-static struct memo memo;
-static struct frames found[MEMO_SLOTS];
+static struct module_slots slots;
+static struct frames found[MODULE_SLOTS];
 
 /* The two parts of a module are remembered apart: .eh_frame needs no file and, at a pinch, no
  * memory, and most static programs never miss in it. */
-static struct memo debug_memo;
-static struct frames debug_found[MEMO_SLOTS];
+static struct module_slots debug_slots;
+static struct frames debug_found[MODULE_SLOTS];
 
 static void drop(int slot)
 {
@@ -56,7 +56,7 @@ static NOINLINE struct span eh_frame_by_section(const struct loaded *module)
     struct backing backing;
     Elf64_Shdr shdr;
     usp_backing_open(&backing, module);
-    if (usp_elf_section_find(&backing.source.elf, SECTION_EH_FRAME, &shdr)) {
+    if (usp_elf_section_find(&backing.file.elf, SECTION_EH_FRAME, &shdr)) {
         bytes = rest_of_segment(module, module->bias + shdr.sh_addr);
         bytes.size = MIN(bytes.size, shdr.sh_size);
     }
@@ -70,8 +70,7 @@ static NOINLINE struct span eh_frame_by_search(const struct loaded *module)
         frame_chain_add_code(&best, &module->phdrs[i], module->bias);
     for (size_t i = 0; i < module->phdr_count; i++)
         if (may_hold_eh_frame(&module->phdrs[i]))
-            usp_unindexed_search(rest_of_segment(module, module->bias + module->phdrs[i].p_vaddr),
-                                 &best);
+            usp_eh_search(rest_of_segment(module, module->bias + module->phdrs[i].p_vaddr), &best);
     return best.found;
 }
 
@@ -94,20 +93,20 @@ static NOINLINE enum unspool_end scan(struct span bytes, uint64_t address, struc
 static enum unspool_end find_in_eh_frame(const struct loaded *module, uint64_t key,
                                          uint64_t address, struct dwarf_fde *fde)
 {
-    int slot = usp_memo_pin(&memo, key);
-    if (slot == MEMO_NONE) {
+    int slot = usp_module_slots_pin(&slots, key);
+    if (slot == NO_SLOT) {
         struct span bytes = locate_eh_frame(module);
-        slot = usp_memo_claim(&memo, module, key, drop);
-        if (slot == MEMO_NONE)
+        slot = usp_module_slots_claim(&slots, module, key, drop);
+        if (slot == NO_SLOT)
             return scan(bytes, address, fde);
         found[slot].section.bytes = bytes;
         usp_frames_index(&found[slot]);
-        slot = usp_memo_publish(&memo, slot, drop);
+        slot = usp_module_slots_publish(&slots, slot, drop);
     }
     const struct frames *frames = &found[slot];
     enum unspool_end end = frames->index.size ? usp_frames_find(frames, address, fde)
                                               : scan(frames->section.bytes, address, fde);
-    usp_memo_unpin(&memo, slot);
+    usp_module_slots_unpin(&slots, slot);
     return end;
 }
 
@@ -116,7 +115,7 @@ static NOINLINE int load_debug_frame(const struct loaded *module, struct frames 
     struct backing backing;
     int error = usp_backing_open(&backing, module);
     if (!error)
-        error = usp_frames_load_debug(frames, &backing.source.elf, &backing.origin);
+        error = usp_frames_load_debug(frames, &backing.file.elf, &backing.origin);
     if (usp_backing_close(&backing) || error)
         return error;
     usp_frames_free(frames);
@@ -126,26 +125,26 @@ static NOINLINE int load_debug_frame(const struct loaded *module, struct frames 
 static enum unspool_end find_in_debug_frame(const struct loaded *module, uint64_t key,
                                             uint64_t address, struct dwarf_fde *fde)
 {
-    int slot = usp_memo_pin(&debug_memo, key);
-    if (slot == MEMO_NONE) {
-        slot = usp_memo_claim(&debug_memo, module, key, drop_debug);
-        if (slot == MEMO_NONE)
+    int slot = usp_module_slots_pin(&debug_slots, key);
+    if (slot == NO_SLOT) {
+        slot = usp_module_slots_claim(&debug_slots, module, key, drop_debug);
+        if (slot == NO_SLOT)
             return UNSPOOL_END_NO_FILE;
         if (load_debug_frame(module, &debug_found[slot])) {
-            usp_memo_abandon(&debug_memo, slot);
+            usp_module_slots_abandon(&debug_slots, slot);
             return UNSPOOL_END_NO_FILE;
         }
-        slot = usp_memo_publish(&debug_memo, slot, drop_debug);
+        slot = usp_module_slots_publish(&debug_slots, slot, drop_debug);
     }
     enum unspool_end end = usp_frames_find(&debug_found[slot], address - module->bias, fde);
-    usp_memo_unpin(&debug_memo, slot);
+    usp_module_slots_unpin(&debug_slots, slot);
     return end;
 }
 
-enum unspool_end usp_spare_find(const struct loaded *module, bool is_indexed, uint64_t address,
-                                struct dwarf_fde *fde, uint64_t *bias)
+enum unspool_end usp_local_fde_without_hdr(const struct loaded *module, bool is_indexed,
+                                           uint64_t address, struct dwarf_fde *fde, uint64_t *bias)
 {
-    uint64_t key = usp_memo_key(module);
+    uint64_t key = usp_module_key(module);
     *bias = 0;
     if (!is_indexed || !has_sorted_hdr(module)) {
         enum unspool_end end = find_in_eh_frame(module, key, address, fde);

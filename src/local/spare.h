@@ -7,5 +7,5 @@
 /* `is_indexed` says that .eh_frame has been searched already. The FDE's addresses plus *bias are
  * run-time addresses. Returns END_NONE, UNSPOOL_END_NO_INFO or UNSPOOL_END_BAD_INFO; or
  * UNSPOOL_END_NO_FILE if memory or a descriptor is lacking for now. */
-enum unspool_end usp_spare_find(const struct loaded *module, bool is_indexed, uint64_t address,
-                                struct dwarf_fde *fde, uint64_t *bias);
+enum unspool_end usp_local_fde_without_hdr(const struct loaded *module, bool is_indexed,
+                                           uint64_t address, struct dwarf_fde *fde, uint64_t *bias);

@@ -85,7 +85,7 @@ static _Alignas(64) _Atomic uint64_t crossings[CROSSING_SETS][CROSSING_WAYS];
 static shape_t known_shape(uint64_t pc)
 {
     shape_t shape;
-    bool is_cached = cache_admits(pc) && usp_cache_find(&usp_local_cache, pc, &shape);
+    bool is_cached = cache_admits(pc) && usp_wordmap_find(&usp_local_cache, pc, &shape);
     return is_cached ? shape : shape_end(UNSPOOL_END_NO_INFO);
 }
 
@@ -135,11 +135,11 @@ bool usp_stack_reach(uint64_t pc, uint64_t sp, uint64_t last_slot, uint64_t slot
 /* Tries to make the window hold `address`. */
 static bool move_window(struct walk *walk, uint64_t address)
 {
-    struct window *window = &walk->window;
+    struct stack_window *window = &walk->window;
     const struct own_stack *own = &usp_own_stack;
     bool is_in_frame = address + RED_ZONE - walk->sp < CROSSING_BYTES_MAX;
     if (stack_is_own(address) || (is_in_frame && usp_stack_adopt(MIN(address, walk->sp)))) {
-        *window = (struct window){own->low, own->top, 0};
+        *window = (struct stack_window){own->low, own->top, 0};
         return window_holds(window, address);
     }
     if (!is_in_frame)
@@ -156,7 +156,7 @@ static bool move_window(struct walk *walk, uint64_t address)
     if (walk->sp < window->start || walk->sp > window->end) {
         if (page_down(address) != page_down(walk->sp) || !usp_checked_probe(address))
             return false;
-        *window = (struct window){page_down(address), page_down(address) + PAGE_BYTES, 0};
+        *window = (struct stack_window){page_down(address), page_down(address) + PAGE_BYTES, 0};
     }
     return window_holds(window, address);
 }

@@ -30,11 +30,11 @@ static ALWAYS_INLINE bool stack_is_own(uint64_t address)
 }
 
 /* The window around a word of the stack that we are running on. */
-static ALWAYS_INLINE struct window stack_window(uint64_t live)
+static ALWAYS_INLINE struct stack_window stack_window_around(uint64_t live)
 {
     const struct own_stack *own = &usp_own_stack;
     if (likely(stack_is_own(live)) ||
         (live >= own->floor && (live < own->top || !own->top) && usp_stack_adopt(live)))
-        return (struct window){own->low, own->top, 0};
-    return (struct window){page_down(live), page_down(live) + PAGE_BYTES, 0};
+        return (struct stack_window){own->low, own->top, 0};
+    return (struct stack_window){page_down(live), page_down(live) + PAGE_BYTES, 0};
 }

@@ -98,7 +98,7 @@ static uint64_t auxiliary_value(unsigned long type)
     return value;
 }
 
-void usp_startup_survey(void)
+void usp_loader_list_permanent(void)
 {
     struct survey survey;
     survey.count = 0;

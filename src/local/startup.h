@@ -3,7 +3,7 @@
 #include "local/loader.h"
 
 /* Lists them. It takes the loader's lock, so it is for a constructor. */
-void usp_startup_survey(void);
+void usp_loader_list_permanent(void);
 
 /* Before the survey, it knows the program and the vDSO alone. Safe anywhere. */
 bool usp_startup_find(uint64_t address, struct loaded *module);

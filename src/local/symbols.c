@@ -9,22 +9,22 @@
 #include "local/module_slots.h"
 #include "local/selfmaps.h"
 
-static struct memo memo;
-static struct names indexes[MEMO_SLOTS];
+static struct module_slots slots;
+static struct symbol_index indexes[MODULE_SLOTS];
 
 static void drop(int slot)
 {
-    usp_names_free(&indexes[slot]);
+    usp_symbols_free(&indexes[slot]);
 }
 
-static enum describe_result result_of(size_t length, size_t size)
+static enum name_result result_of(size_t length, size_t size)
 {
     if (!length)
-        return DESCRIBE_NO_NAME;
-    return length < size ? DESCRIBE_OK : DESCRIBE_CUT;
+        return NAME_UNKNOWN;
+    return length < size ? NAME_FOUND : NAME_CUT;
 }
 
-static enum describe_result copy_text(char *buffer, size_t size, const char *text)
+static enum name_result copy_text(char *buffer, size_t size, const char *text)
 {
     size_t length = strlen(text);
     if (size) {
@@ -37,39 +37,39 @@ static enum describe_result copy_text(char *buffer, size_t size, const char *tex
 /* Without a build-id, two files can load the same bytes and differ in their symbols alone. */
 static NOINLINE uint64_t names_key(const struct loaded *module)
 {
-    uint64_t key = usp_memo_key(module);
+    uint64_t key = usp_module_key(module);
     struct file_stamp stamp;
     if (!module->is_permanent && !usp_loaded_build_id(module).size &&
-        !usp_source_stamp(module->path, &stamp))
+        !usp_image_file_stamp(module->path, &stamp))
         key = hash_bytes(key, &stamp, sizeof stamp);
     return key;
 }
 
-static NOINLINE int load_names(const struct loaded *module, struct names *names)
+static NOINLINE int load_names(const struct loaded *module, struct symbol_index *names)
 {
     struct backing backing;
     int error = usp_backing_open(&backing, module);
     if (!error)
-        error = usp_names_load(names, &backing.source.elf, &backing.origin);
+        error = usp_symbols_load(names, &backing.file.elf, &backing.origin);
     if (usp_backing_close(&backing) || error)
         return error;
-    usp_names_free(names);
+    usp_symbols_free(names);
     return -EAGAIN;
 }
 
 static int pin_names(const struct loaded *module)
 {
     uint64_t key = names_key(module);
-    int slot = usp_memo_pin(&memo, key);
-    if (slot != MEMO_NONE)
+    int slot = usp_module_slots_pin(&slots, key);
+    if (slot != NO_SLOT)
         return slot;
-    slot = usp_memo_claim(&memo, module, key, drop);
-    if (slot == MEMO_NONE)
+    slot = usp_module_slots_claim(&slots, module, key, drop);
+    if (slot == NO_SLOT)
         return slot;
     if (!load_names(module, &indexes[slot]))
-        return usp_memo_publish(&memo, slot, drop);
-    usp_memo_abandon(&memo, slot);
-    return MEMO_NONE;
+        return usp_module_slots_publish(&slots, slot, drop);
+    usp_module_slots_abandon(&slots, slot);
+    return NO_SLOT;
 }
 
 /* ---- Without an index: a process may crash because it is out of memory or descriptors ---- */
@@ -109,8 +109,8 @@ static NOINLINE void scan_table(const struct elf_file *file, const struct elf_sy
                 consider(file, symbols, &batch[i], best);
 }
 
-static NOINLINE enum describe_result scan_file(const struct elf_file *file, uint64_t address,
-                                               char *name, size_t size, struct symbol *symbol)
+static NOINLINE enum name_result scan_file(const struct elf_file *file, uint64_t address,
+                                           char *name, size_t size, struct symbol *symbol)
 {
     struct match best = {0};
     struct elf_dynamic dynamic;
@@ -122,43 +122,43 @@ static NOINLINE enum describe_result scan_file(const struct elf_file *file, uint
     return result_of(usp_elf_string(file, best.name, 0, name, size), size);
 }
 
-static NOINLINE enum describe_result scan_module(const struct loaded *module, uint64_t address,
-                                                 char *name, size_t size, struct symbol *symbol)
+static NOINLINE enum name_result scan_module(const struct loaded *module, uint64_t address,
+                                             char *name, size_t size, struct symbol *symbol)
 {
     struct backing backing;
     usp_backing_open(&backing, module);
-    enum describe_result result = scan_file(&backing.source.elf, address, name, size, symbol);
+    enum name_result result = scan_file(&backing.file.elf, address, name, size, symbol);
     return usp_backing_close(&backing) ? result : copy_text(name, size, "");
 }
 
-enum describe_result usp_describe_symbol(uint64_t address, char *name, size_t size, uint64_t *start,
-                                         uint64_t *symbol_size)
+enum name_result usp_local_symbol(uint64_t address, char *name, size_t size, uint64_t *start,
+                                  uint64_t *symbol_size)
 {
-    enum describe_result result = copy_text(name, size, "");
+    enum name_result result = copy_text(name, size, "");
     struct loaded module;
-    if (!usp_loaded_find(address, &module))
-        return DESCRIBE_NO_MODULE;
+    if (!usp_loader_find(address, &module))
+        return NAME_NO_MODULE;
 
     struct symbol symbol = {0};
     int slot = pin_names(&module);
-    if (slot == MEMO_NONE) {
+    if (slot == NO_SLOT) {
         result = scan_module(&module, address - module.bias, name, size, &symbol);
     } else {
-        if (usp_names_find(&indexes[slot], address - module.bias, &symbol))
+        if (usp_symbols_find(&indexes[slot], address - module.bias, &symbol))
             result = copy_text(name, size, symbol.name);
-        usp_memo_unpin(&memo, slot);
+        usp_module_slots_unpin(&slots, slot);
     }
     *start = module.bias + symbol.start;
     *symbol_size = symbol.size;
     return result;
 }
 
-enum describe_result usp_describe_file(uint64_t address, char *path, size_t size, uint64_t *offset)
+enum name_result usp_local_path(uint64_t address, char *path, size_t size, uint64_t *offset)
 {
     copy_text(path, size, "");
     struct loaded module;
-    if (!usp_loaded_find(address, &module))
-        return DESCRIBE_NO_MODULE;
+    if (!usp_loader_find(address, &module))
+        return NAME_NO_MODULE;
 
     *offset = address - module.bias;
     for (const Elf64_Phdr *phdr = module.phdrs; phdr < module.phdrs + module.phdr_count; phdr++)

@@ -4,16 +4,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum describe_result {
-    DESCRIBE_OK,
-    DESCRIBE_CUT,      /* as DESCRIBE_OK, but the text did not fit */
-    DESCRIBE_NO_NAME,  /* a module lies there, but nothing names the address */
-    DESCRIBE_NO_MODULE /* generated code, or nothing at all */
+enum name_result {
+    NAME_FOUND,
+    NAME_CUT,      /* as NAME_FOUND, but the text did not fit */
+    NAME_UNKNOWN,  /* a module lies there, but nothing names the address */
+    NAME_NO_MODULE /* generated code, or nothing at all */
 };
 
 /* Subtract 1 from a return address first. *start is a run-time address. */
-enum describe_result usp_describe_symbol(uint64_t address, char *name, size_t size, uint64_t *start,
-                                         uint64_t *symbol_size);
+enum name_result usp_local_symbol(uint64_t address, char *name, size_t size, uint64_t *start,
+                                  uint64_t *symbol_size);
 
 /* The path that the module was loaded from, and the address's offset in that file. */
-enum describe_result usp_describe_file(uint64_t address, char *path, size_t size, uint64_t *offset);
+enum name_result usp_local_path(uint64_t address, char *path, size_t size, uint64_t *offset);

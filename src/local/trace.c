@@ -17,7 +17,7 @@ enum { QUICK_SKIP_MAX = 15 };
 __attribute__((constructor(101))) static void prepare(void)
 {
     usp_stack_prepare();
-    usp_startup_survey();
+    usp_loader_list_permanent();
     /* Shapes from before the survey name owners that they no longer need. */
     if (usp_local_cache.misses)
         usp_local_flush();
@@ -66,13 +66,13 @@ void usp_local_start(struct walk *walk, const ucontext_t *context, bool is_exact
     walk->arg = (void *)context;
     walk->is_unfetched =
         is_exact && context_is_unfetched((const uint64_t *)context + CONTEXT_FAULT / 8, walk->pc);
-    walk->window = stack_window((uintptr_t)__builtin_dwarf_cfa() - 8);
+    walk->window = stack_window_around((uintptr_t)__builtin_dwarf_cfa() - 8);
 }
 
 static void start_at_caller(struct walk *walk, const struct caller *caller)
 {
     usp_walk_start(walk, &local_ops, caller->return_address, (uintptr_t)(caller + 1), false);
-    walk->window = stack_window((uintptr_t)&caller->return_address);
+    walk->window = stack_window_around((uintptr_t)&caller->return_address);
     for (unsigned field = 0; field < SAVE_COUNT; field++) {
         walk->homes[shape_saved_regs[field]] = HOME_VALUE;
         walk->values[shape_saved_regs[field]] = caller->saved[field];
@@ -81,12 +81,12 @@ static void start_at_caller(struct walk *walk, const struct caller *caller)
 
 enum unspool_end usp_local_step(struct walk *walk)
 {
-    uint64_t generation = cache_generation(&usp_local_cache);
+    uint64_t generation = wordmap_generation(&usp_local_cache);
     shape_t shape;
     if (likely(!(walk->flags & UNSPOOL_FRAME_EXACT) && cache_admits(walk->pc) &&
-               cache_probe(cache_view(&usp_local_cache), walk->pc, &shape) &&
-               shape >> SHAPE_KIND_SHIFT <= SHAPE_RBP &&
-               generation == cache_generation(&usp_local_cache) && move_plainly(walk, shape)))
+               wordmap_probe(wordmap_view(&usp_local_cache), walk->pc, &shape) &&
+               shape >> SHAPE_KIND_SHIFT <= SHAPE_FP &&
+               generation == wordmap_generation(&usp_local_cache) && move_plainly(walk, shape)))
         return END_NONE;
     return usp_walk_step(walk);
 }
@@ -99,14 +99,14 @@ static MISS_PATH bool leap_from(uint64_t context, uint16_t *confirmed, struct le
         return false;
     leap->interrupted = context_reg((const ucontext_t *)context, UNSPOOL_RIP);
     shape_t shape = usp_shapes_get(confirmed, leap->interrupted, true);
-    struct stride frame = {.sp = sp, .rbp_at = context + context_offset(UNSPOOL_RBP)};
-    uint64_t slot = stride_slot(&frame, shape), depth = shape_depth(shape, SAVE_RBP);
+    struct stride frame = {.sp = sp, .fp_at = context + context_offset(UNSPOOL_RBP)};
+    uint64_t slot = stride_slot(&frame, shape), depth = shape_depth(shape, SAVE_FP);
     leap->last_slot = usp_own_stack.top - 8;
     if (!shape_is_plain(shape) || slot > leap->last_slot || !stack_is_own(slot - 8 * depth))
         return false;
     leap->pc = peek(slot);
     leap->sp = slot + 8;
-    leap->rbp_at = depth ? slot - 8 * depth : frame.rbp_at;
+    leap->fp_at = depth ? slot - 8 * depth : frame.fp_at;
     return cache_admits(leap->pc);
 }
 
@@ -174,8 +174,8 @@ static ALWAYS_INLINE bool start_stride(struct stride *stride, const struct reque
         return false;
     stride->pc = caller->return_address;
     stride->sp = (uintptr_t)(caller + 1);
-    stride->rbp_at = (uintptr_t)&caller->saved[SAVE_RBP];
-    stride->last_slot = stack_window((uintptr_t)&caller->return_address).end - 8;
+    stride->fp_at = (uintptr_t)&caller->saved[SAVE_FP];
+    stride->last_slot = stack_window_around((uintptr_t)&caller->return_address).end - 8;
     if (request->skip) {
         uint64_t skipped[QUICK_SKIP_MAX];
         struct stride skipper = *stride;
@@ -187,7 +187,7 @@ static ALWAYS_INLINE bool start_stride(struct stride *stride, const struct reque
             return false;
         stride->pc = skipper.pc;
         stride->sp = skipper.sp;
-        stride->rbp_at = skipper.rbp_at;
+        stride->fp_at = skipper.fp_at;
         stride->last_slot = skipper.last_slot;
     }
     *stride->next++ = stride->pc;
@@ -197,7 +197,7 @@ static ALWAYS_INLINE bool start_stride(struct stride *stride, const struct reque
 /* The slow paths get copies, so that the stride and the request can stay in registers. */
 static ALWAYS_INLINE int trace(const struct request request, enum unspool_end *end_out)
 {
-    uint64_t generation = cache_generation(&usp_local_cache);
+    uint64_t generation = wordmap_generation(&usp_local_cache);
     uint16_t confirmed[OWNERS_REMEMBERED] = {0};
     struct memo *memo = memo_borrow(generation);
     struct stride stride = {.next = request.ips,
@@ -226,7 +226,7 @@ static ALWAYS_INLINE int trace(const struct request request, enum unspool_end *e
         stride_finish(&stride);
         memo_return(memo, stride.next - request.ips);
     }
-    if (unlikely(generation != cache_generation(&usp_local_cache))) {
+    if (unlikely(generation != wordmap_generation(&usp_local_cache))) {
         struct request asked = request;
         uint64_t *next;
         end = redo(&asked, &next);
@@ -270,7 +270,7 @@ int usp_local_trace_context(const ucontext_t *context, bool is_exact, void **ips
 
 void usp_local_flush(void)
 {
-    usp_cache_clear(&usp_local_cache);
+    usp_wordmap_clear(&usp_local_cache);
 }
 
 int64_t usp_local_stat(enum unspool_stat which)
@@ -279,7 +279,7 @@ int64_t usp_local_stat(enum unspool_stat which)
     case UNSPOOL_STAT_SHAPES:
         return usp_local_cache.used;
     case UNSPOOL_STAT_CAPACITY:
-        return (int64_t)usp_cache_capacity(&usp_local_cache);
+        return (int64_t)usp_wordmap_capacity(&usp_local_cache);
     case UNSPOOL_STAT_BYTES:
         return (int64_t)usp_local_cache.bytes;
     case UNSPOOL_STAT_GROWTHS:

@@ -9,51 +9,51 @@
 #include "remote/corefile.h"
 
 /* By default a core has only the first page of a mapped ELF file. */
-static bool holds_text(const struct survey *survey, const struct area *area)
+static bool holds_text(const struct placement *placement, const struct area *area)
 {
     for (const struct area *at = area; area_shares_file(at, area); at--) {
         uint8_t last;
-        if (at->use == AREA_CODE && memory_read(&survey->memory, at->end - 1, &last, 1))
+        if (at->use == AREA_CODE && memory_read(&placement->memory, at->end - 1, &last, 1))
             return true;
-        if (at == survey->areas)
+        if (at == placement->areas)
             break;
     }
     return false;
 }
 
-static int bind_file(struct binding *binding, const char *path, const struct summary *seen)
+static int bind_file(struct mapped_file *file, const char *path, const struct identity *seen)
 {
     struct file_stamp stamp;
-    binding->error = usp_source_stamp(path, &stamp);
-    if (!binding->error && !usp_binding_set_file(binding, path, &stamp) && seen &&
-        !usp_summary_agrees(&binding->module->summary, seen))
-        usp_binding_refuse(binding, seen->build_id.size ? -UNSPOOL_EBUILDID : -ESTALE);
-    return binding->error;
+    file->error = usp_image_file_stamp(path, &stamp);
+    if (!file->error && !usp_mapped_file_set_file(file, path, &stamp) && seen &&
+        !usp_identity_agrees(&file->module->identity, seen))
+        usp_mapped_file_refuse(file, seen->build_id.size ? -UNSPOOL_EBUILDID : -ESTALE);
+    return file->error;
 }
 
 /* What is at the path of a deleted file is another file, unless it has the same build-id. */
-static int bind_successor(struct binding *binding, const char *name, const struct summary *seen)
+static int bind_successor(struct mapped_file *file, const char *name, const struct identity *seen)
 {
     static const char mark[] = " (deleted)";
     size_t length = strlen(name), stem = length - (sizeof mark - 1);
     char path[PATH_MAX];
     if (length < sizeof mark || stem >= sizeof path || strcmp(name + stem, mark) != 0 ||
         !seen->build_id.size)
-        return binding->error;
+        return file->error;
     snprintf(path, sizeof path, "%.*s", (int)stem, name);
-    return bind_file(binding, path, seen);
+    return bind_file(file, path, seen);
 }
 
-static void bind_area(const struct survey *survey, const struct area *area,
-                      const struct summary *seen, struct binding *binding)
+static void bind_area(const struct placement *placement, const struct area *area,
+                      const struct identity *seen, struct mapped_file *file)
 {
-    const struct core *core = survey->memory.arg;
-    if (!bind_file(binding, area->path ? area->path : area->name, seen) || !seen || area->path ||
-        !bind_successor(binding, area->name, seen) || !holds_text(survey, area))
+    const struct core *core = placement->memory.arg;
+    if (!bind_file(file, area->path ? area->path : area->name, seen) || !seen || area->path ||
+        !bind_successor(file, area->name, seen) || !holds_text(placement, area))
         return;
     /* Another core may hold more or less of the same image. */
-    usp_binding_set_loaded(binding, seen,
-                           hash_bytes(area->start, &core->source.stamp, sizeof core->source.stamp));
+    usp_mapped_file_set_loaded(file, seen,
+                               hash_bytes(area->start, &core->file.stamp, sizeof core->file.stamp));
 }
 
 /* Merges the files with the segments; gdb writes no segment for what it leaves out. An area that
@@ -84,41 +84,41 @@ static size_t list_areas(const struct core *core, struct area *areas)
 /* The file that goes with a nameless area of code is taken to show its first text segment. */
 static void name_area(struct area *area, const char *path)
 {
-    struct source source;
+    struct image_file file;
     struct elf_layout layout;
     area->name = path;
-    if (area->use != AREA_CODE || usp_source_open(&source, path))
+    if (area->use != AREA_CODE || usp_image_file_open(&file, path))
         return;
-    usp_elf_layout(&source.elf, &layout);
+    usp_elf_layout(&file.elf, &layout);
     for (uint32_t i = layout.count; i--;)
         if (layout.segments[i].flags & PF_X)
             area->offset = page_down(layout.segments[i].offset);
-    usp_source_close(&source);
+    usp_image_file_close(&file);
 }
 
 /* The list has the newest first, and the newest wins. */
-static void apply_added(const struct survey *survey, struct area *areas,
+static void apply_added(const struct placement *placement, struct area *areas,
                         const struct added_file *added)
 {
     for (; added; added = added->next) {
-        const struct area *found = usp_survey_find(survey, added->address);
+        const struct area *found = usp_placement_find(placement, added->address);
         if (found && !found->name)
             name_area(&areas[found - areas], added->path);
-        for (size_t i = 0; found && i < survey->count; i++)
+        for (size_t i = 0; found && i < placement->count; i++)
             if (!areas[i].path && area_shares_file(&areas[i], found))
                 areas[i].path = added->path;
     }
 }
 
 /* Why the file at `address` cannot be used, or 0. */
-static int check_file(const struct survey *survey, uint64_t address)
+static int check_file(const struct placement *placement, uint64_t address)
 {
-    const struct area *area = usp_survey_find(survey, address);
+    const struct area *area = usp_placement_find(placement, address);
     if (!area)
         return -EINVAL;
-    struct binding *binding = usp_survey_bind(survey, area);
-    int error = binding ? binding->error : -ENOMEM;
-    usp_binding_release(binding);
+    struct mapped_file *file = usp_placement_bind(placement, area);
+    int error = file ? file->error : -ENOMEM;
+    usp_mapped_file_release(file);
     return error;
 }
 
@@ -127,11 +127,12 @@ static int map_core(struct unspool_space *space, struct core *core)
     struct area *areas = calloc(core->file_count + core->segment_count + 1, sizeof *areas);
     if (!areas)
         return -ENOMEM;
-    struct survey survey = {areas, list_areas(core, areas), {usp_corefile_read, core}, bind_area};
-    apply_added(&survey, areas, core->added);
-    int error = core->added ? check_file(&survey, core->added->address) : 0;
+    struct placement placement = {
+        areas, list_areas(core, areas), {usp_corefile_read, core}, bind_area};
+    apply_added(&placement, areas, core->added);
+    int error = core->added ? check_file(&placement, core->added->address) : 0;
     if (!error)
-        error = usp_survey_apply(&survey, space);
+        error = usp_placement_apply(&placement, space);
     free(areas);
     return error;
 }
@@ -157,7 +158,7 @@ const struct core_info *usp_core_info(const struct unspool_space *space)
 bool usp_core_segment_address(const struct unspool_space *space, int index, uint64_t *address)
 {
     Elf64_Phdr phdr;
-    if (!space->core || index < 0 || !usp_elf_phdr(&space->core->source.elf, index, &phdr) ||
+    if (!space->core || index < 0 || !usp_elf_phdr(&space->core->file.elf, index, &phdr) ||
         phdr.p_type != PT_LOAD)
         return false;
     *address = phdr.p_vaddr;

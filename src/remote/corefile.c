@@ -104,7 +104,7 @@ static int add_note(struct core *core, const struct elf_note *note)
 static int add_notes(struct core *core, struct elf_extent extent)
 {
     struct pages copy;
-    int error = usp_pages_read(&copy, &core->source.elf, extent);
+    int error = usp_pages_read(&copy, &core->file.elf, extent);
     struct reader notes = {.rest = pages_span(&copy, 0)};
     for (struct elf_note note; !error && usp_elf_note_next(&notes, 4, &note);)
         error = add_note(core, &note);
@@ -130,7 +130,7 @@ static int add_segment(struct core *core, const Elf64_Phdr *phdr, struct elf_ext
 
 static int parse(struct core *core)
 {
-    const struct elf_file *file = &core->source.elf;
+    const struct elf_file *file = &core->file.elf;
     if (file->type != ET_CORE)
         return -UNSPOOL_ENOTCORE;
     /* Headers that name the same notes over and over must not multiply the work. */
@@ -168,7 +168,7 @@ int usp_corefile_open(const char *path, struct core **opened)
     struct core *core = calloc(1, sizeof *core);
     if (!core)
         return -ENOMEM;
-    int error = usp_source_open(&core->source, path);
+    int error = usp_image_file_open(&core->file, path);
     if (error) {
         free(core);
         return error;
@@ -186,7 +186,7 @@ void usp_corefile_release(struct core *core)
 {
     if (!core || --core->users)
         return;
-    usp_source_close(&core->source);
+    usp_image_file_close(&core->file);
     for (struct added_file *next; core->added; core->added = next) {
         next = core->added->next;
         free(core->added);
@@ -198,7 +198,7 @@ void usp_corefile_release(struct core *core)
     free(core);
 }
 
-static const struct core_segment *find_held(const struct core *core, uint64_t address)
+static const struct core_segment *find_segment(const struct core *core, uint64_t address)
 {
     const struct core_segment *segment =
         sorted_floor(core->segments, core->segment_count, sizeof *segment, address);
@@ -210,10 +210,10 @@ size_t usp_corefile_read(void *arg, uint64_t address, void *buffer, size_t size)
     const struct core *core = arg;
     size_t done = 0;
     for (const struct core_segment *segment;
-         done < size && (segment = find_held(core, address + done));) {
+         done < size && (segment = find_segment(core, address + done));) {
         uint64_t skipped = address + done - segment->address;
         size_t count = MIN(size - done, segment->size - skipped);
-        if (!usp_elf_read(&core->source.elf, segment->position + skipped, (uint8_t *)buffer + done,
+        if (!usp_elf_read(&core->file.elf, segment->position + skipped, (uint8_t *)buffer + done,
                           count))
             break;
         done += count;

@@ -12,7 +12,7 @@ struct core_segment {
 
 struct core {
     atomic_uint users;
-    struct source source; /* stays open */
+    struct image_file file; /* stays open */
     struct core_info info;
     struct core_segment *segments; /* in order */
     size_t segment_count;

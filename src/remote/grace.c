@@ -9,7 +9,7 @@
  * phase, so that the other one drains however busy the stripe is.
  *
  * All operations here and on a module's parts are sequentially consistent: a walk that loaded a
- * part before it was retired had raised its counter earlier still, so the registry sees it. */
+ * data before it was retired had raised its counter earlier still, so the registry sees it. */
 enum { STRIPES = 32, COUNTERS = 2 * STRIPES };
 
 static struct {
@@ -17,9 +17,9 @@ static struct {
 } stripes[STRIPES];
 
 static atomic_uint phase;
-static uint16_t forks; /* tickets from before a fork are void */
+static uint16_t forks; /* epochs from before a fork are void */
 
-unsigned usp_grace_enter(void)
+unsigned usp_epoch_enter(void)
 {
     unsigned stripe = hash_word(0, (uintptr_t)pthread_self()) % STRIPES;
     unsigned side = phase;
@@ -27,15 +27,15 @@ unsigned usp_grace_enter(void)
     return forks * COUNTERS + 2 * stripe + side;
 }
 
-void usp_grace_leave(unsigned ticket)
+void usp_epoch_leave(unsigned epoch)
 {
-    if (likely(ticket / COUNTERS == forks))
-        stripes[ticket / 2 % STRIPES].inside[ticket % 2]--;
-    if (unlikely(usp_registry_is_untidy))
-        usp_registry_tidy();
+    if (likely(epoch / COUNTERS == forks))
+        stripes[epoch / 2 % STRIPES].inside[epoch % 2]--;
+    if (unlikely(usp_modules_is_untidy))
+        usp_modules_tidy();
 }
 
-bool usp_grace_advance(void)
+bool usp_epoch_advance(void)
 {
     unsigned next = !phase;
     for (unsigned i = 0; i < STRIPES; i++)
@@ -45,7 +45,7 @@ bool usp_grace_advance(void)
     return true;
 }
 
-void usp_grace_reset(void)
+void usp_epoch_reset(void)
 {
     forks++;
     for (unsigned i = 0; i < STRIPES; i++)

@@ -4,12 +4,12 @@
 #include <stdbool.h>
 
 /* Entries may nest. Each costs one atomic operation. Leaving also enforces the memory cap. */
-unsigned usp_grace_enter(void);
-void usp_grace_leave(unsigned ticket);
+unsigned usp_epoch_enter(void);
+void usp_epoch_leave(unsigned epoch);
 
 /* For the registry, under its lock. Once this has succeeded twice, everybody who had entered
  * before the first time has left. */
-bool usp_grace_advance(void);
+bool usp_epoch_advance(void);
 
 /* In a forked child, where the threads that were inside will never leave. */
-void usp_grace_reset(void);
+void usp_epoch_reset(void);

@@ -5,75 +5,76 @@
 
 #include "common/hash.h"
 
-struct binding *usp_binding_new(const char *name)
+struct mapped_file *usp_mapped_file_new(const char *name)
 {
     size_t size = strlen(name) + 1;
-    struct binding *binding = malloc(sizeof *binding + size);
-    if (binding) {
-        *binding = (struct binding){.error = -UNSPOOL_ENOTELF, .users = 1};
-        memcpy(binding->name, name, size);
+    struct mapped_file *file = malloc(sizeof *file + size);
+    if (file) {
+        *file = (struct mapped_file){.error = -UNSPOOL_ENOTELF, .users = 1};
+        memcpy(file->name, name, size);
     }
-    return binding;
+    return file;
 }
 
-void usp_binding_refuse(struct binding *binding, int error)
+void usp_mapped_file_refuse(struct mapped_file *file, int error)
 {
-    if (binding->file)
-        usp_held_release(binding->file);
-    else if (binding->module)
-        usp_registry_release(binding->module);
-    free(binding->path);
-    binding->module = NULL;
-    binding->file = NULL;
-    binding->path = NULL;
-    binding->error = error;
+    if (file->pinned)
+        usp_pinned_file_release(file->pinned);
+    else if (file->module)
+        usp_modules_release(file->module);
+    free(file->path);
+    file->module = NULL;
+    file->pinned = NULL;
+    file->path = NULL;
+    file->error = error;
 }
 
-void usp_binding_release(struct binding *binding)
+void usp_mapped_file_release(struct mapped_file *file)
 {
-    if (binding && !--binding->users) {
-        usp_binding_refuse(binding, 0);
-        free(binding);
+    if (file && !--file->users) {
+        usp_mapped_file_refuse(file, 0);
+        free(file);
     }
 }
 
-static int set_module(struct binding *binding, struct module *module)
+static int set_module(struct mapped_file *file, struct module *module)
 {
-    binding->module = module;
-    return binding->error = module ? 0 : -ENOMEM;
+    file->module = module;
+    return file->error = module ? 0 : -ENOMEM;
 }
 
-int usp_binding_set_file(struct binding *binding, const char *path, const struct file_stamp *stamp)
+int usp_mapped_file_set_file(struct mapped_file *file, const char *path,
+                             const struct file_stamp *stamp)
 {
-    binding->error = usp_held_acquire(path, stamp, &binding->file);
-    if (binding->error)
-        return binding->error;
-    set_module(binding, binding->file->module);
-    if (strcmp(path, binding->name) != 0) {
-        binding->path = strdup(path);
-        if (!binding->path)
-            usp_binding_refuse(binding, -ENOMEM);
+    file->error = usp_pinned_file_acquire(path, stamp, &file->pinned);
+    if (file->error)
+        return file->error;
+    set_module(file, file->pinned->module);
+    if (strcmp(path, file->name) != 0) {
+        file->path = strdup(path);
+        if (!file->path)
+            usp_mapped_file_refuse(file, -ENOMEM);
     }
-    return binding->error;
+    return file->error;
 }
 
-int usp_binding_set_bytes(struct binding *binding, const void *image, size_t size)
+int usp_mapped_file_set_bytes(struct mapped_file *file, const void *image, size_t size)
 {
-    struct elf_file file;
-    struct summary summary;
-    binding->error = usp_elf_open_bytes(&file, image, size);
-    if (!binding->error)
-        binding->error = usp_summary_of_file(&summary, &file);
-    if (binding->error)
-        return binding->error;
-    return set_module(binding, usp_registry_acquire(hash_bytes(0, image, size), &summary,
-                                                    (struct span){image, size, 0}));
+    struct elf_file elf;
+    struct identity identity;
+    file->error = usp_elf_open_bytes(&elf, image, size);
+    if (!file->error)
+        file->error = usp_identity_of_file(&identity, &elf);
+    if (file->error)
+        return file->error;
+    return set_module(file, usp_modules_acquire(hash_bytes(0, image, size), &identity,
+                                                (struct span){image, size, 0}));
 }
 
-int usp_binding_set_loaded(struct binding *binding, const struct summary *summary,
-                           uint64_t identity)
+int usp_mapped_file_set_loaded(struct mapped_file *file, const struct identity *identity,
+                               uint64_t distinction)
 {
-    uint64_t key = hash_bytes(hash_word(summary->headers, identity), summary->build_id.bytes,
-                              summary->build_id.size);
-    return set_module(binding, usp_registry_acquire(key, summary, (struct span){0}));
+    uint64_t key = hash_bytes(hash_word(identity->headers, distinction), identity->build_id.bytes,
+                              identity->build_id.size);
+    return set_module(file, usp_modules_acquire(key, identity, (struct span){0}));
 }

@@ -25,7 +25,7 @@ void usp_mappings_free(struct mappings *mappings)
 {
     if (mappings->block && !--mappings->block->users) {
         for (size_t i = 0; i < mappings->count; i++)
-            usp_binding_release(mappings->first[i].binding);
+            usp_mapped_file_release(mappings->first[i].file);
         free(mappings->block);
     }
     *mappings = (struct mappings){0};
@@ -51,7 +51,7 @@ static bool move_to_new_block(struct mappings *mappings)
     block->capacity = capacity;
     for (size_t i = 0; i < count; i++) {
         block->slots[margin + i] = mappings->first[i];
-        binding_retain(mappings->first[i].binding);
+        mapped_file_retain(mappings->first[i].file);
     }
     usp_mappings_free(mappings);
     *mappings = (struct mappings){block->slots + margin, count, block};
@@ -64,9 +64,9 @@ static void splice_in(struct mappings *mappings, size_t from, size_t to,
 {
     struct mapping *first = mappings->first;
     for (size_t i = 0; i < added; i++)
-        binding_retain(pieces[i].binding);
+        mapped_file_retain(pieces[i].file);
     for (size_t i = from; i < to; i++)
-        usp_binding_release(first[i].binding);
+        usp_mapped_file_release(first[i].file);
 
     ptrdiff_t growth = (ptrdiff_t)added - (ptrdiff_t)(to - from);
     size_t above = mappings->count - to;

@@ -5,10 +5,10 @@
 
 struct mapping {
     uint64_t start, end;
-    uint64_t offset;         /* of `start`, in the file */
-    uint64_t bias;           /* set along with `module` */
-    struct module *module;   /* the binding's, if the mapping shows one of its segments */
-    struct binding *binding; /* null for anonymous memory */
+    uint64_t offset;          /* of `start`, in the file */
+    uint64_t bias;            /* set along with `module` */
+    struct module *module;    /* the mapped file's, if the mapping shows one of its segments */
+    struct mapped_file *file; /* null for anonymous memory */
     /* What it is when it has no module. */
     enum { MAPPING_DATA, MAPPING_GENERATED, MAPPING_UNUSABLE } kind;
 };
@@ -23,7 +23,7 @@ struct mappings {
 void usp_mappings_copy(struct mappings *to, const struct mappings *from);
 void usp_mappings_free(struct mappings *mappings);
 
-/* Empties [start, end), and puts `mapping` there unless that is null; its binding gains a user.
+/* Empties [start, end), and puts `mapping` there unless that is null; its mapped file gains a user.
  * Returns 0, or -ENOMEM with nothing changed. */
 int usp_mappings_replace(struct mappings *mappings, uint64_t start, uint64_t end,
                          const struct mapping *mapping);

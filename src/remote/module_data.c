@@ -8,54 +8,55 @@
 #include "remote/grace.h"
 
 /* The process may have unmapped the image since we listed it, or may be gone. */
-static int open_loaded(const struct image *image, struct elf_file *file)
+static int open_loaded(const struct mapped_image *image, struct elf_file *file)
 {
-    const struct summary *expected = &image->mapping->module->summary;
+    const struct identity *expected = &image->mapping->module->identity;
     const struct elf_load *first = expected->layout.segments;
     const struct memory *target = &image->space->target;
     uint64_t header = image->mapping->bias + first->address - first->offset;
-    struct summary now;
+    struct identity now;
     if (usp_elf_open_loaded(file, target->read, target->arg, header) ||
-        usp_summary_of_loaded(&now, target->read, target->arg, header) ||
-        !usp_summary_agrees(&now, expected))
+        usp_identity_of_loaded(&now, target->read, target->arg, header) ||
+        !usp_identity_agrees(&now, expected))
         return -ESTALE;
     return 0;
 }
 
-static const struct elf_file *open_image(struct image *image)
+static const struct elf_file *open_image(struct mapped_image *image)
 {
-    const struct binding *binding = image->mapping->binding;
-    const struct module *module = binding->module;
-    struct source *source = &image->source;
+    const struct mapped_file *file = image->mapping->file;
+    const struct module *module = file->module;
+    struct image_file *opened = &image->opened;
     if (!image->is_open && !image->error) {
-        if (binding->file)
+        if (file->pinned)
             image->error =
-                usp_held_open(binding->file, binding->path ? binding->path : binding->name, source);
+                usp_pinned_file_open(file->pinned, file->path ? file->path : file->name, opened);
         else if (module->image_size)
-            image->error = usp_elf_open_bytes(&source->elf, module->image, module->image_size);
+            image->error = usp_elf_open_bytes(&opened->elf, module->image, module->image_size);
         else
-            image->error = open_loaded(image, &source->elf);
+            image->error = open_loaded(image, &opened->elf);
         image->is_open = !image->error;
     }
-    return image->is_open ? &source->elf : NULL;
+    return image->is_open ? &opened->elf : NULL;
 }
 
-int usp_image_close(struct image *image)
+int usp_mapped_image_close(struct mapped_image *image)
 {
-    const struct held_file *file = image->mapping->binding->file;
+    const struct pinned_file *file = image->mapping->file->pinned;
     if (!image->is_open)
         return image->error;
-    if (file && !usp_held_close(file, &image->source))
+    if (file && !usp_pinned_file_close(file, &image->opened))
         return -ESTALE;
-    if (image->source.elf.is_loaded && open_loaded(image, &image->source.elf))
+    if (image->opened.elf.is_loaded && open_loaded(image, &image->opened.elf))
         return -ESTALE;
     return image->error;
 }
 
-size_t usp_image_read(struct image *image, uint64_t address, void *buffer, size_t size)
+size_t usp_mapped_image_read(struct mapped_image *image, uint64_t address, void *buffer,
+                             size_t size)
 {
     uint64_t elf_address = address - image->mapping->bias;
-    const struct elf_load *load = summary_segment(&image->mapping->module->summary, elf_address);
+    const struct elf_load *load = identity_segment(&image->mapping->module->identity, elf_address);
     if (!load || (load->flags & (PF_W | PF_X)) == PF_W)
         return 0;
     const struct elf_file *file = open_image(image);
@@ -69,55 +70,55 @@ size_t usp_image_read(struct image *image, uint64_t address, void *buffer, size_
     return 0;
 }
 
-static int fill(struct part *part, enum part_kind kind, struct image *image)
+static int fill(struct module_data *data, enum data_kind kind, struct mapped_image *image)
 {
-    const struct binding *binding = image->mapping->binding;
+    const struct mapped_file *file = image->mapping->file;
     char root[32];
-    snprintf(root, sizeof root, "/proc/%d/root", binding->pid);
-    struct origin origin = {binding->pid ? root : NULL,
-                            binding->module->image_size ? NULL : binding->name};
+    snprintf(root, sizeof root, "/proc/%d/root", file->pid);
+    struct origin origin = {file->pid ? root : NULL, file->module->image_size ? NULL : file->name};
 
-    const struct elf_file *file = open_image(image);
-    if (!file)
+    const struct elf_file *elf = open_image(image);
+    if (!elf)
         return image->error;
-    int error = kind == PART_CODE ? usp_tables_load(&part->tables, file, &origin)
-                                  : usp_names_load(&part->names, file, &origin);
-    int closing = usp_image_close(image);
+    int error = kind == DATA_TABLES ? usp_tables_load(&data->tables, elf, &origin)
+                                    : usp_symbols_load(&data->symbols, elf, &origin);
+    int closing = usp_mapped_image_close(image);
     if (!error && closing) {
-        usp_tables_free(&part->tables);
-        usp_names_free(&part->names);
+        usp_tables_free(&data->tables);
+        usp_symbols_free(&data->symbols);
     }
     return error ? error : closing;
 }
 
-struct part *usp_parts_load(const struct unspool_space *space, const struct mapping *mapping,
-                            enum part_kind kind, int *error)
+struct module_data *usp_module_data_load(const struct unspool_space *space,
+                                         const struct mapping *mapping, enum data_kind kind,
+                                         int *error)
 {
     struct module *module = mapping->module;
-    usp_registry_lock_module(module);
-    struct part *part = module->parts[kind];
-    if (!part) {
-        struct image image = {.space = space, .mapping = mapping};
-        part = calloc(1, sizeof *part);
-        int failure = part ? fill(part, kind, &image) : -ENOMEM;
+    usp_modules_lock_module(module);
+    struct module_data *data = module->data[kind];
+    if (!data) {
+        struct mapped_image image = {.space = space, .mapping = mapping};
+        data = calloc(1, sizeof *data);
+        int failure = data ? fill(data, kind, &image) : -ENOMEM;
         if (failure) {
-            free(part);
-            part = NULL;
+            free(data);
+            data = NULL;
             if (error)
                 *error = failure;
         } else {
-            usp_registry_charge_part(part);
-            module->parts[kind] = part;
-            /* Again, in case the cap was enforced before it could see the part. */
-            usp_registry_charge_module(module, 0);
+            usp_modules_charge_data(data);
+            module->data[kind] = data;
+            /* Again, in case the cap was enforced before it could see the data. */
+            usp_modules_charge(module, 0);
         }
     }
-    usp_registry_unlock_module(module);
-    return part;
+    usp_modules_unlock_module(module);
+    return data;
 }
 
 struct given_name {
-    struct keyed keyed;
+    struct hash_node node;
     char text[];
 };
 
@@ -126,38 +127,38 @@ static const char *give_name(struct module *module, const char *name)
 {
     size_t size = strlen(name) + 1;
     uint64_t key = hash_bytes(0, name, size);
-    usp_registry_lock_module(module);
+    usp_modules_lock_module(module);
     struct given_name *given;
-    while ((given = (struct given_name *)usp_keyed_find(&module->given_names, key)) &&
+    while ((given = (struct given_name *)usp_hashtable_find(&module->given_names, key)) &&
            strcmp(given->text, name) != 0)
         key++;
     if (!given && (given = malloc(sizeof *given + size))) {
-        given->keyed.key = key;
+        given->node.key = key;
         memcpy(given->text, name, size);
-        if (usp_keyed_add(&module->given_names, &given->keyed)) {
+        if (usp_hashtable_add(&module->given_names, &given->node)) {
             /* With its share of the buckets, and malloc's own word. */
-            usp_registry_charge_module(module, sizeof *given + size + 3 * sizeof(void *));
+            usp_modules_charge(module, sizeof *given + size + 3 * sizeof(void *));
         } else {
             free(given);
             given = NULL;
         }
     }
-    usp_registry_unlock_module(module);
+    usp_modules_unlock_module(module);
     return given ? given->text : NULL;
 }
 
-int usp_parts_symbol(const struct unspool_space *space, const struct mapping *mapping,
-                     uint64_t address, struct symbol *symbol)
+int usp_module_data_symbol(const struct unspool_space *space, const struct mapping *mapping,
+                           uint64_t address, struct symbol *symbol)
 {
     int error = 0;
-    unsigned ticket = usp_grace_enter();
-    const struct part *part = parts_get(space, mapping, PART_NAMES, &error);
-    if (part && usp_names_find(&part->names, address, symbol)) {
+    unsigned epoch = usp_epoch_enter();
+    const struct module_data *data = module_data_get(space, mapping, DATA_SYMBOLS, &error);
+    if (data && usp_symbols_find(&data->symbols, address, symbol)) {
         symbol->name = give_name(mapping->module, symbol->name);
         error = symbol->name ? 0 : -ENOMEM;
     } else {
         symbol->name = NULL;
     }
-    usp_grace_leave(ticket);
+    usp_epoch_leave(epoch);
     return error;
 }

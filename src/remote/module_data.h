@@ -4,38 +4,41 @@
 #include "remote/space.h"
 
 /* A module's image, opened when it is first read. Set the first two fields and zero the rest. */
-struct image {
+struct mapped_image {
     const struct unspool_space *space;
     const struct mapping *mapping;
     bool is_open;
     int error;
-    struct source source;
+    struct image_file opened;
 };
 
 /* Copies leading bytes of a read-only segment at a run-time address, and returns how many. */
-size_t usp_image_read(struct image *image, uint64_t address, void *buffer, size_t size);
+size_t usp_mapped_image_read(struct mapped_image *image, uint64_t address, void *buffer,
+                             size_t size);
 
 /* Returns 0 if every read had its answer from the module. Otherwise the answers held for this
  * space or this moment alone, and nothing that follows from them may be cached. */
-int usp_image_close(struct image *image);
+int usp_mapped_image_close(struct mapped_image *image);
 
-/* Loads a part that is absent. Null on failure, with the reason in *error unless that is null. */
-struct part *usp_parts_load(const struct unspool_space *space, const struct mapping *mapping,
-                            enum part_kind kind, int *error);
+/* Loads data that is absent. Null on failure, with the reason in *error unless that is null. */
+struct module_data *usp_module_data_load(const struct unspool_space *space,
+                                         const struct mapping *mapping, enum data_kind kind,
+                                         int *error);
 
-/* Call this, and use the part, inside a grace period. */
-static inline struct part *parts_get(const struct unspool_space *space,
-                                     const struct mapping *mapping, enum part_kind kind, int *error)
+/* Call this, and use the data, inside a grace period. */
+static inline struct module_data *module_data_get(const struct unspool_space *space,
+                                                  const struct mapping *mapping,
+                                                  enum data_kind kind, int *error)
 {
     struct module *module = mapping->module;
     /* Tested first, so that threads do not take the cache line from each other. */
     if (unlikely(!atomic_load_explicit(&module->was_used, memory_order_relaxed)))
         atomic_store_explicit(&module->was_used, true, memory_order_relaxed);
-    struct part *part = module->parts[kind];
-    return likely(part) ? part : usp_parts_load(space, mapping, kind, error);
+    struct module_data *data = module->data[kind];
+    return likely(data) ? data : usp_module_data_load(space, mapping, kind, error);
 }
 
 /* Finds the symbol at an ELF address. Its name is null if there is none, and otherwise lasts as
  * long as the module. Returns 0 or an error. */
-int usp_parts_symbol(const struct unspool_space *space, const struct mapping *mapping,
-                     uint64_t address, struct symbol *symbol);
+int usp_module_data_symbol(const struct unspool_space *space, const struct mapping *mapping,
+                           uint64_t address, struct symbol *symbol);

@@ -12,16 +12,16 @@ static pthread_once_t locks_made = PTHREAD_ONCE_INIT;
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t module_locks[MODULE_LOCKS];
 
-static struct keyed_table modules;
+static struct hashtable modules;
 /* Every module waits in this queue for the cap to look at it. */
 static struct module *first_in_turn, **last_in_turn = &first_in_turn;
 /* Parts that walks may still hold, by how often the grace period has advanced since. */
-static struct part *retired[2];
+static struct module_data *retired[2];
 
 static size_t limit = DEFAULT_LIMIT;
 /* Written under the lock. */
 static _Atomic size_t module_count, total_bytes;
-atomic_bool usp_registry_is_untidy;
+atomic_bool usp_modules_is_untidy;
 
 static void lock_all(void)
 {
@@ -42,7 +42,7 @@ static bool has_fork_handlers;
 static void resume_in_child(void)
 {
     has_fork_handlers = true;
-    usp_grace_reset();
+    usp_epoch_reset();
     unlock_all();
 }
 
@@ -56,67 +56,67 @@ static void make_locks(void)
     pthread_atfork(lock_all, unlock_all, resume_in_child);
 }
 
-void usp_registry_lock(void)
+void usp_modules_lock(void)
 {
     pthread_once(&locks_made, make_locks);
     pthread_mutex_lock(&registry_lock);
 }
 
-void usp_registry_unlock(void)
+void usp_modules_unlock(void)
 {
     pthread_mutex_unlock(&registry_lock);
 }
 
-void usp_registry_lock_module(const struct module *module)
+void usp_modules_lock_module(const struct module *module)
 {
-    pthread_mutex_lock(&module_locks[module->keyed.key % MODULE_LOCKS]);
+    pthread_mutex_lock(&module_locks[module->node.key % MODULE_LOCKS]);
 }
 
-void usp_registry_unlock_module(const struct module *module)
+void usp_modules_unlock_module(const struct module *module)
 {
-    pthread_mutex_unlock(&module_locks[module->keyed.key % MODULE_LOCKS]);
+    pthread_mutex_unlock(&module_locks[module->node.key % MODULE_LOCKS]);
 }
 
 static void charge(size_t bytes)
 {
     total_bytes += bytes;
     if (total_bytes > limit)
-        usp_registry_is_untidy = true;
+        usp_modules_is_untidy = true;
 }
 
-void usp_registry_charge_module(struct module *module, size_t bytes)
+void usp_modules_charge(struct module *module, size_t bytes)
 {
-    usp_registry_lock();
+    usp_modules_lock();
     module->charged += bytes;
     charge(bytes);
-    usp_registry_unlock();
+    usp_modules_unlock();
 }
 
-static size_t part_bytes(struct part *part)
+static size_t data_bytes(struct module_data *data)
 {
-    return sizeof *part + part->shapes.bytes + usp_tables_bytes(&part->tables) +
-           usp_names_bytes(&part->names);
+    return sizeof *data + data->shapes.bytes + usp_tables_bytes(&data->tables) +
+           usp_symbols_bytes(&data->symbols);
 }
 
-void usp_registry_charge_part(struct part *part)
+void usp_modules_charge_data(struct module_data *data)
 {
-    if (part_bytes(part) == part->charged)
+    if (data_bytes(data) == data->charged)
         return;
-    usp_registry_lock();
-    size_t bytes = part_bytes(part);
-    charge(bytes - atomic_exchange(&part->charged, bytes));
-    usp_registry_unlock();
+    usp_modules_lock();
+    size_t bytes = data_bytes(data);
+    charge(bytes - atomic_exchange(&data->charged, bytes));
+    usp_modules_unlock();
 }
 
-static void destroy_parts(struct part *part)
+static void destroy_data(struct module_data *data)
 {
-    for (struct part *next; part; part = next) {
-        next = part->next_retired;
-        total_bytes -= part->charged;
-        usp_cache_release(&part->shapes);
-        usp_tables_free(&part->tables);
-        usp_names_free(&part->names);
-        free(part);
+    for (struct module_data *next; data; data = next) {
+        next = data->next_retired;
+        total_bytes -= data->charged;
+        usp_wordmap_release(&data->shapes);
+        usp_tables_free(&data->tables);
+        usp_symbols_free(&data->symbols);
+        free(data);
     }
 }
 
@@ -124,9 +124,9 @@ static void destroy_parts(struct part *part)
 static bool destroy_retired(void)
 {
     while (retired[0] || retired[1]) {
-        if (!usp_grace_advance())
+        if (!usp_epoch_advance())
             return false;
-        destroy_parts(retired[1]);
+        destroy_data(retired[1]);
         retired[1] = retired[0];
         retired[0] = NULL;
     }
@@ -134,15 +134,15 @@ static bool destroy_retired(void)
 }
 
 /* Returns the bytes that will come back. */
-static size_t retire_parts(struct module *module)
+static size_t retire_data(struct module *module)
 {
     size_t bytes = 0;
-    for (int kind = 0; kind < PART_KINDS; kind++) {
-        struct part *part = atomic_exchange(&module->parts[kind], NULL);
-        if (part) {
-            bytes += part->charged;
-            part->next_retired = retired[0];
-            retired[0] = part;
+    for (int kind = 0; kind < DATA_KINDS; kind++) {
+        struct module_data *data = atomic_exchange(&module->data[kind], NULL);
+        if (data) {
+            bytes += data->charged;
+            data->next_retired = retired[0];
+            retired[0] = data;
         }
     }
     return bytes;
@@ -166,10 +166,10 @@ static struct module *leave_queue(void)
 
 static void destroy_module(struct module *module)
 {
-    usp_keyed_remove(&modules, &module->keyed);
+    usp_hashtable_remove(&modules, &module->node);
     module_count--;
     total_bytes -= module->charged;
-    usp_keyed_free(&module->given_names);
+    usp_hashtable_free(&module->given_names);
     free(module);
 }
 
@@ -182,7 +182,7 @@ static void evict(void)
         struct module *module = leave_queue();
         bool is_spared = atomic_exchange(&module->was_used, false);
         if (!is_spared)
-            coming_back += retire_parts(module);
+            coming_back += retire_data(module);
         if (is_spared || module->users)
             join_queue(module);
         else
@@ -196,39 +196,39 @@ static void tidy(void)
     if (!destroy_retired())
         return;
     evict();
-    usp_registry_is_untidy = true; /* first, so that a walk that holds us up sees it as it leaves */
+    usp_modules_is_untidy = true; /* first, so that a walk that holds us up sees it as it leaves */
     if (destroy_retired())
-        usp_registry_is_untidy = false;
+        usp_modules_is_untidy = false;
 }
 
-void usp_registry_tidy(void)
+void usp_modules_tidy(void)
 {
-    usp_registry_lock();
+    usp_modules_lock();
     tidy();
-    usp_registry_unlock();
+    usp_modules_unlock();
 }
 
-size_t usp_registry_set_limit(size_t bytes)
+size_t usp_modules_set_limit(size_t bytes)
 {
-    usp_registry_lock();
+    usp_modules_lock();
     size_t former = limit;
     limit = bytes;
     tidy();
-    usp_registry_unlock();
+    usp_modules_unlock();
     return former;
 }
 
-static struct module *make_module(uint64_t key, const struct summary *summary, struct span image)
+static struct module *make_module(uint64_t key, const struct identity *identity, struct span image)
 {
     struct module *module = calloc(1, sizeof *module + image.size);
     if (!module)
         return NULL;
-    module->keyed.key = key;
-    if (!usp_keyed_add(&modules, &module->keyed)) {
+    module->node.key = key;
+    if (!usp_hashtable_add(&modules, &module->node)) {
         free(module);
         return NULL;
     }
-    module->summary = *summary;
+    module->identity = *identity;
     module->image_size = image.size;
     if (image.size)
         memcpy(module->image, image.data, image.size);
@@ -239,29 +239,29 @@ static struct module *make_module(uint64_t key, const struct summary *summary, s
     return module;
 }
 
-struct module *usp_registry_acquire(uint64_t key, const struct summary *summary, struct span image)
+struct module *usp_modules_acquire(uint64_t key, const struct identity *identity, struct span image)
 {
-    usp_registry_lock();
-    struct module *module = (struct module *)usp_keyed_find(&modules, key);
+    usp_modules_lock();
+    struct module *module = (struct module *)usp_hashtable_find(&modules, key);
     if (!module)
-        module = make_module(key, summary, image);
+        module = make_module(key, identity, image);
     if (module)
         module->users++;
-    if (usp_registry_is_untidy)
+    if (usp_modules_is_untidy)
         tidy();
-    usp_registry_unlock();
+    usp_modules_unlock();
     return module;
 }
 
-void usp_registry_release(struct module *module)
+void usp_modules_release(struct module *module)
 {
-    usp_registry_lock();
+    usp_modules_lock();
     if (!--module->users && total_bytes > limit)
         tidy();
-    usp_registry_unlock();
+    usp_modules_unlock();
 }
 
-int64_t usp_registry_stat(enum unspool_stat which)
+int64_t usp_modules_stat(enum unspool_stat which)
 {
     if (which == UNSPOOL_STAT_MODULES)
         return (int64_t)module_count;

@@ -9,7 +9,7 @@
 /* Most of vm.max_map_count, 65,530 by default, is left to the program. */
 enum { PINS_MAX = 8192, NO_DESCRIPTOR = -1 };
 
-static struct keyed_table files;
+static struct hashtable files;
 static atomic_int pins;
 
 static uint64_t stamp_key(const struct file_stamp *stamp)
@@ -19,95 +19,96 @@ static uint64_t stamp_key(const struct file_stamp *stamp)
 
 /* With a build-id, copies of a file are one module, as they are in many containers. The size tells
  * a stripped copy from a whole one. */
-static uint64_t module_key(const struct summary *summary, const struct file_stamp *stamp)
+static uint64_t module_key(const struct identity *identity, const struct file_stamp *stamp)
 {
-    if (!summary->build_id.size)
-        return hash_word(summary->headers, stamp_key(stamp));
-    return hash_bytes(hash_word(summary->headers, stamp->size), summary->build_id.bytes,
-                      summary->build_id.size);
+    if (!identity->build_id.size)
+        return hash_word(identity->headers, stamp_key(stamp));
+    return hash_bytes(hash_word(identity->headers, stamp->size), identity->build_id.bytes,
+                      identity->build_id.size);
 }
 
-static void *pin(const struct source *source)
+static void *pin(const struct image_file *opened)
 {
     long address = -1;
     if (pins++ < PINS_MAX)
         address =
-            sys_call(SYS_mmap, 0, (long)source->stamp.size, PROT_READ, MAP_PRIVATE, source->fd, 0);
+            sys_call(SYS_mmap, 0, (long)opened->stamp.size, PROT_READ, MAP_PRIVATE, opened->fd, 0);
     if (address >= 0)
         return (void *)address;
     pins--;
     return NULL;
 }
 
-static void destroy(struct held_file *file)
+static void destroy(struct pinned_file *file)
 {
     if (file->pin) {
         sys_unmap(file->pin, file->stamp.size);
         pins--;
     }
     if (file->module)
-        usp_registry_release(file->module);
+        usp_modules_release(file->module);
     free(file);
 }
 
-static int fill(struct held_file *file, const char *path)
+static int fill(struct pinned_file *file, const char *path)
 {
-    struct source source;
-    struct summary summary;
-    int error = usp_source_open(&source, path);
+    struct image_file opened;
+    struct identity identity;
+    int error = usp_image_file_open(&opened, path);
     if (error)
         return error;
-    error = usp_summary_of_file(&summary, &source.elf);
-    file->stamp = source.stamp;
-    file->keyed.key = stamp_key(&source.stamp);
+    error = usp_identity_of_file(&identity, &opened.elf);
+    file->stamp = opened.stamp;
+    file->node.key = stamp_key(&opened.stamp);
     if (!error)
-        file->pin = pin(&source);
-    if (!usp_source_close(&source))
+        file->pin = pin(&opened);
+    if (!usp_image_file_close(&opened))
         return -ESTALE;
     if (error)
         return error;
     file->module =
-        usp_registry_acquire(module_key(&summary, &file->stamp), &summary, (struct span){0});
+        usp_modules_acquire(module_key(&identity, &file->stamp), &identity, (struct span){0});
     return file->module ? 0 : -ENOMEM;
 }
 
 /* The file with that key, or else `fresh`, which may be null. */
-static struct held_file *share(uint64_t key, struct held_file *fresh)
+static struct pinned_file *share(uint64_t key, struct pinned_file *fresh)
 {
-    usp_registry_lock();
-    struct held_file *file = (struct held_file *)usp_keyed_find(&files, key);
-    if (!file && fresh && usp_keyed_add(&files, &fresh->keyed))
+    usp_modules_lock();
+    struct pinned_file *file = (struct pinned_file *)usp_hashtable_find(&files, key);
+    if (!file && fresh && usp_hashtable_add(&files, &fresh->node))
         file = fresh;
     if (file)
         file->users++;
-    usp_registry_unlock();
+    usp_modules_unlock();
     return file;
 }
 
-int usp_held_acquire(const char *path, const struct file_stamp *stamp, struct held_file **file)
+int usp_pinned_file_acquire(const char *path, const struct file_stamp *stamp,
+                            struct pinned_file **file)
 {
     *file = share(stamp_key(stamp), NULL);
     if (*file)
         return 0;
 
-    struct held_file *fresh = calloc(1, sizeof *fresh);
+    struct pinned_file *fresh = calloc(1, sizeof *fresh);
     if (!fresh)
         return -ENOMEM;
     int error = fill(fresh, path);
     if (!error)
-        *file = share(fresh->keyed.key, fresh);
+        *file = share(fresh->node.key, fresh);
     if (*file != fresh)
         destroy(fresh);
     return error || *file ? error : -ENOMEM;
 }
 
-void usp_held_release(struct held_file *file)
+void usp_pinned_file_release(struct pinned_file *file)
 {
-    usp_registry_lock();
+    usp_modules_lock();
     bool is_last = !--file->users;
     if (is_last)
-        usp_keyed_remove(&files, &file->keyed);
-    usp_registry_unlock();
+        usp_hashtable_remove(&files, &file->node);
+    usp_modules_unlock();
     if (is_last)
         destroy(file);
 }
@@ -119,42 +120,43 @@ static size_t read_pin(void *arg, uint64_t offset, void *buffer, size_t size)
 }
 
 /* A pin has no time stamp to compare, so its contents must do. */
-static bool is_pin_intact(const struct held_file *file, const struct elf_file *image)
+static bool is_pin_intact(const struct pinned_file *file, const struct elf_file *image)
 {
-    struct summary now;
+    struct identity now;
     uint8_t last;
-    return !usp_summary_of_file(&now, image) && now.headers == file->module->summary.headers &&
-           usp_summary_agrees(&now, &file->module->summary) &&
+    return !usp_identity_of_file(&now, image) && now.headers == file->module->identity.headers &&
+           usp_identity_agrees(&now, &file->module->identity) &&
            usp_elf_read(image, image->size - 1, &last, 1);
 }
 
-int usp_held_open(const struct held_file *file, const char *path, struct source *source)
+int usp_pinned_file_open(const struct pinned_file *file, const char *path,
+                         struct image_file *opened)
 {
-    int error = usp_source_open(source, path);
+    int error = usp_image_file_open(opened, path);
     if (!error) {
-        if (file_stamp_equal(&source->stamp, &file->stamp))
+        if (file_stamp_equal(&opened->stamp, &file->stamp))
             return 0;
-        usp_source_close(source);
+        usp_image_file_close(opened);
         error = -ESTALE;
         /* Written to in place, or merely touched: only a build-id can tell which. */
-        if (source->stamp.device == file->stamp.device &&
-            source->stamp.inode == file->stamp.inode && !file->module->summary.build_id.size)
+        if (opened->stamp.device == file->stamp.device &&
+            opened->stamp.inode == file->stamp.inode && !file->module->identity.build_id.size)
             return error;
     }
     if (!file->pin)
         return error;
-    source->fd = NO_DESCRIPTOR;
-    if (usp_elf_open(&source->elf, read_pin, file->pin, file->stamp.size) ||
-        !is_pin_intact(file, &source->elf))
+    opened->fd = NO_DESCRIPTOR;
+    if (usp_elf_open(&opened->elf, read_pin, file->pin, file->stamp.size) ||
+        !is_pin_intact(file, &opened->elf))
         return -ESTALE;
     return 0;
 }
 
-bool usp_held_close(const struct held_file *file, struct source *source)
+bool usp_pinned_file_close(const struct pinned_file *file, struct image_file *opened)
 {
-    if (source->fd != NO_DESCRIPTOR)
-        return usp_source_close(source);
-    bool is_intact = is_pin_intact(file, &source->elf);
+    if (opened->fd != NO_DESCRIPTOR)
+        return usp_image_file_close(opened);
+    bool is_intact = is_pin_intact(file, &opened->elf);
     /* What was read through the pin would otherwise count as resident. */
     sys_call(SYS_madvise, (long)file->pin, (long)file->stamp.size, MADV_DONTNEED, 0, 0, 0);
     return is_intact;

@@ -3,21 +3,23 @@
 #pragma once
 #include "remote/modules.h"
 
-struct held_file {
-    struct keyed keyed;
+struct pinned_file {
+    struct hash_node node;
     struct file_stamp stamp;
     struct module *module;
     void *pin;    /* a mapping, untouched while the path still leads to the file; may be null */
     size_t users; /* under the registry's lock */
 };
 
-/* `stamp` is what usp_source_stamp has just given for `path`. A file that is held already costs no
- * system call. Returns 0, or an error of usp_source_open. */
-int usp_held_acquire(const char *path, const struct file_stamp *stamp, struct held_file **file);
-void usp_held_release(struct held_file *file);
+/* `stamp` is what usp_image_file_stamp has just given for `path`. A file that is held already costs
+ * no system call. Returns 0, or an error of usp_image_file_open. */
+int usp_pinned_file_acquire(const char *path, const struct file_stamp *stamp,
+                            struct pinned_file **file);
+void usp_pinned_file_release(struct pinned_file *file);
 
 /* Opens the file by `path`, or else by its pin. Returns -ESTALE if it has been rewritten. */
-int usp_held_open(const struct held_file *file, const char *path, struct source *source);
+int usp_pinned_file_open(const struct pinned_file *file, const char *path,
+                         struct image_file *opened);
 
 /* False if the file changed while it was open. */
-bool usp_held_close(const struct held_file *file, struct source *source);
+bool usp_pinned_file_close(const struct pinned_file *file, struct image_file *opened);

@@ -10,24 +10,24 @@ struct area {
     enum { AREA_DATA, AREA_CODE, AREA_UNKNOWN } use;
 };
 
-struct survey {
+struct placement {
     const struct area *areas; /* in order, and apart */
     size_t count;
     struct memory memory;
-    /* Gives the binding a module, or leaves an error in it. `seen` summarises the headers that are
-     * in the target's memory, or is null. */
-    void (*bind)(const struct survey *survey, const struct area *area, const struct summary *seen,
-                 struct binding *binding);
+    /* Gives the mapped file a module, or leaves an error in it. `seen` identifies the headers that
+     * are in the target's memory, or is null. */
+    void (*bind)(const struct placement *placement, const struct area *area,
+                 const struct identity *seen, struct mapped_file *file);
 };
 
 /* Replaces the space's mappings and memory. Returns 0, or -ENOMEM with the space unchanged. */
-int usp_survey_apply(const struct survey *survey, struct unspool_space *space);
+int usp_placement_apply(const struct placement *placement, struct unspool_space *space);
 
-/* A binding for the file behind one of the areas; null if there is no memory. */
-struct binding *usp_survey_bind(const struct survey *survey, const struct area *area);
+/* A mapped file for the file behind one of the areas; null if there is no memory. */
+struct mapped_file *usp_placement_bind(const struct placement *placement, const struct area *area);
 
 /* Null if no area holds the address. */
-const struct area *usp_survey_find(const struct survey *survey, uint64_t address);
+const struct area *usp_placement_find(const struct placement *placement, uint64_t address);
 
 static inline bool area_shares_file(const struct area *a, const struct area *b)
 {

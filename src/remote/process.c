@@ -165,58 +165,57 @@ static struct area *parse_maps(char *text, size_t *count)
 
 /* Takes `path` if it leads to the file that is mapped. overlayfs and btrfs give stat another device
  * than the maps, and a file may have been replaced by its like, so the headers count too. */
-static bool try_file(struct binding *binding, const char *path, const struct area *area,
-                     const struct summary *seen)
+static bool try_file(struct mapped_file *file, const char *path, const struct area *area,
+                     const struct identity *seen)
 {
     struct file_stamp stamp;
-    binding->error = usp_source_stamp(path, &stamp);
-    if (binding->error || usp_binding_set_file(binding, path, &stamp))
+    file->error = usp_image_file_stamp(path, &stamp);
+    if (file->error || usp_mapped_file_set_file(file, path, &stamp))
         return false;
-    bool is_same_inode = binding->file->stamp.inode == area->inode;
-    if (seen ? usp_summary_agrees(&binding->module->summary, seen) &&
+    bool is_same_inode = file->pinned->stamp.inode == area->inode;
+    if (seen ? usp_identity_agrees(&file->module->identity, seen) &&
                    (is_same_inode || seen->build_id.size)
              : is_same_inode)
         return true;
-    usp_binding_refuse(binding, -ESTALE);
+    usp_mapped_file_refuse(file, -ESTALE);
     return false;
 }
 
-static void bind_area(const struct survey *survey, const struct area *area,
-                      const struct summary *seen, struct binding *binding)
+static void bind_area(const struct placement *placement, const struct area *area,
+                      const struct identity *seen, struct mapped_file *file)
 {
-    int pid = binding->pid = (int)(intptr_t)survey->memory.arg;
+    int pid = file->pid = (int)(intptr_t)placement->memory.arg;
     char path[PROC_PATH_MAX + PATH_MAX];
     snprintf(path, sizeof path, "/proc/%d/root%s", pid, area->name);
-    if (try_file(binding, path, area, seen))
+    if (try_file(file, path, area, seen))
         return;
-    int error = binding->error;
+    int error = file->error;
     /* Of a process that has called chroot, the maps give paths from our root. */
-    if (try_file(binding, area->name, area, seen))
+    if (try_file(file, area->name, area, seen))
         return;
     /* This one needs CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE. */
     snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, area->start,
              area->end);
-    if (try_file(binding, path, area, seen) ||
-        try_file(binding, proc_path(path, pid, "exe"), area, seen))
+    if (try_file(file, path, area, seen) || try_file(file, proc_path(path, pid, "exe"), area, seen))
         return;
 
-    binding->error = error;
+    file->error = error;
     if (seen) {
         /* The inode of a deleted file is soon given to another. */
-        uint64_t identity = hash_word(area->device, area->inode);
+        uint64_t distinction = hash_word(area->device, area->inode);
         if (!seen->build_id.size)
-            identity = hash_word(hash_word(identity, pid), area->start);
-        usp_binding_set_loaded(binding, seen, identity);
+            distinction = hash_word(hash_word(distinction, pid), area->start);
+        usp_mapped_file_set_loaded(file, seen, distinction);
     }
 }
 
 static bool is_foreign(int pid)
 {
     char path[PROC_PATH_MAX];
-    struct source program;
-    int error = usp_source_open(&program, proc_path(path, pid, "exe"));
+    struct image_file program;
+    int error = usp_image_file_open(&program, proc_path(path, pid, "exe"));
     if (!error)
-        usp_source_close(&program);
+        usp_image_file_close(&program);
     return error == -UNSPOOL_EFOREIGN;
 }
 
@@ -226,15 +225,16 @@ int usp_process_load(struct unspool_space *space, int pid)
     int error = pid > 0 ? read_maps_of_any_thread(&pid, &text) : -ESRCH;
     if (error)
         return error;
-    struct survey survey = {.memory = {read_memory, (void *)(intptr_t)pid}, .bind = bind_area};
-    struct area *areas = parse_maps(text, &survey.count);
-    survey.areas = areas;
+    struct placement placement = {.memory = {read_memory, (void *)(intptr_t)pid},
+                                  .bind = bind_area};
+    struct area *areas = parse_maps(text, &placement.count);
+    placement.areas = areas;
     if (!areas)
         error = -ENOMEM;
     else if (is_foreign(pid))
         error = -UNSPOOL_EFOREIGN;
     else
-        error = usp_survey_apply(&survey, space);
+        error = usp_placement_apply(&placement, space);
     free(areas);
     free(text);
     return error;

@@ -3,8 +3,8 @@
 #include "remote/remote.h"
 
 /* Replaces the space's mappings with those that the process has now, and makes the space read its
- * memory. `pid` may name any thread. Modules are kept by identity, so doing it again costs a read
- * of the maps and a stat for each module. On failure the space is unchanged. */
+ * memory. `pid` may name any thread. Modules are kept by identity, so doing it again costs a
+ * read of the maps and a stat for each module. On failure the space is unchanged. */
 int usp_process_load(struct unspool_space *space, int pid);
 
 /* Copies as many leading bytes as can be read, and returns how many. It tries process_vm_readv,

@@ -2,13 +2,14 @@
 #include "remote/module_data.h"
 #include "walk/resolve.h"
 
-static enum unspool_end describe_in_module(const struct mapping *mapping, const struct part *code,
-                                           uint64_t address, struct code_info *info)
+static enum unspool_end describe_in_module(const struct mapping *mapping,
+                                           const struct module_data *code, uint64_t address,
+                                           struct code_info *info)
 {
-    const struct summary *summary = &mapping->module->summary;
-    const struct elf_load *load = summary_segment(summary, address - mapping->bias);
+    const struct identity *identity = &mapping->module->identity;
+    const struct elf_load *load = identity_segment(identity, address - mapping->bias);
     info->bias = mapping->bias;
-    info->entry = summary->entry ? summary->entry + mapping->bias : 0;
+    info->entry = identity->entry ? identity->entry + mapping->bias : 0;
     info->place = load && load->flags & PF_X ? CODE_MODULE : CODE_NONE;
     if (info->place == CODE_NONE)
         return UNSPOOL_END_NO_INFO;
@@ -21,8 +22,8 @@ enum unspool_end usp_remote_describe(const struct unspool_space *space, uint64_t
 {
     const struct mapping *mapping = mappings_find(&space->mappings, address);
     if (mapping && mapping->module)
-        return describe_in_module(mapping, parts_get(space, mapping, PART_CODE, NULL), address,
-                                  info);
+        return describe_in_module(mapping, module_data_get(space, mapping, DATA_TABLES, NULL),
+                                  address, info);
     info->bias = info->entry = 0;
     if (mapping && mapping->kind == MAPPING_UNUSABLE) {
         info->place = CODE_MODULE;
@@ -38,14 +39,14 @@ enum unspool_end usp_remote_describe(const struct unspool_space *space, uint64_t
 /* A shape that is cached serves every space, so it is resolved by a walk that sees the module and
  * nothing else. */
 struct module_view {
-    struct image image;
-    const struct part *code;
+    struct mapped_image image;
+    const struct module_data *code;
 };
 
 static size_t view_read_code(struct walk *walk, uint64_t address, void *buffer, size_t size)
 {
     struct module_view *view = walk->arg;
-    return usp_image_read(&view->image, address, buffer, size);
+    return usp_mapped_image_read(&view->image, address, buffer, size);
 }
 
 static enum unspool_end view_describe(struct walk *walk, uint64_t address, struct code_info *info)
@@ -55,7 +56,7 @@ static enum unspool_end view_describe(struct walk *walk, uint64_t address, struc
 }
 
 static NOINLINE shape_t resolve_in_module(const struct unspool_space *space,
-                                          const struct mapping *mapping, struct part *code,
+                                          const struct mapping *mapping, struct module_data *code,
                                           uint64_t pc, bool is_exact)
 {
     static const struct walk_ops ops = {.read_code = view_read_code, .describe = view_describe};
@@ -65,10 +66,10 @@ static NOINLINE shape_t resolve_in_module(const struct unspool_space *space,
     walk.arg = &view;
     shape_t shape = usp_resolve(&walk, pc, is_exact);
     /* A remote stride checks no generation, so this cache must never clear itself. */
-    if (!usp_image_close(&view.image) && cache_admits(pc - mapping->bias) &&
-        cache_has_room(&code->shapes)) {
-        usp_cache_put(&code->shapes, cache_key(pc - mapping->bias, is_exact), shape);
-        usp_registry_charge_part(code);
+    if (!usp_mapped_image_close(&view.image) && cache_admits(pc - mapping->bias) &&
+        wordmap_has_room(&code->shapes)) {
+        usp_wordmap_put(&code->shapes, cache_key(pc - mapping->bias, is_exact), shape);
+        usp_modules_charge_data(code);
     }
     return shape;
 }
@@ -100,12 +101,12 @@ shape_t usp_remote_shape(const struct unspool_space *space, uint64_t pc, bool is
     const struct mapping *mapping = mappings_find(&space->mappings, pc - !is_exact);
     if (!mapping || !mapping->module)
         return resolve_in_space(space, pc, is_exact);
-    struct part *code = parts_get(space, mapping, PART_CODE, NULL);
+    struct module_data *code = module_data_get(space, mapping, DATA_TABLES, NULL);
     if (!code)
         return shape_end(UNSPOOL_END_NO_FILE);
     shape_t shape;
     if (cache_admits(pc - mapping->bias) &&
-        usp_cache_find(&code->shapes, cache_key(pc - mapping->bias, is_exact), &shape))
+        usp_wordmap_find(&code->shapes, cache_key(pc - mapping->bias, is_exact), &shape))
         return shape;
     return resolve_in_module(space, mapping, code, pc, is_exact);
 }

@@ -14,7 +14,7 @@ enum {
 
 struct snapshot_walk {
     const struct unspool_snapshot *snapshot;
-    struct window copy;
+    struct stack_window copy;
     struct walk walk;
     /* The reader's last answers. A trace runs ahead on a copy of `walk` and may come back to it, so
      * that copy must not overwrite what the original's window shows. */
@@ -27,14 +27,14 @@ static bool fetch(struct walk *walk, uint64_t start, uint64_t end, uint64_t addr
     struct snapshot_walk *state = walk->arg;
     uint8_t *chunk = state->chunks[walk != &state->walk];
     size_t size = memory_read(&space->reader, start, chunk, end - start);
-    walk->window = (struct window){start, start + size, (uint64_t)chunk - start};
+    walk->window = (struct stack_window){start, start + size, (uint64_t)chunk - start};
     return window_holds(&walk->window, address);
 }
 
 /* The target may have run since the copy was taken, so a chunk stays clear of the copy. */
 static bool fetch_around(struct walk *walk, uint64_t address)
 {
-    const struct window *copy = &((const struct snapshot_walk *)walk->arg)->copy;
+    const struct stack_window *copy = &((const struct snapshot_walk *)walk->arg)->copy;
     uint64_t start = address - MIN(address % PAGE_BYTES, LOOK_BACK);
     uint64_t end = page_down(start) + CHUNK_BYTES;
     if (copy->start < copy->end && address >= copy->start)
@@ -49,7 +49,7 @@ static enum unspool_end read_word(struct walk *walk, uint64_t address, uint64_t 
 {
     const struct unspool_space *space = walk->space;
     const struct snapshot_walk *state = walk->arg;
-    const struct window *copy = &state->copy;
+    const struct stack_window *copy = &state->copy;
     /* An epilogue's rules point at slots just below the copy, which the thread may have reused by
      * now. When such a read fails, the walker knows that the register was popped. */
     bool is_popped = copy->start < copy->end && copy->start - address - 1 < RED_ZONE;
@@ -81,8 +81,8 @@ static bool find_region(struct walk *walk, uint64_t address, struct code_region 
 {
     const struct unspool_space *space = walk->space;
     const struct mapping *mapping = mappings_find(&space->mappings, address);
-    struct part *code =
-        mapping && mapping->module ? parts_get(space, mapping, PART_CODE, NULL) : NULL;
+    struct module_data *code =
+        mapping && mapping->module ? module_data_get(space, mapping, DATA_TABLES, NULL) : NULL;
     if (code)
         *region = (struct code_region){mapping->start, mapping->end - mapping->start, mapping->bias,
                                        &code->shapes};
@@ -90,7 +90,7 @@ static bool find_region(struct walk *walk, uint64_t address, struct code_region 
 }
 
 /* A copy is seldom in this processor's cache, and the walk would wait for its lines one by one. */
-static ALWAYS_INLINE void prefetch_stack(const struct window *copy, uint64_t sp)
+static ALWAYS_INLINE void prefetch_stack(const struct stack_window *copy, uint64_t sp)
 {
     size_t size = window_holds(copy, sp) ? MIN(copy->end - sp, PREFETCH_BYTES) : 0;
     for (size_t offset = 0; offset < size; offset += LINE_BYTES)
@@ -109,8 +109,8 @@ int usp_remote_unwind(const struct unspool_space *space, const struct unspool_sn
     struct snapshot_walk state;
     uint64_t start = snapshot->stack_address;
     state.snapshot = snapshot;
-    state.copy = (struct window){start, start + MIN(snapshot->stack_size, UINT64_MAX - start),
-                                 (uint64_t)snapshot->stack - start};
+    state.copy = (struct stack_window){start, start + MIN(snapshot->stack_size, UINT64_MAX - start),
+                                       (uint64_t)snapshot->stack - start};
 
     prefetch_stack(&state.copy, snapshot->regs[UNSPOOL_RSP]);
 
@@ -121,9 +121,9 @@ int usp_remote_unwind(const struct unspool_space *space, const struct unspool_sn
     walk->window = state.copy;
 
     struct trace_buffer buffer = {.ips = ips, .flags = flags, .max = max};
-    unsigned ticket = usp_grace_enter();
+    unsigned epoch = usp_epoch_enter();
     enum unspool_end reason = usp_trace(walk, &buffer);
-    usp_grace_leave(ticket);
+    usp_epoch_leave(epoch);
     if (end)
         *end = reason;
     return buffer.count;

@@ -34,18 +34,18 @@ void usp_space_free(struct unspool_space *space)
 }
 
 int usp_space_map(struct unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
-                  struct binding *binding)
+                  struct mapped_file *file)
 {
     struct mapping mapping = {.start = start,
                               .end = start + size,
                               .offset = offset,
-                              .binding = binding,
-                              .kind = binding ? MAPPING_UNUSABLE : MAPPING_GENERATED};
-    int verdict = binding ? binding->error : 0;
-    if (binding && binding->module) {
-        const struct elf_layout *layout = &binding->module->summary.layout;
+                              .file = file,
+                              .kind = file ? MAPPING_UNUSABLE : MAPPING_GENERATED};
+    int verdict = file ? file->error : 0;
+    if (file && file->module) {
+        const struct elf_layout *layout = &file->module->identity.layout;
         if (usp_elf_layout_bias(layout, start, size, offset, &mapping.bias))
-            mapping.module = binding->module;
+            mapping.module = file->module;
         else
             verdict = -ERANGE;
     }
@@ -59,9 +59,9 @@ static size_t read_module(const struct unspool_space *space, uint64_t address, v
     const struct mapping *mapping = mappings_find(&space->mappings, address);
     if (!mapping || !mapping->module)
         return 0;
-    struct image image = {.space = space, .mapping = mapping};
-    size = usp_image_read(&image, address, buffer, MIN(size, mapping->end - address));
-    return usp_image_close(&image) ? 0 : size;
+    struct mapped_image image = {.space = space, .mapping = mapping};
+    size = usp_mapped_image_read(&image, address, buffer, MIN(size, mapping->end - address));
+    return usp_mapped_image_close(&image) ? 0 : size;
 }
 
 size_t usp_remote_read(const struct unspool_space *space, uint64_t address, void *buffer,
@@ -88,12 +88,12 @@ bool usp_remote_extent(const struct unspool_space *space, uint64_t address,
         return false;
     *extent =
         (struct remote_extent){.start = mapping->start, .size = mapping->end - mapping->start};
-    const struct summary *summary = mapping->module ? &mapping->module->summary : NULL;
-    if (summary && summary->build_id_address)
-        extent->build_id = (struct span){summary->build_id.bytes, summary->build_id.size,
-                                         summary->build_id_address + mapping->bias};
-    if (summary && summary->got)
-        extent->got = summary->got + mapping->bias;
+    const struct identity *identity = mapping->module ? &mapping->module->identity : NULL;
+    if (identity && identity->build_id_address)
+        extent->build_id = (struct span){identity->build_id.bytes, identity->build_id.size,
+                                         identity->build_id_address + mapping->bias};
+    if (identity && identity->got)
+        extent->got = identity->got + mapping->bias;
     return true;
 }
 
@@ -108,23 +108,22 @@ int usp_remote_locate(const struct unspool_space *space, uint64_t address,
     location->map_size = mapping->end - mapping->start;
     location->elf_address = location->file_offset = address - mapping->start + mapping->offset;
 
-    const struct binding *binding = mapping->binding;
-    if (!binding)
+    const struct mapped_file *file = mapping->file;
+    if (!file)
         return 0;
-    const struct build_id *id =
-        binding->module ? &binding->module->summary.build_id : &binding->build_id;
-    location->module = binding->name;
+    const struct build_id *id = file->module ? &file->module->identity.build_id : &file->build_id;
+    location->module = file->name;
     location->build_id = id->size ? id->bytes : NULL;
     location->build_id_size = id->size;
     if (!mapping->module) {
         if (mapping->kind == MAPPING_UNUSABLE)
-            location->error = binding->module ? -ERANGE : binding->error;
+            location->error = file->module ? -ERANGE : file->error;
         return 0;
     }
 
     struct symbol symbol;
     location->elf_address = address - mapping->bias;
-    location->error = usp_parts_symbol(space, mapping, location->elf_address, &symbol);
+    location->error = usp_module_data_symbol(space, mapping, location->elf_address, &symbol);
     if (symbol.name) {
         location->symbol = symbol.name;
         location->symbol_offset = location->elf_address - symbol.start;

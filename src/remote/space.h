@@ -22,10 +22,10 @@ static inline size_t memory_read(const struct memory *memory, uint64_t address, 
     return count <= size ? count : 0; /* a reader that returns -1, as read(2) would */
 }
 
-/* Adds a mapping that is taken for code; `binding` is null if that is generated. Returns -ENOMEM if
+/* Adds a mapping that is taken for code; `file` is null if that is generated. Returns -ENOMEM if
  * it was not added, and otherwise 0 or the reason why it cannot be used. */
 int usp_space_map(struct unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
-                  struct binding *binding);
+                  struct mapped_file *file);
 
 /* Null if there is no memory. */
 struct unspool_space *usp_space_copy(const struct unspool_space *from);

@@ -70,7 +70,7 @@ static bool outlived_rbp(struct walk *walk, const struct dwarf_row *row, uint64_
     uint64_t rbp;
     return walk->flags & UNSPOOL_FRAME_EXACT && row->cfa.kind == RULE_REGISTER &&
            row->cfa.reg != UNSPOOL_RBP &&
-           usp_shape_is_saved_at(&row->rules[UNSPOOL_RBP], UNSPOOL_RBP, &offset) && !offset &&
+           usp_x86_64_is_saved_at(&row->rules[UNSPOOL_RBP], UNSPOOL_RBP, &offset) && !offset &&
            !usp_walk_reg(walk, UNSPOOL_RBP, &rbp) && (rbp < walk->sp || rbp >= cfa);
 }
 
@@ -133,7 +133,7 @@ enum unspool_end usp_walk_step_row(struct walk *walk, const struct dwarf_row *ro
         bool is_vital = reg == ra || reg == UNSPOOL_RSP;
         int64_t offset;
         places[reg] = own;
-        if (is_restored && usp_shape_is_saved_at(rule, UNSPOOL_RBP, &offset))
+        if (is_restored && usp_x86_64_is_saved_at(rule, UNSPOOL_RBP, &offset))
             continue;
         /* Another register's bad rule loses that register, not the walk. */
         end = follow_rule(walk, rule, bias, cfa, &places[reg]);

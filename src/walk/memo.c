@@ -20,11 +20,11 @@ static ALWAYS_INLINE struct memo_place confirm_run(struct memo_entry *entry, uin
  * too. This is out of line, and calls nothing, so that it has the registers to itself. */
 TRACE_PATH struct memo_place usp_memo_confirm(struct memo_entry *entry, uint64_t *next,
                                               const uint64_t *limit, const struct memo_entry *first,
-                                              uint64_t rbp_at, const uint16_t *confirmed)
+                                              uint64_t fp_at, const uint16_t *confirmed)
 {
     for (uint64_t tag = entry->code >> SHAPE_KIND_SHIFT;;) {
-        if (tag & SHAPE_RBP &&
-            unlikely(peek(memo_rbp_at(first, entry, rbp_at)) + 16 != memo_sp(&entry[1])))
+        if (tag & SHAPE_FP &&
+            unlikely(peek(memo_fp_at(first, entry, fp_at)) + 16 != memo_sp(&entry[1])))
             break;
         if (!(entry[1].code >> SHAPE_KIND_SHIFT)) {
             struct memo_place place = confirm_run(entry, next);
@@ -38,7 +38,7 @@ TRACE_PATH struct memo_place usp_memo_confirm(struct memo_entry *entry, uint64_t
         *next++ = pc;
         entry++;
         tag = code >> SHAPE_KIND_SHIFT;
-        if (tag > SHAPE_RBP &&
+        if (tag > SHAPE_FP &&
             (!shape_is_plain(code) ||
              confirmed[shape_owner(code) % OWNERS_REMEMBERED] != shape_owner(code)))
             break;

@@ -9,7 +9,7 @@
 /* An entry whose tag is a plain shape's is always followed by its caller's entry. */
 struct memo_entry {
     uint64_t code;  /* the return address, plus its shape's SHAPE_TAG bits */
-    uint64_t place; /* rsp times 256, plus the shape's SAVE_RBP field */
+    uint64_t place; /* rsp times 256, plus the shape's SAVE_FP field */
     /* Once committed, the entry is confirmed if this address holds `code`. That is the return
      * address's slot; but a tagged entry needs more, so it has a word that never matches. */
     uint64_t watch;
@@ -46,7 +46,7 @@ static ALWAYS_INLINE void memo_set(struct memo_entry *entry, uint64_t pc, uint64
                                    shape_t shape)
 {
     entry->code = pc | (shape & SHAPE_TAG);
-    entry->place = sp << 8 | shape_depth(shape, SAVE_RBP);
+    entry->place = sp << 8 | shape_depth(shape, SAVE_FP);
 }
 
 static ALWAYS_INLINE uint64_t memo_sp(const struct memo_entry *entry)
@@ -75,15 +75,15 @@ static ALWAYS_INLINE bool memo_find(struct memo *memo, uint64_t pc, uint64_t sp,
 }
 
 /* Where rbp's value is in the frame of `to`, given where it is in the frame of `from`. */
-static ALWAYS_INLINE uint64_t memo_rbp_at(const struct memo_entry *from,
-                                          const struct memo_entry *to, uint64_t rbp_at)
+static ALWAYS_INLINE uint64_t memo_fp_at(const struct memo_entry *from, const struct memo_entry *to,
+                                         uint64_t fp_at)
 {
     for (; to != from; to--) {
         uint64_t depth = to[-1].place & 7;
         if (depth)
             return memo_sp(to) - 8 - 8 * depth;
     }
-    return rbp_at;
+    return fp_at;
 }
 
 struct memo_place {
@@ -93,9 +93,9 @@ struct memo_place {
 
 /* Stores at `next`, short of `limit`, the frames after `entry` that are still on the stack, and
  * returns the last. `entry` is plain, and its owner confirmed; it stops at one that is not. The
- * frame of `first`, at or before `entry`, has its rbp at `rbp_at`. */
+ * frame of `first`, at or before `entry`, has its rbp at `fp_at`. */
 struct memo_place usp_memo_confirm(struct memo_entry *entry, uint64_t *next, const uint64_t *limit,
-                                   const struct memo_entry *first, uint64_t rbp_at,
+                                   const struct memo_entry *first, uint64_t fp_at,
                                    const uint16_t *confirmed);
 
 /* Ends a trace: its walked frames, up to `fresh`, go in front of `tail`. Word by word, since they

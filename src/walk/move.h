@@ -57,7 +57,7 @@ static ALWAYS_INLINE void move_saves(struct walk *walk, shape_t shape, uint64_t 
 static ALWAYS_INLINE bool move_plainly(struct walk *walk, shape_t shape)
 {
     uint64_t slot = walk->sp + shape_offset(shape);
-    if (shape_kind(shape) == SHAPE_RBP) {
+    if (shape_kind(shape) == SHAPE_FP) {
         uint64_t home = walk->homes[UNSPOOL_RBP];
         if (!window_holds(&walk->window, home))
             return false;

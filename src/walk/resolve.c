@@ -22,7 +22,7 @@ static MISS_PATH NOINLINE shape_t from_fde(const struct code_info *info, uint64_
     struct dwarf_row row;
     if (!usp_dwarf_row(&info->fde, pc - !is_exact - info->bias, &row))
         return shape_end(UNSPOOL_END_BAD_INFO);
-    return usp_shape_from_row(&row, pc, is_exact);
+    return usp_x86_64_reduce(&row, pc, is_exact);
 }
 
 MISS_PATH shape_t usp_resolve_described(struct walk *walk, uint64_t pc, bool is_exact,
@@ -37,7 +37,7 @@ MISS_PATH shape_t usp_resolve_described(struct walk *walk, uint64_t pc, bool is_
                       !usp_guess_follows_call(walk, pc);
     if (!found && !is_planted) {
         shape_t shape = from_fde(info, pc, is_exact);
-        bool is_leaf = shape == shape_make(SHAPE_RSP, 0);
+        bool is_leaf = shape == shape_make(SHAPE_SP, 0);
         return is_leaf && is_in_coroutine_exit(walk, info) ? shape_end(UNSPOOL_END_ROOT) : shape;
     }
     if (!is_exact && usp_guess_is_coroutine_exit(walk, pc))

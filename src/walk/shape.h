@@ -11,8 +11,8 @@
 typedef uint64_t shape_t;
 
 enum shape_kind {
-    SHAPE_RSP,       /* the return address is at rsp + offset, and the CFA just above it */
-    SHAPE_RBP,       /* the same, at rbp + offset */
+    SHAPE_SP,        /* the return address is at rsp + offset, and the CFA just above it */
+    SHAPE_FP,        /* the same, at rbp + offset */
     SHAPE_REALIGNED, /* gcc's: the CFA is stored at rbp - offset, and rbp at rbp */
     SHAPE_INDIRECT,  /* OpenSSL's: the CFA is *(rsp + low 16 bits) + high 16 bits */
     SHAPE_SIGNAL,    /* rsp points at the kernel's ucontext_t */
@@ -23,7 +23,7 @@ enum shape_kind {
 
 /* The callee-saved registers, in the order of their 3-bit fields. A field n other than 0 says that
  * the register is saved n words below the return address (below rbp, in a realigned frame). */
-enum { SAVE_RBP, SAVE_RBX, SAVE_R12, SAVE_R13, SAVE_R14, SAVE_R15, SAVE_COUNT, SAVE_DEPTH_MAX = 7 };
+enum { SAVE_FP, SAVE_RBX, SAVE_R12, SAVE_R13, SAVE_R14, SAVE_R15, SAVE_COUNT, SAVE_DEPTH_MAX = 7 };
 static const uint8_t shape_saved_regs[SAVE_COUNT] = {UNSPOOL_RBP, UNSPOOL_RBX, UNSPOOL_R12,
                                                      UNSPOOL_R13, UNSPOOL_R14, UNSPOOL_R15};
 
@@ -31,13 +31,13 @@ enum { SHAPE_SAVES_SHIFT = 32, SHAPE_KIND_SHIFT = 50, SHAPE_OWNER_SHIFT = 55, SH
 
 #define SHAPE_GUESSED (1ULL << 53)
 /* An rbp-based frame whose return address is not at rbp + 8; the fast trace assumes that it is. */
-#define SHAPE_ODD_RBP (1ULL << 54)
+#define SHAPE_ODD_FP (1ULL << 54)
 /* The bits from the kind up: all 0 in the commonest shape. */
 #define SHAPE_TAG (UINT64_MAX << SHAPE_KIND_SHIFT)
 
 static inline shape_t shape_make(enum shape_kind kind, uint32_t offset)
 {
-    shape_t odd = kind == SHAPE_RBP && offset != 8 ? SHAPE_ODD_RBP : 0;
+    shape_t odd = kind == SHAPE_FP && offset != 8 ? SHAPE_ODD_FP : 0;
     return odd | (shape_t)kind << SHAPE_KIND_SHIFT | offset;
 }
 
@@ -55,7 +55,7 @@ static inline shape_t shape_saving(unsigned field, unsigned depth)
 /* push %rbp; mov %rsp, %rbp */
 static inline shape_t shape_frame_pointer(void)
 {
-    return shape_make(SHAPE_RBP, 8) | shape_saving(SAVE_RBP, 1);
+    return shape_make(SHAPE_FP, 8) | shape_saving(SAVE_FP, 1);
 }
 
 static inline enum shape_kind shape_kind(shape_t shape)
@@ -82,7 +82,7 @@ static inline unsigned shape_owner(shape_t shape)
 /* Whether, its owner aside, the shape is an rsp-based frame or a standard rbp-based one. */
 static inline bool shape_is_plain(shape_t shape)
 {
-    return (shape >> SHAPE_KIND_SHIFT & 0x1f) <= SHAPE_RBP;
+    return (shape >> SHAPE_KIND_SHIFT & 0x1f) <= SHAPE_FP;
 }
 
 static inline bool shape_is_root(shape_t shape)
@@ -91,7 +91,7 @@ static inline bool shape_is_root(shape_t shape)
 }
 
 /* Reduces the row in force at `pc` (an ELF or a run-time address: only its low bits matter). */
-shape_t usp_shape_from_row(const struct dwarf_row *row, uint64_t pc, bool is_exact);
+shape_t usp_x86_64_reduce(const struct dwarf_row *row, uint64_t pc, bool is_exact);
 
 /* Whether the rule is the expression "saved at reg + *offset". */
-bool usp_shape_is_saved_at(const struct dwarf_rule *rule, unsigned reg, int64_t *offset);
+bool usp_x86_64_is_saved_at(const struct dwarf_rule *rule, unsigned reg, int64_t *offset);

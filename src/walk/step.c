@@ -12,7 +12,7 @@ void usp_walk_start(struct walk *walk, const struct walk_ops *ops, uint64_t pc, 
     walk->flags = is_exact ? UNSPOOL_FRAME_EXACT : 0;
     walk->is_unfetched = false;
     walk->descents = 0;
-    walk->window = (struct window){0};
+    walk->window = (struct stack_window){0};
     walk->ops = ops;
     walk->space = walk->arg = NULL;
     memset(walk->confirmed, 0, sizeof walk->confirmed);
@@ -51,7 +51,7 @@ static enum unspool_end leave(struct walk *walk, shape_t shape, uint64_t slot, u
     uint64_t pc;
     enum unspool_end end = walk_read(walk, slot, &pc);
     /* A wild rbp in unknown code says nothing about the stack, or about the size of its copy. */
-    if (end && is_guessed && shape_kind(shape) == SHAPE_RBP &&
+    if (end && is_guessed && shape_kind(shape) == SHAPE_FP &&
         (end != UNSPOOL_END_SNAPSHOT || slot - walk->sp > 1 << 24))
         return UNSPOOL_END_NO_INFO;
     if (end)
@@ -77,7 +77,7 @@ static enum unspool_end leave_based(struct walk *walk, shape_t shape)
 {
     uint64_t base = walk->sp;
     enum unspool_end end =
-        shape_kind(shape) == SHAPE_RBP ? usp_walk_reg(walk, UNSPOOL_RBP, &base) : END_NONE;
+        shape_kind(shape) == SHAPE_FP ? usp_walk_reg(walk, UNSPOOL_RBP, &base) : END_NONE;
     uint64_t slot = base + shape_offset(shape);
     return end ? end : leave(walk, shape, slot, slot);
 }
@@ -127,11 +127,11 @@ enum unspool_end usp_walk_step_shape(struct walk *walk, shape_t shape)
 {
     /* A call into data: whatever its bytes read as, none of them has run. */
     if (unlikely(shape & SHAPE_GUESSED) && walk->is_unfetched &&
-        !leave_based(walk, shape_make(SHAPE_RSP, 0) | SHAPE_GUESSED))
+        !leave_based(walk, shape_make(SHAPE_SP, 0) | SHAPE_GUESSED))
         return END_NONE;
     switch (shape_kind(shape)) {
-    case SHAPE_RSP:
-    case SHAPE_RBP:
+    case SHAPE_SP:
+    case SHAPE_FP:
         if (shape_is_plain(shape) && !(walk->flags & UNSPOOL_FRAME_EXACT) &&
             move_plainly(walk, shape))
             return END_NONE;
@@ -145,7 +145,7 @@ enum unspool_end usp_walk_step_shape(struct walk *walk, shape_t shape)
     case SHAPE_GENERAL:
         return usp_walk_interpret(walk);
     case SHAPE_UNSURE:
-        if (!leave_based(walk, shape_make(SHAPE_RSP, 0) | SHAPE_GUESSED))
+        if (!leave_based(walk, shape_make(SHAPE_SP, 0) | SHAPE_GUESSED))
             return END_NONE;
         return leave_based(walk, shape_frame_pointer() | SHAPE_GUESSED);
     default:

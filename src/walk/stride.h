@@ -8,8 +8,8 @@
 
 /* A signal frame and the frame that it interrupted, crossed at once. */
 struct leap {
-    uint64_t interrupted;               /* the exact pc */
-    uint64_t pc, sp, rbp_at, last_slot; /* the stride's, in the frame above it */
+    uint64_t interrupted;              /* the exact pc */
+    uint64_t pc, sp, fp_at, last_slot; /* the stride's, in the frame above it */
 };
 
 /* What a local stride asks of its address space. */
@@ -26,13 +26,13 @@ struct stride_hooks {
 
 struct stride {
     uint64_t pc, sp;    /* the current frame: a return address that the cache admits */
-    uint64_t rbp_at;    /* where, in our own memory, its rbp can be loaded */
+    uint64_t fp_at;     /* where, in our own memory, its rbp can be loaded */
     uint64_t *next;     /* the current frame is stored just before this */
     uint64_t *limit;    /* the buffer's end */
     uint64_t last_slot; /* the words from sp to this address can be loaded */
 
     /* A local stride's. */
-    struct shape_cache *cache;
+    struct wordmap *cache;
     const struct stride_hooks *hooks;
     uint16_t *confirmed;      /* OWNERS_REMEMBERED of them */
     struct memo *memo;        /* null once it is done with */
@@ -110,10 +110,10 @@ static ALWAYS_INLINE enum unspool_end stride_follow(struct stride *stride, struc
         cut->watch = (uintptr_t)&memo_never;
     }
 
-    while (likely(entry->code >> SHAPE_KIND_SHIFT <= SHAPE_RBP) ||
+    while (likely(entry->code >> SHAPE_KIND_SHIFT <= SHAPE_FP) ||
            stride_admits(stride, entry->code, &end)) {
         struct memo_place reached = usp_memo_confirm(entry, stride->next, stride->limit, first,
-                                                     stride->rbp_at, stride->confirmed);
+                                                     stride->fp_at, stride->confirmed);
         entry = reached.entry;
         stride->next = reached.next;
         if (likely(entry->code >> SHAPE_KIND_SHIFT == SHAPE_END)) { /* a root with no owner */
@@ -136,7 +136,7 @@ static ALWAYS_INLINE enum unspool_end stride_follow(struct stride *stride, struc
     }
     stride->pc = entry->code & ~SHAPE_TAG;
     stride->sp = memo_sp(entry);
-    stride->rbp_at = memo_rbp_at(first, entry, stride->rbp_at);
+    stride->fp_at = memo_fp_at(first, entry, stride->fp_at);
     if (entry != first) /* on a foreign stack, the page that was just read is new */
         stride->last_slot = MAX(stride->last_slot, page_up(stride->sp) - 8);
     memo->head = entry + 1;
@@ -148,7 +148,7 @@ static ALWAYS_INLINE enum unspool_end stride_follow(struct stride *stride, struc
 static ALWAYS_INLINE void stride_land(struct stride *stride, const struct leap *leap)
 {
     stride->sp = leap->sp;
-    stride->rbp_at = leap->rbp_at;
+    stride->fp_at = leap->fp_at;
     stride->last_slot = leap->last_slot;
     stride->interrupted = stride->next;
     *stride->next++ = leap->interrupted;
@@ -178,8 +178,8 @@ static ALWAYS_INLINE bool stride_step(struct stride *stride, shape_t shape, uint
         (mode & STRIDE_MEMO && unlikely(!stride_note(stride, stride->pc, stride->sp, shape))))
         return false;
     /* No branch: whether a frame saves rbp is a toss of a coin. */
-    uint64_t depth = shape_depth(shape, SAVE_RBP);
-    stride->rbp_at = choose(depth, loadable - 8 * depth, stride->rbp_at);
+    uint64_t depth = shape_depth(shape, SAVE_FP);
+    stride->fp_at = choose(depth, loadable - 8 * depth, stride->fp_at);
     stride->sp = slot + 8;
     stride->pc = *stride->next++ = caller;
     return true;
@@ -189,16 +189,16 @@ static ALWAYS_INLINE bool stride_step(struct stride *stride, shape_t shape, uint
  * the kind, code built with frame pointers never waits for the table. */
 static ALWAYS_INLINE uint64_t stride_slot(const struct stride *stride, shape_t shape)
 {
-    if (likely(shape_kind(shape) == SHAPE_RSP))
+    if (likely(shape_kind(shape) == SHAPE_SP))
         return stride->sp + shape_offset(shape);
-    uint64_t rbp = peek(stride->rbp_at);
+    uint64_t rbp = peek(stride->fp_at);
     return likely((int64_t)rbp >= (int64_t)stride->sp) ? rbp + 8 : UINT64_MAX;
 }
 
 /* Where stacks are new each time, a walk mostly waits for table slots. Return addresses lie 16
  * bytes apart, so the slots of the next few candidates are fetched while it waits. A wrong one
  * costs a wasted prefetch and nothing else. */
-static ALWAYS_INLINE void stride_look_ahead(const struct stride *stride, struct cache_view view,
+static ALWAYS_INLINE void stride_look_ahead(const struct stride *stride, struct wordmap_view view,
                                             uint64_t *ahead)
 {
     enum { WORDS = 6, DISTANCE = 256 };
@@ -208,7 +208,7 @@ static ALWAYS_INLINE void stride_look_ahead(const struct stride *stride, struct 
         return;
 #pragma GCC unroll 6
     for (int i = 0; i < WORDS; i++)
-        __builtin_prefetch(cache_slot(view, peek(from + 16 * i), 0));
+        __builtin_prefetch(wordmap_slot(view, peek(from + 16 * i), 0));
 }
 
 /* The innermost loop, which calls nothing so as to keep its registers. It returns at the first
@@ -219,14 +219,14 @@ static ALWAYS_INLINE bool stride_walk(struct stride *stride, struct code_region 
     uint64_t ahead = 0;
     if (mode & STRIDE_MEMO && memo_find(stride->memo, stride->pc, stride->sp, remembered))
         return true;
-    struct cache_view view = cache_view(region.cache);
+    struct wordmap_view view = wordmap_view(region.cache);
     do {
         uint64_t pc = stride->pc;
         if (!(mode & (STRIDE_MEMO | STRIDE_REMOTE)))
             stride_look_ahead(stride, view, &ahead);
         shape_t shape;
         if ((mode & STRIDE_REMOTE && unlikely(pc - 1 - region.start >= region.size)) ||
-            unlikely(!cache_probe(view, pc - region.bias, &shape)))
+            unlikely(!wordmap_probe(view, pc - region.bias, &shape)))
             return false;
         uint64_t slot = stride->sp + shape_offset(shape);
         if (unlikely(shape >> SHAPE_KIND_SHIFT)) {
@@ -248,7 +248,7 @@ static ALWAYS_INLINE bool stride_enter(const struct stride *stride, struct code_
     struct code_region found;
     if (!stride->walk->ops->region(stride->walk, stride->pc - 1, &found) ||
         !cache_admits(found.start + 1 - found.bias) || found.size >= CACHE_ADDRESS_LIMIT ||
-        !cache_admits(found.start + found.size - found.bias) || !cache_view(found.cache).slots)
+        !cache_admits(found.start + found.size - found.bias) || !wordmap_view(found.cache).slots)
         return false;
     *region = found;
     return true;
@@ -276,7 +276,7 @@ static ALWAYS_INLINE enum unspool_end stride_run(struct stride *stride, const en
         }
 
         shape_t shape;
-        if (!cache_probe(cache_view(region.cache), stride->pc - region.bias, &shape)) {
+        if (!wordmap_probe(wordmap_view(region.cache), stride->pc - region.bias, &shape)) {
             if (is_remote)
                 return END_NONE;
             shape = stride->hooks->learn(stride->pc, false);

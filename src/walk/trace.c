@@ -18,7 +18,7 @@ struct tracer {
         enum unspool_end end = stride_run(&in_registers, mode);  \
         stride->pc = in_registers.pc;                            \
         stride->sp = in_registers.sp;                            \
-        stride->rbp_at = in_registers.rbp_at;                    \
+        stride->fp_at = in_registers.fp_at;                      \
         stride->next = in_registers.next;                        \
         stride->last_slot = in_registers.last_slot;              \
         stride->memo = in_registers.memo;                        \
@@ -48,12 +48,12 @@ static void adopt_stride(struct tracer *tracer)
     rough->pc = stride->pc;
     rough->sp = stride->sp;
     rough->flags = 0;
-    rough->values[UNSPOOL_RBP] = peek(stride->rbp_at);
+    rough->values[UNSPOOL_RBP] = peek(stride->fp_at);
     memset(rough->homes, HOME_LOST, sizeof rough->homes);
     rough->homes[UNSPOOL_RBP] = HOME_VALUE;
     /* The stride may have moved on to another page, or another stack. */
     if (stride->last_slot + 8 != rough->window.end)
-        rough->window = (struct window){page_down(stride->sp - 8), stride->last_slot + 8, 0};
+        rough->window = (struct stack_window){page_down(stride->sp - 8), stride->last_slot + 8, 0};
 }
 
 static bool prepare_stride(struct tracer *tracer)
@@ -66,7 +66,7 @@ static bool prepare_stride(struct tracer *tracer)
         return false;
     stride->pc = walk->pc;
     stride->sp = walk->sp;
-    stride->rbp_at = (uintptr_t)&tracer->rbp;
+    stride->fp_at = (uintptr_t)&tracer->rbp;
     stride->last_slot = walk->window.end - 8;
     stride->delta = walk->window.delta;
     stride->walk = walk;

@@ -21,7 +21,7 @@ struct code_info {
 /* Code whose shapes are in one cache, keyed by address minus bias. */
 struct code_region {
     uint64_t start, size, bias;
-    struct shape_cache *cache;
+    struct wordmap *cache;
 };
 
 /* An address space, as a walk sees it. */
@@ -43,7 +43,7 @@ struct walk_ops {
 };
 
 /* Target addresses [start, end) can be loaded directly, at address + delta. */
-struct window {
+struct stack_window {
     uint64_t start, end, delta;
 };
 
@@ -65,7 +65,7 @@ struct walk {
     bool is_unfetched;    /* with an exact pc: a signal says that it is not executable */
     uint8_t descents;     /* times that sp went down, as it does between stacks */
     uint64_t climb_start; /* sp at the start, or after the last descent */
-    struct window window;
+    struct stack_window window;
     const struct walk_ops *ops;
     void *space, *arg;                     /* the address space's own */
     uint16_t confirmed[OWNERS_REMEMBERED]; /* the same; zeroed at the start */
@@ -98,7 +98,7 @@ static inline uint64_t walk_site(const struct walk *walk)
     return walk->pc - !(walk->flags & UNSPOOL_FRAME_EXACT);
 }
 
-static inline bool window_holds(const struct window *window, uint64_t address)
+static inline bool window_holds(const struct stack_window *window, uint64_t address)
 {
     return address >= window->start && address < window->end && window->end - address >= 8;
 }

@@ -22,7 +22,7 @@ static bool read_base(struct reader *code, unsigned reg, int64_t *offset)
     return !code->failed;
 }
 
-bool usp_shape_is_saved_at(const struct dwarf_rule *rule, unsigned reg, int64_t *offset)
+bool usp_x86_64_is_saved_at(const struct dwarf_rule *rule, unsigned reg, int64_t *offset)
 {
     if (rule->kind != RULE_EXPRESSION)
         return false;
@@ -39,7 +39,7 @@ static NOINLINE bool is_kernel_signal_frame(const struct dwarf_row *row)
 {
     for (unsigned reg = 0; reg < DWARF_COLUMNS; reg++) {
         int64_t offset;
-        if (!usp_shape_is_saved_at(&row->rules[reg], UNSPOOL_RSP, &offset) ||
+        if (!usp_x86_64_is_saved_at(&row->rules[reg], UNSPOOL_RSP, &offset) ||
             (uint64_t)offset != context_offset(reg))
             return false;
     }
@@ -84,9 +84,9 @@ static MISS_PATH shape_t based_on(const struct dwarf_row *row, unsigned reg, int
     if ((reg != UNSPOOL_RSP && reg != UNSPOOL_RBP) || cfa_offset < 8 || cfa_offset > UINT32_MAX)
         return shape_make(SHAPE_GENERAL, 0);
     shape_t shape =
-        with_saves(shape_make(reg == UNSPOOL_RSP ? SHAPE_RSP : SHAPE_RBP, cfa_offset - 8), row);
+        with_saves(shape_make(reg == UNSPOOL_RSP ? SHAPE_SP : SHAPE_FP, cfa_offset - 8), row);
     /* The fast trace loads rbp's copy without a check of its own. */
-    if (!is_exact && 8 * shape_depth(shape, SAVE_RBP) > shape_offset(shape))
+    if (!is_exact && 8 * shape_depth(shape, SAVE_FP) > shape_offset(shape))
         return shape_make(SHAPE_GENERAL, 0);
     return shape;
 }
@@ -95,12 +95,12 @@ static shape_t realigned(const struct dwarf_row *row, int64_t cfa_at)
 {
     int64_t offset;
     if (cfa_at >= 0 || cfa_at < INT32_MIN ||
-        !usp_shape_is_saved_at(&row->rules[UNSPOOL_RBP], UNSPOOL_RBP, &offset) || offset)
+        !usp_x86_64_is_saved_at(&row->rules[UNSPOOL_RBP], UNSPOOL_RBP, &offset) || offset)
         return shape_make(SHAPE_GENERAL, 0);
     shape_t shape = shape_make(SHAPE_REALIGNED, -cfa_at);
-    for (unsigned field = SAVE_RBP + 1; field < SAVE_COUNT; field++) {
+    for (unsigned field = SAVE_FP + 1; field < SAVE_COUNT; field++) {
         const struct dwarf_rule *rule = &row->rules[shape_saved_regs[field]];
-        if (!is_unchanged(rule) && (!usp_shape_is_saved_at(rule, UNSPOOL_RBP, &offset) ||
+        if (!is_unchanged(rule) && (!usp_x86_64_is_saved_at(rule, UNSPOOL_RBP, &offset) ||
                                     !add_save(&shape, field, -(uint64_t)offset)))
             return shape_make(SHAPE_GENERAL, 0);
     }
@@ -142,7 +142,7 @@ static NOINLINE shape_t from_expression(const struct dwarf_row *row, uint64_t pc
     return shape_make(SHAPE_GENERAL, 0);
 }
 
-MISS_PATH shape_t usp_shape_from_row(const struct dwarf_row *row, uint64_t pc, bool is_exact)
+MISS_PATH shape_t usp_x86_64_reduce(const struct dwarf_row *row, uint64_t pc, bool is_exact)
 {
     const struct dwarf_rule *ra = &row->rules[row->ra_column];
     if (ra->kind == RULE_UNDEFINED)

@@ -1,4 +1,4 @@
-/* The shape cache by itself. */
+/* The word map by itself. */
 #include <pthread.h>
 
 #include "common/wordmap.h"
@@ -22,22 +22,22 @@ static uint64_t value_of(uint64_t key)
     return random_next(&key);
 }
 
-static void put(struct shape_cache *cache, uint64_t key)
+static void put(struct wordmap *map, uint64_t key)
 {
-    usp_cache_put(cache, key, value_of(key));
+    usp_wordmap_put(map, key, value_of(key));
 }
 
-static bool holds(struct shape_cache *cache, uint64_t key)
+static bool holds(struct wordmap *map, uint64_t key)
 {
     uint64_t value;
-    return usp_cache_find(cache, key, &value) && value == value_of(key);
+    return usp_wordmap_find(map, key, &value) && value == value_of(key);
 }
 
-static size_t count_held(struct shape_cache *cache, uint64_t limit)
+static size_t count_held(struct wordmap *map, uint64_t limit)
 {
     size_t count = 0;
     for (uint64_t n = 0; n < limit; n++)
-        count += holds(cache, address_of(n));
+        count += holds(map, address_of(n));
     return count;
 }
 
@@ -46,28 +46,28 @@ static size_t count_held(struct shape_cache *cache, uint64_t limit)
  */
 static void fill_and_watch(uint32_t overcount)
 {
-    struct shape_cache cache = {0};
-    put(&cache, address_of(0));
-    cache.used += overcount;
+    struct wordmap map = {0};
+    put(&map, address_of(0));
+    map.used += overcount;
 
-    size_t capacity = usp_cache_capacity(&cache), growths = 0;
+    size_t capacity = usp_wordmap_capacity(&map), growths = 0;
     for (uint64_t n = 1; n < ADDRESSES; n++) {
-        put(&cache, address_of(n));
-        if (usp_cache_capacity(&cache) == capacity)
+        put(&map, address_of(n));
+        if (usp_wordmap_capacity(&map) == capacity)
             continue;
         bool is_excused = overcount && !growths;
         require(is_excused || n >= capacity / 8, "%lu records outgrew %zu slots", n, capacity);
-        assert_int_equal(cache.used, count_held(&cache, n + 1));
-        capacity = usp_cache_capacity(&cache);
+        assert_int_equal(map.used, count_held(&map, n + 1));
+        capacity = usp_wordmap_capacity(&map);
         growths++;
     }
     assert_in_range(capacity, ADDRESSES, ADDRESSES * SLOTS_PER_RECORD_MAX / 4);
-    assert_int_equal(cache.growths, growths);
-    assert_int_equal(cache.clearings, 0);
-    assert_in_range(cache.bytes, capacity * sizeof(struct cache_slot),
-                    2 * capacity * sizeof(struct cache_slot));
-    assert_in_range(count_held(&cache, ADDRESSES), ADDRESSES - ADDRESSES / 1000, ADDRESSES);
-    usp_cache_release(&cache);
+    assert_int_equal(map.growths, growths);
+    assert_int_equal(map.clearings, 0);
+    assert_in_range(map.bytes, capacity * sizeof(struct wordmap_slot),
+                    2 * capacity * sizeof(struct wordmap_slot));
+    assert_in_range(count_held(&map, ADDRESSES), ADDRESSES - ADDRESSES / 1000, ADDRESSES);
+    usp_wordmap_release(&map);
 }
 
 TEST(it_grows_only_as_the_load_requires)
@@ -82,28 +82,27 @@ TEST(growth_resets_the_use_count)
 
 TEST(replacing_a_record_uses_no_room)
 {
-    struct shape_cache cache = {0};
+    struct wordmap map = {0};
     uint64_t value = 0, key = address_of(0);
-    assert_false(usp_cache_find(&cache, key, &value));
+    assert_false(usp_wordmap_find(&map, key, &value));
     for (uint64_t i = 0; i < ADDRESSES; i++)
-        usp_cache_put(&cache, key, i);
-    assert_true(usp_cache_find(&cache, key, &value));
+        usp_wordmap_put(&map, key, i);
+    assert_true(usp_wordmap_find(&map, key, &value));
     assert_int_equal(value, ADDRESSES - 1);
-    assert_int_equal(cache.used, 1);
-    assert_int_equal(cache.growths, 0);
-    usp_cache_release(&cache);
+    assert_int_equal(map.used, 1);
+    assert_int_equal(map.growths, 0);
+    usp_wordmap_release(&map);
 }
 
 TEST(an_exact_address_is_another_key)
 {
-    struct shape_cache cache = {0};
+    struct wordmap map = {0};
     uint64_t value, address = address_of(0);
-    put(&cache, cache_key(address, false));
-    assert_false(usp_cache_find(&cache, cache_key(address, true), &value));
-    put(&cache, cache_key(address, true));
-    assert_true(holds(&cache, cache_key(address, false)) &&
-                holds(&cache, cache_key(address, true)));
-    usp_cache_release(&cache);
+    put(&map, cache_key(address, false));
+    assert_false(usp_wordmap_find(&map, cache_key(address, true), &value));
+    put(&map, cache_key(address, true));
+    assert_true(holds(&map, cache_key(address, false)) && holds(&map, cache_key(address, true)));
+    usp_wordmap_release(&map);
 }
 
 /* Copies of one library, or of one generated stub, differ in their high bits only. */
@@ -111,50 +110,50 @@ TEST(regular_strides_do_not_crowd_each_other_out)
 {
     enum { COUNT = 4000 };
     for (int shift = 0; shift <= 32; shift++) {
-        struct shape_cache cache = {0};
+        struct wordmap map = {0};
         size_t held = 0;
         for (uint64_t n = 0; n < COUNT; n++)
-            put(&cache, 0x100000001234 + (n << shift));
+            put(&map, 0x100000001234 + (n << shift));
         for (uint64_t n = 0; n < COUNT; n++)
-            held += holds(&cache, 0x100000001234 + (n << shift));
+            held += holds(&map, 0x100000001234 + (n << shift));
         require(held >= COUNT - COUNT / 100, "%zu held at a stride of 2^%d", held, shift);
-        assert_in_range(usp_cache_capacity(&cache), COUNT, COUNT * SLOTS_PER_RECORD_MAX);
-        usp_cache_release(&cache);
+        assert_in_range(usp_wordmap_capacity(&map), COUNT, COUNT * SLOTS_PER_RECORD_MAX);
+        usp_wordmap_release(&map);
     }
 }
 
 TEST(clearing_forgets_all_and_keeps_the_memory)
 {
     enum { COUNT = 3000 };
-    struct shape_cache cache = {0};
+    struct wordmap map = {0};
     size_t bytes = 0;
     for (int round = 0; round < 20; round++) {
         for (uint64_t n = 0; n < COUNT; n++)
-            put(&cache, address_of(n));
-        assert_in_range(count_held(&cache, COUNT), COUNT - 3, COUNT);
-        usp_cache_clear(&cache);
-        assert_int_equal(count_held(&cache, COUNT), 0);
-        bytes = round ? bytes : cache.bytes;
-        assert_int_equal(cache.bytes, bytes);
+            put(&map, address_of(n));
+        assert_in_range(count_held(&map, COUNT), COUNT - 3, COUNT);
+        usp_wordmap_clear(&map);
+        assert_int_equal(count_held(&map, COUNT), 0);
+        bytes = round ? bytes : map.bytes;
+        assert_int_equal(map.bytes, bytes);
     }
-    usp_cache_release(&cache);
-    assert_int_equal(usp_cache_capacity(&cache), 0);
+    usp_wordmap_release(&map);
+    assert_int_equal(usp_wordmap_capacity(&map), 0);
 }
 
 TEST(the_largest_table_is_cleared_when_it_fills)
 {
-    struct shape_cache cache = {0};
+    struct wordmap map = {0};
     uint64_t n = 0;
-    while (!cache.clearings && n <= 1U << CACHE_MAX_BITS)
-        put(&cache, address_of(n++));
-    assert_int_equal(cache.clearings, 1);
-    assert_int_equal(usp_cache_capacity(&cache), 1U << CACHE_MAX_BITS);
-    assert_true(holds(&cache, address_of(n - 1)));
-    usp_cache_release(&cache);
+    while (!map.clearings && n <= 1U << WORDMAP_MAX_BITS)
+        put(&map, address_of(n++));
+    assert_int_equal(map.clearings, 1);
+    assert_int_equal(usp_wordmap_capacity(&map), 1U << WORDMAP_MAX_BITS);
+    assert_true(holds(&map, address_of(n - 1)));
+    usp_wordmap_release(&map);
 }
 
 struct racer {
-    struct shape_cache *cache;
+    struct wordmap *map;
     uint64_t random;
     uint32_t addresses, hits, wrong;
 };
@@ -164,14 +163,14 @@ static void *race(void *arg)
     struct racer *racer = arg;
     for (int i = 0; i < ADDRESSES; i++) {
         uint64_t value, key = address_of(random_below(&racer->random, racer->addresses));
-        if (!usp_cache_find(racer->cache, key, &value))
-            put(racer->cache, key);
+        if (!usp_wordmap_find(racer->map, key, &value))
+            put(racer->map, key);
         else if (value == value_of(key))
             racer->hits++;
         else
             racer->wrong++;
         if (!random_below(&racer->random, 4 * racer->addresses))
-            usp_cache_clear(racer->cache);
+            usp_wordmap_clear(racer->map);
     }
     return NULL;
 }
@@ -179,11 +178,11 @@ static void *race(void *arg)
 TEST(racing_threads_never_get_another_keys_value)
 {
     for (uint32_t addresses = 50; addresses <= 50000; addresses *= 10) {
-        struct shape_cache cache = {0};
+        struct wordmap map = {0};
         struct racer racers[THREADS];
         pthread_t threads[THREADS];
         for (int i = 0; i < THREADS; i++) {
-            racers[i] = (struct racer){.cache = &cache, .random = i, .addresses = addresses};
+            racers[i] = (struct racer){.map = &map, .random = i, .addresses = addresses};
             assert_int_equal(pthread_create(&threads[i], NULL, race, &racers[i]), 0);
         }
         for (int i = 0; i < THREADS; i++)
@@ -194,7 +193,7 @@ TEST(racing_threads_never_get_another_keys_value)
             hits += racers[i].hits;
         }
         assert_true(hits > 0);
-        usp_cache_release(&cache);
+        usp_wordmap_release(&map);
     }
 }
 

@@ -137,7 +137,7 @@ static void read_line(struct comparison *c, char *line)
 static void open_tables(struct comparison *c, const struct link_map *map)
 {
     struct loaded module;
-    require(usp_loaded_find((uint64_t)map->l_ld, &module), "%s is not loaded", map->l_name);
+    require(usp_loader_find((uint64_t)map->l_ld, &module), "%s is not loaded", map->l_name);
     const Elf64_Phdr *phdr = usp_loaded_phdr(&module, PT_GNU_EH_FRAME);
     require(phdr, "%s has no index", map->l_name);
     c->bias = map->l_addr;

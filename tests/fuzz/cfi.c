@@ -36,7 +36,7 @@ static void check_rows(struct span bytes, const struct dwarf_fde *fde)
         check_rule(bytes, &row.cfa);
         for (int column = 0; column < DWARF_COLUMNS; column++)
             check_rule(bytes, &row.rules[column]);
-        require(shape_owner(usp_shape_from_row(&row, address, i % 2)) == 0);
+        require(shape_owner(usp_x86_64_reduce(&row, address, i % 2)) == 0);
         address = row.end;
     }
 }

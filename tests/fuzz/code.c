@@ -25,10 +25,10 @@ static void guess(struct walk *walk, const struct code_info *info, uint64_t pc, 
     reads = 0;
     shape_t shape = usp_guess_shape(walk, info, pc, is_exact);
     enum shape_kind kind = shape_kind(shape);
-    bool is_based = kind == SHAPE_RSP || kind == SHAPE_RBP;
+    bool is_based = kind == SHAPE_SP || kind == SHAPE_FP;
     if (shape_owner(shape) || (kind == SHAPE_END) == !!(shape & SHAPE_GUESSED) ||
         (is_based && (shape_offset(shape) % 8 || shape_offset(shape) > INT32_MAX ||
-                      shape_depth(shape, SAVE_RBP) * 8 > shape_offset(shape))))
+                      shape_depth(shape, SAVE_FP) * 8 > shape_offset(shape))))
         abort();
 }
 

@@ -23,10 +23,10 @@ static void require(bool holds)
         abort();
 }
 
-static void ask(const struct names *names, const struct tables *tables, uint64_t address)
+static void ask(const struct symbol_index *names, const struct tables *tables, uint64_t address)
 {
     struct symbol symbol;
-    if (usp_names_find(names, address, &symbol)) {
+    if (usp_symbols_find(names, address, &symbol)) {
         /* ASan does not watch our own pages. */
         size_t offset = symbol.name - (const char *)names->strings.data;
         require(offset < names->strings.size && address - symbol.start < symbol.size &&
@@ -51,9 +51,9 @@ static void examine(const struct elf_file *image)
     }
 
     const struct origin origin = {.root = "/dev/null", .path = "/dev/null/image"};
-    struct names names;
+    struct symbol_index names;
     struct tables tables;
-    usp_names_load(&names, image, &origin);
+    usp_symbols_load(&names, image, &origin);
     usp_tables_load(&tables, image, &origin);
     const struct pair *entries = names.entries.data;
     for (size_t i = 0; i < names.entries.size / sizeof *entries; i++) {
@@ -62,7 +62,7 @@ static void examine(const struct elf_file *image)
     }
     for (address = 0; address < 2 * PAGE_BYTES; address += 128)
         ask(&names, &tables, address);
-    usp_names_free(&names);
+    usp_symbols_free(&names);
     usp_tables_free(&tables);
 }
 

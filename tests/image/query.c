@@ -22,7 +22,7 @@ static size_t read_self(void *unused, uint64_t address, void *buffer, size_t siz
     return usp_checked_copy(buffer, address, size);
 }
 
-static int open_image(struct source *source, const char *how, const char *path)
+static int open_image(struct image_file *source, const char *how, const char *path)
 {
     if (!strcmp(how, "loaded")) {
         struct link_map *map;
@@ -31,7 +31,7 @@ static int open_image(struct source *source, const char *how, const char *path)
             return -UNSPOOL_ENOTELF;
         return usp_elf_open_loaded(&source->elf, read_self, NULL, map->l_addr);
     }
-    int error = usp_source_open(source, path);
+    int error = usp_image_file_open(source, path);
     if (error || !strcmp(how, "file"))
         return error;
     struct pages bytes;
@@ -50,11 +50,11 @@ static bool next_question(uint64_t *address)
 
 static int answer_names(const struct elf_file *image, const struct origin *origin)
 {
-    struct names names;
+    struct symbol_index names;
     struct symbol symbol;
-    int error = usp_names_load(&names, image, origin);
+    int error = usp_symbols_load(&names, image, origin);
     for (uint64_t address; !error && next_question(&address);) {
-        if (usp_names_find(&names, address, &symbol))
+        if (usp_symbols_find(&names, address, &symbol))
             printf("%s %" PRIx64 " %" PRIu64 "\n", symbol.name, symbol.start, symbol.size);
         else
             puts("-");
@@ -98,7 +98,7 @@ int main(int argc, char **argv)
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s%s", origin.root ? origin.root : "", origin.path);
 
-    struct source source;
+    struct image_file source;
     int error = open_image(&source, argv[2], path);
     if (!error)
         error = !strcmp(argv[1], "names")  ? answer_names(&source.elf, &origin)

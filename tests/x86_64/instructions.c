@@ -136,9 +136,9 @@ static enum verdict judge(shape_t shape, const struct dwarf_row *row)
     if (kind == SHAPE_UNSURE)
         return row->cfa.offset == (is_rsp ? 8 : 16) ? RIGHT : WRONG;
     /* The CFI of a frame with a frame pointer does not tell its size. */
-    if (!is_rsp && kind == SHAPE_RSP)
-        return shape_depth(shape, SAVE_RBP) == 1 ? NOT_COMPARABLE : WRONG;
-    if (kind != (is_rsp ? SHAPE_RSP : SHAPE_RBP) || shape_offset(shape) + 8 != row->cfa.offset)
+    if (!is_rsp && kind == SHAPE_SP)
+        return shape_depth(shape, SAVE_FP) == 1 ? NOT_COMPARABLE : WRONG;
+    if (kind != (is_rsp ? SHAPE_SP : SHAPE_FP) || shape_offset(shape) + 8 != row->cfa.offset)
         return WRONG;
 
     for (unsigned field = 0; field < SAVE_COUNT; field++) {

@@ -35,20 +35,20 @@ static size_t read_code(struct walk *walk, uint64_t address, void *buffer, size_
 static int search_supplied(struct client *client, uint64_t address, unw_proc_info_t *answer)
 {
     struct unw_addr_space *space = client->space;
-    struct dynamic dynamic = usp_search_decode(answer->unwind_info);
+    struct dyn_info dynamic = usp_dyn_info_decode(answer->unwind_info);
     if (space->accessors.put_unwind_info)
         space->accessors.put_unwind_info(space, answer, client->arg);
-    return usp_search_dynamic(client, &dynamic, address, answer, true);
+    return usp_dyn_info_search(client, &dynamic, address, answer, true);
 }
 
 static int ask_client(struct client *client, uint64_t address, unw_proc_info_t *answer)
 {
     struct unw_addr_space *space = client->space;
-    struct dynamic dynamic;
+    struct dyn_info dynamic;
     client->owner = OWNER_NONE;
     client->error = 0;
-    if (!usp_search_list(client, address, &dynamic))
-        return usp_search_dynamic(client, &dynamic, address, answer, true);
+    if (!usp_dyn_info_find(client, address, &dynamic))
+        return usp_dyn_info_search(client, &dynamic, address, answer, true);
     if (!space->accessors.find_proc_info)
         return -UNW_ENOINFO;
     int result = space->accessors.find_proc_info(space, address, answer, 1, client->arg);
@@ -134,7 +134,7 @@ static ALWAYS_INLINE unsigned recall(struct walk *walk, uint64_t address, uint64
 {
     struct client *client = walk->space;
     if (unlikely(!cache_admits(address) ||
-                 !usp_cache_find(&client->space->shapes, address | flags, value)))
+                 !usp_wordmap_find(&client->space->shapes, address | flags, value)))
         return OWNER_NONE;
     unsigned owner = shape_owner(*value);
     *value &= (1ULL << SHAPE_OWNER_SHIFT) - 1;
@@ -165,8 +165,8 @@ static uint64_t neighbourhood(uint64_t address)
 static NOINLINE shape_t resolve(struct walk *walk, uint64_t pc, bool is_exact)
 {
     struct client *client = walk->space;
-    struct shape_cache *shapes = &client->space->shapes;
-    uint64_t generation = cache_generation(shapes), site = pc - !is_exact, where = 0;
+    struct wordmap *shapes = &client->space->shapes;
+    uint64_t generation = wordmap_generation(shapes), site = pc - !is_exact, where = 0;
     struct code_info info;
     client->error = 0;
     bool is_near = recall_code(walk, neighbourhood(site), site, &info, &where);
@@ -175,15 +175,15 @@ static NOINLINE shape_t resolve(struct walk *walk, uint64_t pc, bool is_exact)
     shape_t shape = usp_resolve_described(walk, pc, is_exact, found, &info);
     /* After a flush, the owner's number may be another witness's. */
     if (owner == OWNER_NONE || client->error || !cache_admits(pc) ||
-        generation != cache_generation(shapes))
+        generation != wordmap_generation(shapes))
         return shape;
-    usp_cache_put(shapes, cache_key(pc, is_exact), shape | owner << SHAPE_OWNER_SHIFT);
+    usp_wordmap_put(shapes, cache_key(pc, is_exact), shape | owner << SHAPE_OWNER_SHIFT);
     if (cache_admits(site) && cache_admits(where)) {
         where |= owner << SHAPE_OWNER_SHIFT;
         if (shape_kind(shape) == SHAPE_GENERAL)
-            usp_cache_put(shapes, site | CACHE_KEY_EXTRA, where);
+            usp_wordmap_put(shapes, site | CACHE_KEY_EXTRA, where);
         if (!is_near)
-            usp_cache_put(shapes, neighbourhood(site) | CACHE_KEY_EXTRA, where);
+            usp_wordmap_put(shapes, neighbourhood(site) | CACHE_KEY_EXTRA, where);
     }
     note_confirmed(walk, owner);
     return shape;

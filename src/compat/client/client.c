@@ -16,11 +16,11 @@ static bool aligned_word(struct client *client, uint64_t address, uint64_t *word
         return true;
     }
     uint64_t key = word_key(client, address);
-    if (!key || !usp_cache_find(&client->space->words, key, word)) {
+    if (!key || !usp_wordmap_find(&client->space->words, key, word)) {
         if (!client_word(client, address, word))
             return false;
         if (key)
-            usp_cache_put(&client->space->words, key, *word);
+            usp_wordmap_put(&client->space->words, key, *word);
     }
     client->last_word.address = address;
     client->last_word.value = *word;
@@ -46,8 +46,8 @@ void usp_client_flush(struct unw_addr_space *space)
     space->flushes++;
     if (!space->witness_count && !space->shapes.used)
         return;
-    usp_cache_clear(&space->shapes);
-    usp_cache_clear(&space->words);
+    usp_wordmap_clear(&space->shapes);
+    usp_wordmap_clear(&space->words);
     space->witness_count = 0;
 }
 

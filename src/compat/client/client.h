@@ -20,8 +20,8 @@ struct unw_addr_space {
     _Atomic uint32_t flushes; /* for accessors that keep a list of modules */
     _Atomic uint32_t witness_count;
     struct witness *witnesses; /* SHAPE_OWNERS of them; owner 0 is never checked */
-    struct shape_cache shapes;
-    struct shape_cache words; /* of unwind tables */
+    struct wordmap shapes;
+    struct wordmap words; /* of unwind tables */
 };
 
 /* One call of the interface. It lives on that call's stack, and is the walk's `space` meanwhile. */

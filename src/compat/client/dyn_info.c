@@ -7,11 +7,11 @@ static bool is_short_table(const unw_dyn_info_t *info)
     return info->u.rti.segbase && info->u.rti.segbase < info->u.rti.table_len;
 }
 
-struct dynamic usp_search_decode(const unw_dyn_info_t *info)
+struct dyn_info usp_dyn_info_decode(const unw_dyn_info_t *info)
 {
-    struct dynamic dynamic = {
+    struct dyn_info dynamic = {
         .start = info->start_ip, .end = info->end_ip, .gp = info->gp, .format = info->format};
-    if (search_is_table(info->format)) {
+    if (dyn_info_is_table(info->format)) {
         const char *rest = (const char *)&info->u + (is_short_table(info) ? 0 : sizeof(uint64_t));
         memcpy(&dynamic.table, rest, sizeof dynamic.table);
     } else if (info->format == UNW_INFO_FORMAT_DYNAMIC) {
@@ -31,7 +31,7 @@ static bool copy_all(struct client *client, uint64_t address, void *buffer, size
     return usp_client_copy(client, address, buffer, size) == size;
 }
 
-int usp_search_list(struct client *client, uint64_t ip, struct dynamic *dynamic)
+int usp_dyn_info_find(struct client *client, uint64_t ip, struct dyn_info *dynamic)
 {
     struct unw_addr_space *space = client->space;
     unw_word_t list = 0;
@@ -51,9 +51,9 @@ int usp_search_list(struct client *client, uint64_t ip, struct dynamic *dynamic)
             break;
         if (range[0] <= ip && ip < range[1]) {
             unw_dyn_info_t info = {0};
-            if (usp_client_copy(client, node, &info, sizeof info) < DYNAMIC_BYTES_MIN)
+            if (usp_client_copy(client, node, &info, sizeof info) < DYN_INFO_BYTES_MIN)
                 break;
-            *dynamic = usp_search_decode(&info);
+            *dynamic = usp_dyn_info_decode(&info);
             return 0;
         }
         link = node + offsetof(unw_dyn_info_t, next);
@@ -66,7 +66,7 @@ int usp_search_list(struct client *client, uint64_t ip, struct dynamic *dynamic)
 /* ---- Tables ---- */
 
 struct table {
-    const struct dynamic *dynamic;
+    const struct dyn_info *dynamic;
     uint64_t code_base, count;
     size_t field_size; /* an entry has two fields */
 };
@@ -90,7 +90,7 @@ static int table_fde(struct client *client, const struct table *table, uint64_t 
     int64_t offset;
     if (!table_field(client, table, 2 * entry + 1, &offset))
         return read_error(client);
-    const struct dynamic *dynamic = table->dynamic;
+    const struct dyn_info *dynamic = table->dynamic;
     enum unspool_end end =
         usp_client_fetch_fde(client, dynamic->table.base + offset, dynamic->gp, fde);
     return !end ? 0 : end == UNSPOOL_END_BAD_INFO ? -UNW_EINVAL : read_error(client);
@@ -119,7 +119,7 @@ static int table_find(struct client *client, const struct table *table, uint64_t
  * between the copies is possible, and the code must read the same in both. Returns it, or 0. */
 static uint64_t table_displacement(struct client *client, const struct table *table, uint64_t ip)
 {
-    const struct dynamic *range = table->dynamic;
+    const struct dyn_info *range = table->dynamic;
     struct dwarf_fde last;
     int64_t first;
     if (ip < range->start || ip >= range->end || (range->start | range->end) % PAGE_BYTES ||
@@ -156,11 +156,11 @@ static void follow_pointer(struct client *client, bool is_indirect, unw_word_t *
         *pointer = 0;
 }
 
-int usp_search_dynamic(struct client *client, const struct dynamic *dynamic, uint64_t ip,
-                       unw_proc_info_t *info, bool is_for_step)
+int usp_dyn_info_search(struct client *client, const struct dyn_info *dynamic, uint64_t ip,
+                        unw_proc_info_t *info, bool is_for_step)
 {
     if (dynamic->format == UNW_INFO_FORMAT_DYNAMIC) {
-        *info = search_procedure(dynamic);
+        *info = dyn_info_procedure(dynamic);
         return 0;
     }
     bool is_wide = dynamic->format == UNW_INFO_FORMAT_REMOTE_TABLE_64;
@@ -171,7 +171,7 @@ int usp_search_dynamic(struct client *client, const struct dynamic *dynamic, uin
         .count = dynamic->table.words >> is_wide,
         .field_size = is_wide ? sizeof(int64_t) : sizeof(int32_t),
     };
-    if (!search_is_table(dynamic->format) || !table.count)
+    if (!dyn_info_is_table(dynamic->format) || !table.count)
         return -UNW_ENOINFO;
     /* Where the last function starts differs between almost any two modules. */
     if (client->owner == OWNER_NONE)
@@ -195,8 +195,8 @@ int usp_search_dynamic(struct client *client, const struct dynamic *dynamic, uin
     return 0;
 }
 
-int usp_search_hdr(struct client *client, struct dynamic *dynamic, uint64_t hdr, uint64_t ip,
-                   unw_proc_info_t *info, bool is_for_step)
+int usp_dyn_info_search_hdr(struct client *client, struct dyn_info *dynamic, uint64_t hdr,
+                            uint64_t ip, unw_proc_info_t *info, bool is_for_step)
 {
     uint8_t bytes[4 + 2 * sizeof(uint64_t)];
     struct reader reader = {
@@ -217,10 +217,10 @@ int usp_search_hdr(struct client *client, struct dynamic *dynamic, uint64_t hdr,
     dynamic->table.base = hdr;
     dynamic->table.words = count << is_wide;
     dynamic->table.address = reader.rest.address;
-    return usp_search_dynamic(client, dynamic, ip, info, is_for_step);
+    return usp_dyn_info_search(client, dynamic, ip, info, is_for_step);
 }
 
-int usp_search_finder(struct finder *finder, uint64_t ip, unw_proc_info_t *info, bool is_for_step)
+int usp_finder_search(struct finder *finder, uint64_t ip, unw_proc_info_t *info, bool is_for_step)
 {
     struct code_info code;
     enum unspool_end end = finder->describe(finder, NULL, ip, &code);

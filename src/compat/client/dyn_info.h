@@ -8,7 +8,7 @@
 enum { UNW_INFO_FORMAT_REMOTE_TABLE_64 = 5 };
 
 /* An unw_dyn_info_t in either layout. */
-struct dynamic {
+struct dyn_info {
     uint64_t start, end, gp;
     int format;
     union {
@@ -21,14 +21,14 @@ struct dynamic {
     };
 };
 
-static inline bool search_is_table(int format)
+static inline bool dyn_info_is_table(int format)
 {
     return format == UNW_INFO_FORMAT_TABLE || format == UNW_INFO_FORMAT_REMOTE_TABLE ||
            format == UNW_INFO_FORMAT_IP_OFFSET || format == UNW_INFO_FORMAT_REMOTE_TABLE_64;
 }
 
 /* What an entry of UNW_INFO_FORMAT_DYNAMIC says. */
-static inline unw_proc_info_t search_procedure(const struct dynamic *dynamic)
+static inline unw_proc_info_t dyn_info_procedure(const struct dyn_info *dynamic)
 {
     return (unw_proc_info_t){.start_ip = dynamic->start,
                              .end_ip = dynamic->end,
@@ -38,19 +38,19 @@ static inline unw_proc_info_t search_procedure(const struct dynamic *dynamic)
 }
 
 /* As much of an unw_dyn_info_t as every layout has. */
-enum { DYNAMIC_BYTES_MIN = 80 };
+enum { DYN_INFO_BYTES_MIN = 80 };
 
-/* `info` has DYNAMIC_BYTES_MIN bytes; more are read only if its layout has them. */
-struct dynamic usp_search_decode(const unw_dyn_info_t *info);
+/* `info` has DYN_INFO_BYTES_MIN bytes; more are read only if its layout has them. */
+struct dyn_info usp_dyn_info_decode(const unw_dyn_info_t *info);
 
 /* Finds `ip` in the target's list, and makes the list the client's owner. */
-int usp_search_list(struct client *client, uint64_t ip, struct dynamic *dynamic);
+int usp_dyn_info_find(struct client *client, uint64_t ip, struct dyn_info *dynamic);
 
 /* Answers for find_proc_info from a description, or from an .eh_frame_hdr in a table's place. */
-int usp_search_dynamic(struct client *client, const struct dynamic *dynamic, uint64_t ip,
-                       unw_proc_info_t *info, bool is_for_step);
-int usp_search_hdr(struct client *client, struct dynamic *dynamic, uint64_t hdr, uint64_t ip,
-                   unw_proc_info_t *info, bool is_for_step);
+int usp_dyn_info_search(struct client *client, const struct dyn_info *dynamic, uint64_t ip,
+                        unw_proc_info_t *info, bool is_for_step);
+int usp_dyn_info_search_hdr(struct client *client, struct dyn_info *dynamic, uint64_t hdr,
+                            uint64_t ip, unw_proc_info_t *info, bool is_for_step);
 
 /* Our own accessors need not find their FDEs through the client's memory. */
 struct finder {
@@ -66,7 +66,7 @@ struct finder {
 };
 
 /* Answers for find_proc_info from a finder, which must outlast the answer. */
-int usp_search_finder(struct finder *finder, uint64_t ip, unw_proc_info_t *info, bool is_for_step);
+int usp_finder_search(struct finder *finder, uint64_t ip, unw_proc_info_t *info, bool is_for_step);
 
 /* For an answer that is meant for a step, `unwind_info_size` holds one of these, plus an owner.
  * The answer owns nothing, so a client may copy, keep or drop it. */

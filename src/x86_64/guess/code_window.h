@@ -3,26 +3,28 @@
 #include "walk/walk.h"
 #include "x86_64/guess/decode.h"
 
-enum { TEXT_BYTES = 256, TEXT_BEHIND = 32 };
+enum { CODE_WINDOW_BYTES = 256, CODE_WINDOW_BEHIND = 32 };
 
-struct text {
+struct code_window {
     struct walk *walk;
     uint64_t start;
     uint32_t size;
     int reads_left;
-    uint8_t bytes[TEXT_BYTES];
+    uint8_t bytes[CODE_WINDOW_BYTES];
 };
 
-static inline void text_open(struct text *text, struct walk *walk, int reads)
+static inline void code_window_open(struct code_window *window, struct walk *walk, int reads)
 {
-    text->walk = walk;
-    text->start = text->size = 0;
-    text->reads_left = reads;
+    window->walk = walk;
+    window->start = window->size = 0;
+    window->reads_left = reads;
 }
 
-/* `size` bytes, at most TEXT_BEHIND, that last until the next call; or null. */
-const uint8_t *usp_text_at(struct text *text, uint64_t address, size_t size);
+/* `size` bytes, at most CODE_WINDOW_BEHIND, that last until the next call; or null. */
+const uint8_t *usp_code_window_at(struct code_window *window, uint64_t address, size_t size);
 
-bool usp_text_equals(struct text *text, uint64_t address, const void *bytes, size_t size);
+bool usp_code_window_equals(struct code_window *window, uint64_t address, const void *bytes,
+                            size_t size);
 
-bool usp_text_decode(struct text *text, uint64_t address, struct instruction *instruction);
+bool usp_code_window_decode(struct code_window *window, uint64_t address,
+                            struct instruction *instruction);

@@ -7,7 +7,7 @@
 typedef int32_t place_t;
 enum { PLACE_UNKNOWN, PLACE_RSP, PLACE_RBP, PLACE_BASE = 7 };
 
-struct frame {
+struct effects {
     place_t sp, bp;
     place_t pushed[SAVE_COUNT];   /* where these instructions keep a register for now */
     place_t restored[SAVE_COUNT]; /* whence they took one that earlier code had saved */
@@ -32,22 +32,22 @@ static inline bool places_compare(place_t a, place_t b)
     return a && place_base(a) == place_base(b);
 }
 
-static inline struct frame frame_start(void)
+static inline struct effects effects_none(void)
 {
-    return (struct frame){.sp = PLACE_RSP, .bp = PLACE_RBP};
+    return (struct effects){.sp = PLACE_RSP, .bp = PLACE_RBP};
 }
 
 /* Whether the instructions have pushed rbp, and pointed it at the copy. */
-static inline bool frame_has_pointer(const struct frame *frame)
+static inline bool effects_set_frame_pointer(const struct effects *effects)
 {
-    return frame->bp < 0 && frame->bp == frame->pushed[SAVE_RBP];
+    return effects->bp < 0 && effects->bp == effects->pushed[SAVE_FP];
 }
 
 /* A call is taken to return at once. */
-void usp_frame_run(struct frame *frame, const struct instruction *instruction);
+void usp_effects_run(struct effects *effects, const struct instruction *instruction);
 
 /* The shape at the first instruction, if a return follows the last. */
-bool usp_frame_shape_before(const struct frame *frame, shape_t *shape);
+bool usp_effects_shape_before(const struct effects *effects, shape_t *shape);
 
 /* The shape after the last instruction, if the first began a function. */
-bool usp_frame_shape_after(const struct frame *frame, shape_t *shape);
+bool usp_effects_shape_after(const struct effects *effects, shape_t *shape);

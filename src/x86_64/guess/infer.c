@@ -9,7 +9,7 @@ enum { ALIGNMENT = 16 }; /* of rsp at a call, and of most functions */
 /* A search for a way out of a function. Each branch is taken on every other visit, which explores
  * the graph with no list of the ways not yet tried. */
 struct search {
-    struct text *text;
+    struct code_window *window;
     int steps_left;
     bool has_branched;
     uint64_t turns[TURN_BITS / 64];
@@ -24,58 +24,60 @@ static bool takes_branch(struct search *search, uint64_t address)
 
 /* A PLT's first entry pushes one word of the GOT and jumps through the next. Linkers differ in how
  * they get there, but all have then pushed two words. */
-static bool enters_lazy_binder(struct text *text, uint64_t address, const struct instruction *jump)
+static bool enters_lazy_binder(struct code_window *window, uint64_t address,
+                               const struct instruction *jump)
 {
     enum { PUSH_LENGTH = 6 };
     struct instruction push;
-    return jump->base == CPU_RIP && usp_text_decode(text, address - PUSH_LENGTH, &push) &&
+    return jump->base == CPU_RIP && usp_code_window_decode(window, address - PUSH_LENGTH, &push) &&
            push.operation == OP_PUSH && push.base == CPU_RIP && push.length == PUSH_LENGTH &&
            (int64_t)push.value + 8 == (int64_t)jump->value + jump->length;
 }
 
 /* A position-independent switch adds its table's address to the entry, and jumps there. */
-static bool is_switch(struct text *text, uint64_t address, const struct instruction *jump)
+static bool is_switch(struct code_window *window, uint64_t address, const struct instruction *jump)
 {
-    const uint8_t *add = jump->reg == CPU_NONE ? NULL : usp_text_at(text, address - 3, 3);
+    const uint8_t *add = jump->reg == CPU_NONE ? NULL : usp_code_window_at(window, address - 3, 3);
     return add && (add[0] & 0xfa) == 0x48 && add[1] == 0x01 &&
            (add[2] & 0xc7) == (0xc0 | (jump->reg & 7));
 }
 
 /* Judges a path that has reached a return or a jump through a pointer. */
-static enum confidence leave_by(struct text *text, uint64_t address, const struct instruction *exit,
-                                struct frame *frame, place_t top_call, shape_t *shape)
+static enum confidence leave_by(struct code_window *window, uint64_t address,
+                                const struct instruction *exit, struct effects *effects,
+                                place_t top_call, shape_t *shape)
 {
     bool may_stay = false;
     if (exit->operation == OP_JUMP_POINTER) {
-        if (is_switch(text, address, exit))
+        if (is_switch(window, address, exit))
             return INFERRED_NOTHING;
-        if (enters_lazy_binder(text, address, exit))
-            usp_frame_run(frame, &(struct instruction){0, OP_ADDRESS, CPU_RSP, CPU_RSP, 16});
-        may_stay = exit->base != CPU_RIP && frame->sp == PLACE_RSP;
+        if (enters_lazy_binder(window, address, exit))
+            usp_effects_run(effects, &(struct instruction){0, OP_ADDRESS, CPU_RSP, CPU_RSP, 16});
+        may_stay = exit->base != CPU_RIP && effects->sp == PLACE_RSP;
     }
-    if (!usp_frame_shape_before(frame, shape))
+    if (!usp_effects_shape_before(effects, shape))
         return INFERRED_NOTHING;
     /* To return with rsp as it was at a call is what the next function would seem to do, had that
      * call no return. But gcc does not align the stack for callees that it knows. */
-    if (places_compare(top_call, frame->sp) && frame->sp <= top_call)
-        return frame->sp == top_call ? INFERRED_POSSIBLE : INFERRED_NOTHING;
+    if (places_compare(top_call, effects->sp) && effects->sp <= top_call)
+        return effects->sp == top_call ? INFERRED_POSSIBLE : INFERRED_NOTHING;
     return may_stay ? INFERRED_POSSIBLE : INFERRED_SURE;
 }
 
 static enum confidence follow_path(struct search *search, uint64_t address, bool is_exact,
                                    shape_t *shape)
 {
-    struct frame frame = frame_start();
-    place_t top_call = is_exact ? PLACE_UNKNOWN : frame.sp; /* the highest rsp at any call */
-    bool has_grown = false;                                 /* since that call */
+    struct effects effects = effects_none();
+    place_t top_call = is_exact ? PLACE_UNKNOWN : effects.sp; /* the highest rsp at any call */
+    bool has_grown = false;                                   /* since that call */
     struct instruction now;
-    while (search->steps_left-- > 0 && usp_text_decode(search->text, address, &now)) {
+    while (search->steps_left-- > 0 && usp_code_window_decode(search->window, address, &now)) {
         uint64_t next = address + now.length;
         switch (now.operation) {
         case OP_CALL:
-            usp_frame_run(&frame, &now);
-            if (!places_compare(top_call, frame.sp) || frame.sp > top_call) {
-                top_call = frame.sp;
+            usp_effects_run(&effects, &now);
+            if (!places_compare(top_call, effects.sp) || effects.sp > top_call) {
+                top_call = effects.sp;
                 has_grown = false;
             }
             break;
@@ -87,24 +89,25 @@ static enum confidence follow_path(struct search *search, uint64_t address, bool
             break;
         case OP_RETURN:
         case OP_JUMP_POINTER:
-            if (has_grown && frame.sp == top_call)
+            if (has_grown && effects.sp == top_call)
                 return INFERRED_NOTHING;
-            return leave_by(search->text, address, &now, &frame, top_call, shape);
+            return leave_by(search->window, address, &now, &effects, top_call, shape);
         case OP_JUMP_TABLE:
         case OP_STOP:
             return INFERRED_NOTHING;
         default:
-            usp_frame_run(&frame, &now);
-            has_grown |= top_call && frame.sp < top_call;
+            usp_effects_run(&effects, &now);
+            has_grown |= top_call && effects.sp < top_call;
         }
         address = next;
     }
     return INFERRED_NOTHING;
 }
 
-enum confidence usp_infer_ahead(struct text *text, uint64_t pc, bool is_exact, shape_t *shape)
+enum confidence usp_infer_ahead(struct code_window *window, uint64_t pc, bool is_exact,
+                                shape_t *shape)
 {
-    struct search search = {.text = text, .steps_left = AHEAD_STEPS};
+    struct search search = {.window = window, .steps_left = AHEAD_STEPS};
     enum confidence best = INFERRED_NOTHING;
     do {
         shape_t found;
@@ -120,18 +123,19 @@ enum confidence usp_infer_ahead(struct text *text, uint64_t pc, bool is_exact, s
 /* A pass over the code that comes before an address. After a jump, a return or a call, either a
  * new function starts or the old one goes on: both are followed until a prologue shows. */
 struct sweep {
-    struct frame fresh;         /* if a function started there */
-    struct frame old;           /* if not */
-    struct frame body;          /* `old`, when it was last seen between prologue and epilogue */
+    struct effects fresh;       /* if a function started there */
+    struct effects old;         /* if not */
+    struct effects body;        /* `old`, when it was last seen between prologue and epilogue */
     uint64_t fresh_start;       /* after any padding; 0 if no function can have started */
     uint64_t extent;            /* the old function branches this far */
     enum confidence confidence; /* in `old` */
     bool is_after_call;         /* `fresh_start` is, with no padding */
 };
 
-static bool has_frame(const struct frame *frame)
+static bool has_frame(const struct effects *effects)
 {
-    return frame_has_pointer(frame) || (place_base(frame->sp) == PLACE_RSP && frame->sp < 0);
+    return effects_set_frame_pointer(effects) ||
+           (place_base(effects->sp) == PLACE_RSP && effects->sp < 0);
 }
 
 static bool is_at_boundary(const struct sweep *sweep)
@@ -141,15 +145,16 @@ static bool is_at_boundary(const struct sweep *sweep)
 
 static bool has_seen_prologue(const struct sweep *sweep, bool is_at_call)
 {
-    const struct frame *fresh = &sweep->fresh;
+    const struct effects *fresh = &sweep->fresh;
     if (!sweep->fresh_start || !has_frame(fresh))
         return false;
     /* A prologue leaves an odd number of words, and the arguments of a call an even number. But
      * with a frame pointer, hand-written code pushes what it likes. */
     bool is_odd = place_offset(fresh->sp) % ALIGNMENT;
-    if (frame_has_pointer(fresh) || (is_at_boundary(sweep) && (is_odd || !is_at_call)))
+    if (effects_set_frame_pointer(fresh) || (is_at_boundary(sweep) && (is_odd || !is_at_call)))
         return true;
-    return is_odd && (!frame_has_pointer(&sweep->old) || sweep->fresh_start > sweep->extent);
+    return is_odd &&
+           (!effects_set_frame_pointer(&sweep->old) || sweep->fresh_start > sweep->extent);
 }
 
 static void adopt_fresh(struct sweep *sweep)
@@ -161,8 +166,8 @@ static void adopt_fresh(struct sweep *sweep)
 
 static void sweep_over(struct sweep *sweep, const struct instruction *now, uint64_t next)
 {
-    usp_frame_run(&sweep->fresh, now);
-    usp_frame_run(&sweep->old, now);
+    usp_effects_run(&sweep->fresh, now);
+    usp_effects_run(&sweep->old, now);
     if (now->operation == OP_NOP && sweep->fresh_start == next - now->length) {
         sweep->fresh_start = next;
         sweep->is_after_call = false;
@@ -183,7 +188,7 @@ static void sweep_over(struct sweep *sweep, const struct instruction *now, uint6
     if (now->operation == OP_BRANCH)
         return;
 
-    sweep->fresh = frame_start();
+    sweep->fresh = effects_none();
     sweep->fresh_start = next;
     sweep->is_after_call = is_call;
     if (!is_call) {
@@ -196,29 +201,30 @@ static void sweep_over(struct sweep *sweep, const struct instruction *now, uint6
 /* Decides for an instruction that may come before the prologue is whole. */
 static bool is_in_fresh_function(const struct sweep *sweep, const struct instruction *next)
 {
-    struct frame frame = sweep->fresh;
-    usp_frame_run(&frame, next);
+    struct effects effects = sweep->fresh;
+    usp_effects_run(&effects, next);
     if (is_at_boundary(sweep))
-        return has_frame(&frame) || !sweep->is_after_call;
-    return sweep->fresh_start && frame.pushed[SAVE_RBP] == PLACE_RSP - 8;
+        return has_frame(&effects) || !sweep->is_after_call;
+    return sweep->fresh_start && effects.pushed[SAVE_FP] == PLACE_RSP - 8;
 }
 
-enum confidence usp_infer_behind(struct text *text, uint64_t pc, bool is_exact, shape_t *shape)
+enum confidence usp_infer_behind(struct code_window *window, uint64_t pc, bool is_exact,
+                                 shape_t *shape)
 {
     uint64_t address = pc - MIN(pc, BEHIND_BYTES);
-    while (address < page_down(pc - 1) && !usp_text_at(text, address, 1))
+    while (address < page_down(pc - 1) && !usp_code_window_at(window, address, 1))
         address = page_down(address) + PAGE_BYTES;
 
     /* Decoding that starts inside an instruction falls into step after a few. */
-    struct sweep sweep = {.fresh = frame_start(),
+    struct sweep sweep = {.fresh = effects_none(),
                           .fresh_start = address % PAGE_BYTES ? 0 : address};
     struct instruction now;
-    while (address < pc && usp_text_decode(text, address, &now)) {
+    while (address < pc && usp_code_window_decode(window, address, &now)) {
         address += now.length;
         sweep_over(&sweep, &now, address);
     }
-    if (is_exact && usp_text_decode(text, pc, &now) && is_in_fresh_function(&sweep, &now))
+    if (is_exact && usp_code_window_decode(window, pc, &now) && is_in_fresh_function(&sweep, &now))
         adopt_fresh(&sweep);
-    return address == pc && usp_frame_shape_after(&sweep.old, shape) ? sweep.confidence
-                                                                     : INFERRED_NOTHING;
+    return address == pc && usp_effects_shape_after(&sweep.old, shape) ? sweep.confidence
+                                                                       : INFERRED_NOTHING;
 }
