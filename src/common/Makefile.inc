@@ -2,8 +2,11 @@ libengine_la_SOURCES += \
 	src/common/checked.c src/common/checked.h \
 	src/common/compiler.h \
 	src/common/end.h \
+	src/common/epoch.c src/common/epoch.h \
 	src/common/hash.h \
 	src/common/hashtable.c src/common/hashtable.h \
+	src/common/lock.c src/common/lock.h \
+	src/common/pages.c src/common/pages.h \
 	src/common/reader.c src/common/reader.h \
 	src/common/sort.c src/common/sort.h \
 	src/common/sys.h \

@@ -2,40 +2,12 @@
  * for debuggers, which read it from outside. */
 #include "compat/registered.h"
 
-#include <pthread.h>
-
+#include "common/lock.h"
 #include "compat/exports.h"
 #include "jit/fdes.h"
 
 static unw_dyn_info_list_t list;
 static _Atomic size_t length, procedures;
-static pthread_mutex_t writer = PTHREAD_MUTEX_INITIALIZER;
-
-static void hold(void)
-{
-    pthread_mutex_lock(&writer);
-}
-
-static void release(void)
-{
-    pthread_mutex_unlock(&writer);
-}
-
-static bool is_held_over_fork;
-
-static void release_in_child(void)
-{
-    is_held_over_fork = true;
-    release();
-}
-
-/* Or a child could inherit the lock from a thread that it does not have. One that was forked in
- * the middle of this runs it again. */
-static void hold_over_fork(void)
-{
-    if (!is_held_over_fork)
-        pthread_atfork(hold, release, release_in_child);
-}
 
 uint64_t usp_registered_list(void)
 {
@@ -55,9 +27,7 @@ void _U_dyn_register(unw_dyn_info_t *info)
         usp_jit_add_table(JIT_LIBUNWIND, info, dynamic.table.base, dynamic.table.address,
                           dynamic.table.words);
 
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, hold_over_fork);
-    hold();
+    usp_lock(LOCK_DYN_INFO);
     info->next = list.first;
     info->prev = NULL;
     if (info->next)
@@ -67,12 +37,12 @@ void _U_dyn_register(unw_dyn_info_t *info)
     /* Release: a reader that finds the entry finds its link too. */
     __atomic_store_n(&list.first, info, __ATOMIC_RELEASE);
     list.generation++;
-    release();
+    usp_unlock(LOCK_DYN_INFO);
 }
 
 void _U_dyn_cancel(unw_dyn_info_t *info)
 {
-    hold();
+    usp_lock(LOCK_DYN_INFO);
     unw_dyn_info_t **link = info->prev ? &info->prev->next : &list.first;
     if (*link == info) {
         /* `next` stays, for a reader that is at this entry. */
@@ -84,7 +54,7 @@ void _U_dyn_cancel(unw_dyn_info_t *info)
         procedures -= info->format == UNW_INFO_FORMAT_DYNAMIC;
         list.generation++;
     }
-    release();
+    usp_unlock(LOCK_DYN_INFO);
     usp_jit_remove(JIT_LIBUNWIND, info);
 }
 

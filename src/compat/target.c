@@ -5,7 +5,7 @@
 #include <unspool/libunwind-ptrace.h>
 
 #include "compat/client/accessors.h"
-#include "remote/grace.h"
+#include "remote/modules.h"
 #include "remote/process.h"
 
 enum { BUILD_ID_BYTES_MAX = 64 };
@@ -45,9 +45,9 @@ static bool is_unchanged(struct target *target, uint64_t address,
     if (!target->is_caching)
         return false;
     struct code_info info;
-    unsigned epoch = usp_epoch_enter();
+    unsigned epoch = modules_enter();
     usp_remote_describe(target->modules, address, &info);
-    usp_epoch_leave(epoch);
+    modules_leave(epoch);
     return info.place != CODE_NONE;
 }
 
@@ -87,11 +87,11 @@ static enum unspool_end describe(struct finder *finder, struct client *client, u
                                  struct code_info *info)
 {
     const struct unspool_space *modules = modules_at((struct target *)finder, address);
-    unsigned epoch = usp_epoch_enter();
+    unsigned epoch = modules_enter();
     enum unspool_end end = usp_remote_describe(modules, address, info);
     if (!end && client)
         end = usp_client_keep_fde(client, &info->fde);
-    usp_epoch_leave(epoch);
+    modules_leave(epoch);
     return end;
 }
 
@@ -175,9 +175,9 @@ static enum unspool_end describe_for_walk(struct walk *walk, uint64_t address,
 static shape_t find_shape(struct walk *walk, uint64_t pc, bool is_exact)
 {
     const struct unspool_space *modules = modules_at(target_of(walk), pc - !is_exact);
-    unsigned epoch = usp_epoch_enter();
+    unsigned epoch = modules_enter();
     shape_t shape = usp_remote_shape(modules, pc, is_exact);
-    usp_epoch_leave(epoch);
+    modules_leave(epoch);
     return shape;
 }
 

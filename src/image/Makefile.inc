@@ -3,7 +3,6 @@ libengine_la_SOURCES += \
 	src/image/eh_search.c src/image/eh_search.h \
 	src/image/file.c src/image/file.h \
 	src/image/identity.c src/image/identity.h \
-	src/image/pages.c src/image/pages.h \
 	src/image/plt_names.c \
 	src/image/symbol_index.h \
 	src/image/symbols.c src/image/symbols.h \

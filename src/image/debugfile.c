@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <limits.h>
 
+#include "common/pages.h"
 #include "elf/note.h"
-#include "image/pages.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 

@@ -70,3 +70,29 @@ bool usp_error_may_pass(int error)
     return error == -ENOMEM || error == -EMFILE || error == -ENFILE || error == -EINTR ||
            error == -EAGAIN;
 }
+
+int usp_image_append(struct pages *pages, const struct elf_file *file, struct elf_extent extent)
+{
+    if (!extent.size)
+        return 0;
+    /* A size that is a lie must not pass for a shortage of memory. */
+    uint8_t last;
+    if (extent.size > SECTION_BYTES_MAX ||
+        !usp_elf_read(file, extent.position + extent.size - 1, &last, 1))
+        return -UNSPOOL_ENOTELF;
+
+    void *room = usp_pages_extend(pages, extent.size);
+    if (!room)
+        return -ENOMEM;
+    pages_populate(room, extent.size);
+    if (usp_elf_read(file, extent.position, room, extent.size))
+        return 0;
+    usp_pages_shrink(pages, pages->size - extent.size);
+    return -UNSPOOL_ENOTELF;
+}
+
+int usp_image_copy(struct pages *pages, const struct elf_file *file, struct elf_extent extent)
+{
+    *pages = (struct pages){0};
+    return usp_image_append(pages, file, extent);
+}

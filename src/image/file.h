@@ -4,6 +4,7 @@
  * Tables and names load from a struct elf_file: the one in here, or one over bytes or over a
  * process's memory (elf/file.h). What they load is a copy, and outlives its file. */
 #pragma once
+#include "common/pages.h"
 #include "elf/file.h"
 
 /* Tells a file from its replacement, and from itself once rewritten. No padding: it may be hashed.
@@ -30,6 +31,15 @@ int usp_image_file_open(struct image_file *file, const char *path);
 
 /* Returns false if the file was written to while it was open: drop what was loaded from it. */
 bool usp_image_file_close(struct image_file *file);
+
+/* The largest section that is loaded. */
+enum { SECTION_BYTES_MAX = 1 << 30 };
+
+/* A copy of part of an image. Returns 0, -ENOMEM, or -UNSPOOL_ENOTELF if it cannot be read. */
+int usp_image_copy(struct pages *pages, const struct elf_file *file, struct elf_extent extent);
+
+/* As usp_image_copy, but onto the end of what is there. A failure adds nothing. */
+int usp_image_append(struct pages *pages, const struct elf_file *file, struct elf_extent extent);
 
 /* Whether an error says more about this moment (no memory, no free descriptor) than about the file,
  * and so should not be remembered. */

@@ -22,7 +22,7 @@ struct stubs {
 static int find_in(struct stubs *stubs, struct elf_extent extent)
 {
     struct pages copy;
-    int error = usp_pages_read(&copy, stubs->image, extent);
+    int error = usp_image_copy(&copy, stubs->image, extent);
     if (error || !copy.size)
         return error_if_passing(error);
 
@@ -130,7 +130,7 @@ static int name_stub(struct stubs *stubs, uint64_t target, const Elf64_Rela *rel
 static int apply(struct stubs *stubs, struct elf_extent extent, bool is_indexed)
 {
     struct pages copy;
-    int error = usp_pages_read(&copy, stubs->image, extent);
+    int error = usp_image_copy(&copy, stubs->image, extent);
     const Elf64_Rela *relocations = copy.data;
     for (size_t i = 0; !error && i < copy.size / sizeof *relocations; i++) {
         error = name_stub(stubs, relocations[i].r_offset, &relocations[i]);
@@ -166,7 +166,7 @@ int usp_plt_names_add(struct symbol_index *index, const struct elf_file *image,
     int error = image->shdr_count ? find_in_sections(&stubs) : find_in_segments(&stubs);
     size_t count = stubs.found.size / sizeof(struct pair);
     if (!error && count * BYTES_PER_READ > dynamic->symbols.table.size)
-        error = error_if_passing(usp_pages_read(&stubs.symbols, image, dynamic->symbols.table));
+        error = error_if_passing(usp_image_copy(&stubs.symbols, image, dynamic->symbols.table));
     if (!error && count) {
         usp_sort_pairs(stubs.found.data, count);
         error = apply_all(&stubs);

@@ -20,7 +20,7 @@ static int add_strings(struct pages *strings, const struct elf_file *file, struc
 {
     if (!extent.size || extent.size > SECTION_BYTES_MAX - strings->size)
         return -UNSPOOL_ENOTELF;
-    int error = usp_pages_append(strings, file, extent);
+    int error = usp_image_append(strings, file, extent);
     if (!error)
         ((char *)strings->data)[strings->size - 1] = '\0';
     return error;

@@ -1,8 +1,8 @@
 /* The names of an ELF image's code, indexed in our own pages. All addresses are ELF addresses.
  * Safe anywhere; once loaded they never change, so any number of threads may search them. */
 #pragma once
+#include "common/pages.h"
 #include "image/debugfile.h"
-#include "image/pages.h"
 
 struct symbol_index {
     struct pages entries; /* the symbols and then the PLT stubs, each sorted by address */

@@ -68,7 +68,7 @@ int usp_frames_load_debug(struct frames *frames, const struct elf_file *image,
 static int copy_eh_frame(struct frames *frames, const struct elf_file *image,
                          struct elf_extent extent)
 {
-    int error = usp_pages_read(&frames->copy, image, extent);
+    int error = usp_image_copy(&frames->copy, image, extent);
     frames->section.bytes = pages_span(&frames->copy, extent.address);
     return error;
 }
@@ -113,7 +113,7 @@ static struct elf_extent measure_eh_frame(const struct elf_file *image, const st
 static int load_by_hdr(struct tables *tables, const struct elf_file *image)
 {
     struct elf_extent extent = usp_elf_segment(image, PT_GNU_EH_FRAME);
-    int error = usp_pages_read(&tables->hdr_copy, image, extent);
+    int error = usp_image_copy(&tables->hdr_copy, image, extent);
     if (error)
         return error;
     if (!usp_dwarf_hdr_parse(pages_span(&tables->hdr_copy, extent.address), &tables->hdr))
@@ -133,7 +133,7 @@ static int search_segments(const struct elf_file *image, struct elf_extent *foun
         if (!may_hold_eh_frame(&phdr))
             continue;
         struct pages copy;
-        int error = usp_pages_read(&copy, image, usp_elf_phdr_extent(image, &phdr));
+        int error = usp_image_copy(&copy, image, usp_elf_phdr_extent(image, &phdr));
         if (usp_error_may_pass(error))
             return error;
         usp_eh_search(pages_span(&copy, phdr.p_vaddr), &best);

@@ -1,9 +1,9 @@
 /* The unwind tables of an ELF image, copied into our own pages. All addresses are ELF addresses.
  * Safe anywhere; once loaded they never change, so any number of threads may search them. */
 #pragma once
+#include "common/pages.h"
 #include "dwarf/index.h"
 #include "image/debugfile.h"
-#include "image/pages.h"
 
 /* One section of FDEs, and our index of it where the linker made none. */
 struct frames {

@@ -78,7 +78,7 @@ static int inflate_extent(struct pages *contents, const struct elf_file *file,
     if (size > SECTION_BYTES_MAX || size / DEFLATE_RATIO_MAX > extent.size)
         return -UNSPOOL_ENOTELF;
     struct pages packed;
-    int error = usp_pages_read(&packed, file, extent);
+    int error = usp_image_copy(&packed, file, extent);
     if (!error)
         error = usp_pages_new(contents, size);
     if (!error)
@@ -120,7 +120,7 @@ int usp_unpack_section(struct pages *contents, const struct elf_file *file, cons
         memcpy(&size, head + 4, sizeof size);
         return inflate_extent(contents, file, rest, __builtin_bswap64(size));
     }
-    return usp_pages_read(contents, file, whole);
+    return usp_image_copy(contents, file, whole);
 }
 
 #ifdef UNSPOOL_WITH_LZMA
@@ -154,7 +154,7 @@ int usp_unpack_debugdata(struct pages *contents, const struct elf_file *file)
     if (!usp_elf_section_find(file, SECTION_DEBUGDATA, &shdr))
         return -ENOENT;
     struct pages packed;
-    int error = usp_pages_read(&packed, file, usp_elf_shdr_extent(file, &shdr));
+    int error = usp_image_copy(&packed, file, usp_elf_shdr_extent(file, &shdr));
     if (!error)
         error = run_lzma(&packed, contents);
     pages_free(&packed);

@@ -1,9 +1,9 @@
 #include "jit/fdes.h"
 
 #include <errno.h>
-#include <pthread.h>
 
 #include "common/checked.h"
+#include "common/lock.h"
 #include "common/sys.h"
 #include "jit/skiplist.h"
 
@@ -41,42 +41,6 @@ bool usp_jit_is_current(uint64_t ticket)
     return usp_skiplist_node(ticket);
 }
 
-static pthread_mutex_t writer = PTHREAD_MUTEX_INITIALIZER;
-
-static void lock(void)
-{
-    pthread_mutex_lock(&writer);
-}
-
-static void unlock(void)
-{
-    pthread_mutex_unlock(&writer);
-}
-
-static bool has_fork_handlers;
-
-static void resume_in_child(void)
-{
-    has_fork_handlers = true;
-    unlock();
-}
-
-/* A child that was forked in the middle of this runs it again. */
-static void guard_fork(void)
-{
-    int saved = errno;
-    if (!has_fork_handlers)
-        pthread_atfork(lock, unlock, resume_in_child);
-    errno = saved;
-}
-
-static void begin_writing(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, guard_fork);
-    lock();
-}
-
 /* The caller's FDEs, one after another: consecutive records, or those that a table lists. */
 struct input {
     uint64_t next, end;  /* of the records, or of the table */
@@ -88,15 +52,15 @@ struct input {
     } readable[3]; /* the pages last probed for the table, an FDE and a CIE */
 };
 
-enum part { PART_TABLE, PART_FDE, PART_CIE };
+enum area { AREA_TABLE, AREA_FDE, AREA_CIE };
 enum { TABLE_ENTRY_BYTES = 8 };
 
 /* As many of `size` bytes as can be read. */
-static struct span fetch(struct input *input, enum part part, uint64_t address, uint64_t size)
+static struct span fetch(struct input *input, enum area area, uint64_t address, uint64_t size)
 {
     if (!address)
         return (struct span){0};
-    uint64_t *start = &input->readable[part].start, *end = &input->readable[part].end;
+    uint64_t *start = &input->readable[area].start, *end = &input->readable[area].end;
     if (address < *start || address > *end)
         *start = *end = page_down(address);
     while ((*end <= address || *end - address < size) && usp_checked_probe(*end))
@@ -106,16 +70,16 @@ static struct span fetch(struct input *input, enum part part, uint64_t address, 
 }
 
 /* The record at `address`, which has `room` bytes at most. */
-static int fetch_record(struct input *input, enum part part, uint64_t address, uint64_t room,
+static int fetch_record(struct input *input, enum area area, uint64_t address, uint64_t room,
                         struct dwarf_record *record)
 {
-    struct span head = fetch(input, part, address, MIN(room, DWARF_HEAD_MAX));
+    struct span head = fetch(input, area, address, MIN(room, DWARF_HEAD_MAX));
     if (!head.size)
         return -EFAULT;
     if (!usp_dwarf_record(&input->section, head, record) || record->size > room ||
         record->size > INT32_MAX)
         return -EINVAL;
-    return fetch(input, part, address, record->size).size == record->size ? 0 : -EFAULT;
+    return fetch(input, area, address, record->size).size == record->size ? 0 : -EFAULT;
 }
 
 /* Describes the next FDE in `copy`, but for its bytes. Returns 1, or 0 at the end, or an error. */
@@ -129,14 +93,14 @@ static int next_fde(struct input *input, struct jit_copy *copy)
         address = input->next;
         uint64_t room = input->end - address;
         if (input->is_table) {
-            struct reader entry = {.rest = fetch(input, PART_TABLE, address, TABLE_ENTRY_BYTES)};
+            struct reader entry = {.rest = fetch(input, AREA_TABLE, address, TABLE_ENTRY_BYTES)};
             reader_int(&entry, sizeof(int32_t));
             address = input->table_base + reader_int(&entry, sizeof(int32_t));
             room = UINT64_MAX;
             if (entry.failed)
                 return -EFAULT;
         }
-        int error = fetch_record(input, PART_FDE, address, room, &fde);
+        int error = fetch_record(input, AREA_FDE, address, room, &fde);
         if (error)
             return error;
         if (input->is_table && fde.kind != DWARF_FDE)
@@ -146,7 +110,7 @@ static int next_fde(struct input *input, struct jit_copy *copy)
         input->next += input->is_table ? TABLE_ENTRY_BYTES : fde.size;
     } while (fde.kind != DWARF_FDE);
 
-    if (fetch_record(input, PART_CIE, fde.cie_address, UINT64_MAX, &cie) || cie.kind != DWARF_CIE)
+    if (fetch_record(input, AREA_CIE, fde.cie_address, UINT64_MAX, &cie) || cie.kind != DWARF_CIE)
         return -EINVAL;
     *copy = (struct jit_copy){.fde_size = fde.size,
                               .cie_size = cie.size,
@@ -308,9 +272,9 @@ static int add(uint64_t key, struct input *input)
         return result;
 
     input->next = first;
-    begin_writing();
+    usp_lock(LOCK_JIT);
     result = add_locked(key, input, count);
-    unlock();
+    usp_unlock(LOCK_JIT);
     return result;
 }
 
@@ -335,8 +299,8 @@ int usp_jit_add_table(enum jit_source source, const void *name, uint64_t base, u
 
 int usp_jit_remove(enum jit_source source, const void *name)
 {
-    begin_writing();
+    usp_lock(LOCK_JIT);
     int result = remove_locked(name_key(source, name));
-    unlock();
+    usp_unlock(LOCK_JIT);
     return result;
 }

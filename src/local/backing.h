@@ -1,7 +1,7 @@
 /* The file behind a module of this process. Safe anywhere. */
 #pragma once
+#include "common/pages.h"
 #include "image/debugfile.h"
-#include "image/pages.h"
 #include "local/loader.h"
 
 struct backing {

@@ -1,7 +1,6 @@
 libengine_la_SOURCES += \
 	src/remote/core.c src/remote/core.h \
 	src/remote/corefile.c src/remote/corefile.h \
-	src/remote/grace.c src/remote/grace.h \
 	src/remote/mapped_file.c src/remote/mapped_file.h \
 	src/remote/mappings.c src/remote/mappings.h \
 	src/remote/module_data.c src/remote/module_data.h \

@@ -104,7 +104,7 @@ static int add_note(struct core *core, const struct elf_note *note)
 static int add_notes(struct core *core, struct elf_extent extent)
 {
     struct pages copy;
-    int error = usp_pages_read(&copy, &core->file.elf, extent);
+    int error = usp_image_copy(&copy, &core->file.elf, extent);
     struct reader notes = {.rest = pages_span(&copy, 0)};
     for (struct elf_note note; !error && usp_elf_note_next(&notes, 4, &note);)
         error = add_note(core, &note);

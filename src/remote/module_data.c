@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "common/hash.h"
-#include "remote/grace.h"
 
 /* The process may have unmapped the image since we listed it, or may be gone. */
 static int open_loaded(const struct mapped_image *image, struct elf_file *file)
@@ -95,7 +94,7 @@ struct module_data *usp_module_data_load(const struct unspool_space *space,
                                          int *error)
 {
     struct module *module = mapping->module;
-    usp_modules_lock_module(module);
+    usp_lock(module_lock(module));
     struct module_data *data = module->data[kind];
     if (!data) {
         struct mapped_image image = {.space = space, .mapping = mapping};
@@ -113,7 +112,7 @@ struct module_data *usp_module_data_load(const struct unspool_space *space,
             usp_modules_charge(module, 0);
         }
     }
-    usp_modules_unlock_module(module);
+    usp_unlock(module_lock(module));
     return data;
 }
 
@@ -127,7 +126,7 @@ static const char *give_name(struct module *module, const char *name)
 {
     size_t size = strlen(name) + 1;
     uint64_t key = hash_bytes(0, name, size);
-    usp_modules_lock_module(module);
+    usp_lock(module_lock(module));
     struct given_name *given;
     while ((given = (struct given_name *)usp_hashtable_find(&module->given_names, key)) &&
            strcmp(given->text, name) != 0)
@@ -143,7 +142,7 @@ static const char *give_name(struct module *module, const char *name)
             given = NULL;
         }
     }
-    usp_modules_unlock_module(module);
+    usp_unlock(module_lock(module));
     return given ? given->text : NULL;
 }
 
@@ -151,7 +150,7 @@ int usp_module_data_symbol(const struct unspool_space *space, const struct mappi
                            uint64_t address, struct symbol *symbol)
 {
     int error = 0;
-    unsigned epoch = usp_epoch_enter();
+    unsigned epoch = modules_enter();
     const struct module_data *data = module_data_get(space, mapping, DATA_SYMBOLS, &error);
     if (data && usp_symbols_find(&data->symbols, address, symbol)) {
         symbol->name = give_name(mapping->module, symbol->name);
@@ -159,6 +158,6 @@ int usp_module_data_symbol(const struct unspool_space *space, const struct mappi
     } else {
         symbol->name = NULL;
     }
-    usp_epoch_leave(epoch);
+    modules_leave(epoch);
     return error;
 }

@@ -25,7 +25,7 @@ struct module_data *usp_module_data_load(const struct unspool_space *space,
                                          const struct mapping *mapping, enum data_kind kind,
                                          int *error);
 
-/* Call this, and use the data, inside a grace period. */
+/* Call this, and use the data, between modules_enter and modules_leave. */
 static inline struct module_data *module_data_get(const struct unspool_space *space,
                                                   const struct mapping *mapping,
                                                   enum data_kind kind, int *error)

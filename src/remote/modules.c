@@ -1,81 +1,20 @@
 #include "remote/modules.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 
-#include "remote/grace.h"
-
-enum { MODULE_LOCKS = 16, DEFAULT_LIMIT = 256 << 20 };
-
-static pthread_once_t locks_made = PTHREAD_ONCE_INIT;
-static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_mutex_t module_locks[MODULE_LOCKS];
+enum { DEFAULT_LIMIT = 256 << 20 };
 
 static struct hashtable modules;
 /* Every module waits in this queue for the cap to look at it. */
 static struct module *first_in_turn, **last_in_turn = &first_in_turn;
-/* Parts that walks may still hold, by how often the grace period has advanced since. */
+/* Data that walks may still hold, by how often the epoch has advanced since. */
 static struct module_data *retired[2];
 
 static size_t limit = DEFAULT_LIMIT;
 /* Written under the lock. */
 static _Atomic size_t module_count, total_bytes;
 atomic_bool usp_modules_is_untidy;
-
-static void lock_all(void)
-{
-    for (int i = 0; i < MODULE_LOCKS; i++)
-        pthread_mutex_lock(&module_locks[i]);
-    pthread_mutex_lock(&registry_lock);
-}
-
-static void unlock_all(void)
-{
-    pthread_mutex_unlock(&registry_lock);
-    for (int i = 0; i < MODULE_LOCKS; i++)
-        pthread_mutex_unlock(&module_locks[i]);
-}
-
-static bool has_fork_handlers;
-
-static void resume_in_child(void)
-{
-    has_fork_handlers = true;
-    usp_epoch_reset();
-    unlock_all();
-}
-
-/* A child that was forked in the middle of this runs it again. */
-static void make_locks(void)
-{
-    if (has_fork_handlers)
-        return;
-    for (int i = 0; i < MODULE_LOCKS; i++)
-        pthread_mutex_init(&module_locks[i], NULL);
-    pthread_atfork(lock_all, unlock_all, resume_in_child);
-}
-
-void usp_modules_lock(void)
-{
-    pthread_once(&locks_made, make_locks);
-    pthread_mutex_lock(&registry_lock);
-}
-
-void usp_modules_unlock(void)
-{
-    pthread_mutex_unlock(&registry_lock);
-}
-
-void usp_modules_lock_module(const struct module *module)
-{
-    pthread_mutex_lock(&module_locks[module->node.key % MODULE_LOCKS]);
-}
-
-void usp_modules_unlock_module(const struct module *module)
-{
-    pthread_mutex_unlock(&module_locks[module->node.key % MODULE_LOCKS]);
-}
 
 static void charge(size_t bytes)
 {
@@ -86,10 +25,10 @@ static void charge(size_t bytes)
 
 void usp_modules_charge(struct module *module, size_t bytes)
 {
-    usp_modules_lock();
+    usp_lock(LOCK_MODULES);
     module->charged += bytes;
     charge(bytes);
-    usp_modules_unlock();
+    usp_unlock(LOCK_MODULES);
 }
 
 static size_t data_bytes(struct module_data *data)
@@ -102,10 +41,10 @@ void usp_modules_charge_data(struct module_data *data)
 {
     if (data_bytes(data) == data->charged)
         return;
-    usp_modules_lock();
+    usp_lock(LOCK_MODULES);
     size_t bytes = data_bytes(data);
     charge(bytes - atomic_exchange(&data->charged, bytes));
-    usp_modules_unlock();
+    usp_unlock(LOCK_MODULES);
 }
 
 static void destroy_data(struct module_data *data)
@@ -203,18 +142,18 @@ static void tidy(void)
 
 void usp_modules_tidy(void)
 {
-    usp_modules_lock();
+    usp_lock(LOCK_MODULES);
     tidy();
-    usp_modules_unlock();
+    usp_unlock(LOCK_MODULES);
 }
 
 size_t usp_modules_set_limit(size_t bytes)
 {
-    usp_modules_lock();
+    usp_lock(LOCK_MODULES);
     size_t former = limit;
     limit = bytes;
     tidy();
-    usp_modules_unlock();
+    usp_unlock(LOCK_MODULES);
     return former;
 }
 
@@ -241,7 +180,7 @@ static struct module *make_module(uint64_t key, const struct identity *identity,
 
 struct module *usp_modules_acquire(uint64_t key, const struct identity *identity, struct span image)
 {
-    usp_modules_lock();
+    usp_lock(LOCK_MODULES);
     struct module *module = (struct module *)usp_hashtable_find(&modules, key);
     if (!module)
         module = make_module(key, identity, image);
@@ -249,16 +188,16 @@ struct module *usp_modules_acquire(uint64_t key, const struct identity *identity
         module->users++;
     if (usp_modules_is_untidy)
         tidy();
-    usp_modules_unlock();
+    usp_unlock(LOCK_MODULES);
     return module;
 }
 
 void usp_modules_release(struct module *module)
 {
-    usp_modules_lock();
+    usp_lock(LOCK_MODULES);
     if (!--module->users && total_bytes > limit)
         tidy();
-    usp_modules_unlock();
+    usp_unlock(LOCK_MODULES);
 }
 
 int64_t usp_modules_stat(enum unspool_stat which)

@@ -1,6 +1,8 @@
 /* The modules that all other address spaces share, and the cap on their memory. */
 #pragma once
+#include "common/epoch.h"
 #include "common/hashtable.h"
+#include "common/lock.h"
 #include "common/wordmap.h"
 #include "image/identity.h"
 #include "image/symbols.h"
@@ -8,7 +10,8 @@
 
 enum data_kind { DATA_TABLES, DATA_SYMBOLS, DATA_KINDS };
 
-/* What is loaded on demand, and dropped to meet the cap. Use it only inside a grace period. */
+/* What is loaded on demand, and dropped to meet the cap. Use it only between modules_enter and
+ * modules_leave. */
 struct module_data {
     struct wordmap shapes;       /* DATA_TABLES; keyed by ELF address */
     struct tables tables;        /* DATA_TABLES */
@@ -24,20 +27,18 @@ struct module {
     atomic_bool was_used; /* since the cap last looked */
     struct identity identity;
     struct hashtable given_names; /* under the module's lock */
-    /* Under the registry's lock. A module without users stays until the cap wants its memory. */
+    /* Under LOCK_MODULES. A module without users stays until the cap wants its memory. */
     size_t users, charged;
     struct module *next_in_turn;
     size_t image_size; /* not 0 if the image was given as bytes */
     uint8_t image[];
 };
 
-/* Guards the registry and the table of files. Like the modules' locks, it is safe across fork. */
-void usp_modules_lock(void);
-void usp_modules_unlock(void);
-
-/* Held while data loads, so that it loads once. Take it before the registry's, never after. */
-void usp_modules_lock_module(const struct module *module);
-void usp_modules_unlock_module(const struct module *module);
+/* Held while a module's data loads, so that it loads once. */
+static inline enum lock module_lock(const struct module *module)
+{
+    return LOCK_MODULE + module->node.key % MODULE_LOCKS;
+}
 
 /* The module with that key, made if need be, with one more user; null if there is no memory. */
 struct module *usp_modules_acquire(uint64_t key, const struct identity *identity,
@@ -53,6 +54,19 @@ void usp_modules_charge_data(struct module_data *data);
 /* Set while there is memory to give back, which usp_modules_tidy then tries to do. */
 extern HIDDEN atomic_bool usp_modules_is_untidy;
 void usp_modules_tidy(void);
+
+/* A module's data stays from modules_enter to modules_leave, even if the cap drops it. */
+static inline unsigned modules_enter(void)
+{
+    return usp_epoch_enter();
+}
+
+static inline void modules_leave(unsigned epoch)
+{
+    usp_epoch_leave(epoch);
+    if (unlikely(usp_modules_is_untidy))
+        usp_modules_tidy();
+}
 
 /* Returns the former cap. */
 size_t usp_modules_set_limit(size_t bytes);

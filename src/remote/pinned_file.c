@@ -74,13 +74,13 @@ static int fill(struct pinned_file *file, const char *path)
 /* The file with that key, or else `fresh`, which may be null. */
 static struct pinned_file *share(uint64_t key, struct pinned_file *fresh)
 {
-    usp_modules_lock();
+    usp_lock(LOCK_MODULES);
     struct pinned_file *file = (struct pinned_file *)usp_hashtable_find(&files, key);
     if (!file && fresh && usp_hashtable_add(&files, &fresh->node))
         file = fresh;
     if (file)
         file->users++;
-    usp_modules_unlock();
+    usp_unlock(LOCK_MODULES);
     return file;
 }
 
@@ -104,11 +104,11 @@ int usp_pinned_file_acquire(const char *path, const struct file_stamp *stamp,
 
 void usp_pinned_file_release(struct pinned_file *file)
 {
-    usp_modules_lock();
+    usp_lock(LOCK_MODULES);
     bool is_last = !--file->users;
     if (is_last)
         usp_hashtable_remove(&files, &file->node);
-    usp_modules_unlock();
+    usp_unlock(LOCK_MODULES);
     if (is_last)
         destroy(file);
 }

@@ -8,7 +8,7 @@ struct pinned_file {
     struct file_stamp stamp;
     struct module *module;
     void *pin;    /* a mapping, untouched while the path still leads to the file; may be null */
-    size_t users; /* under the registry's lock */
+    size_t users; /* under LOCK_MODULES */
 };
 
 /* `stamp` is what usp_image_file_stamp has just given for `path`. A file that is held already costs

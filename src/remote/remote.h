@@ -31,7 +31,7 @@ bool usp_remote_extent(const struct unspool_space *space, uint64_t address,
                        struct remote_extent *extent);
 
 /* The next two serve the walk_ops of the same names. Call them, and use the FDE, between
- * usp_epoch_enter and usp_epoch_leave. */
+ * modules_enter and modules_leave. */
 enum unspool_end usp_remote_describe(const struct unspool_space *space, uint64_t address,
                                      struct code_info *info);
 

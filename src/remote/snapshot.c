@@ -1,5 +1,4 @@
 /* The walk over a snapshot: registers, a copy of the stack, and perhaps a reader behind it. */
-#include "remote/grace.h"
 #include "remote/module_data.h"
 #include "walk/trace.h"
 
@@ -121,9 +120,9 @@ int usp_remote_unwind(const struct unspool_space *space, const struct unspool_sn
     walk->window = state.copy;
 
     struct trace_buffer buffer = {.ips = ips, .flags = flags, .max = max};
-    unsigned epoch = usp_epoch_enter();
+    unsigned epoch = modules_enter();
     enum unspool_end reason = usp_trace(walk, &buffer);
-    usp_epoch_leave(epoch);
+    modules_leave(epoch);
     if (end)
         *end = reason;
     return buffer.count;

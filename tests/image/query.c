@@ -35,7 +35,7 @@ static int open_image(struct image_file *source, const char *how, const char *pa
     if (error || !strcmp(how, "file"))
         return error;
     struct pages bytes;
-    error = usp_pages_read(&bytes, &source->elf, (struct elf_extent){.size = source->elf.size});
+    error = usp_image_copy(&bytes, &source->elf, (struct elf_extent){.size = source->elf.size});
     return error ? error : usp_elf_open_bytes(&source->elf, bytes.data, bytes.size);
 }
 

@@ -7,7 +7,7 @@
 #pragma once
 #include <unspool/libunwind.h>
 
-#include "image/pages.h"
+#include "common/pages.h"
 #include "walk/walk.h"
 
 struct witness {

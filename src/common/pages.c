@@ -1,4 +1,4 @@
-#include "image/pages.h"
+#include "common/pages.h"
 
 #include <errno.h>
 
@@ -22,32 +22,6 @@ int usp_pages_new(struct pages *pages, size_t size)
 {
     *pages = (struct pages){0};
     return !size || usp_pages_extend(pages, size) ? 0 : -ENOMEM;
-}
-
-int usp_pages_append(struct pages *pages, const struct elf_file *file, struct elf_extent extent)
-{
-    if (!extent.size)
-        return 0;
-    /* A size that is a lie must not pass for a shortage of memory. */
-    uint8_t last;
-    if (extent.size > SECTION_BYTES_MAX ||
-        !usp_elf_read(file, extent.position + extent.size - 1, &last, 1))
-        return -UNSPOOL_ENOTELF;
-
-    void *room = usp_pages_extend(pages, extent.size);
-    if (!room)
-        return -ENOMEM;
-    pages_populate(room, extent.size);
-    if (usp_elf_read(file, extent.position, room, extent.size))
-        return 0;
-    usp_pages_shrink(pages, pages->size - extent.size);
-    return -UNSPOOL_ENOTELF;
-}
-
-int usp_pages_read(struct pages *pages, const struct elf_file *file, struct elf_extent extent)
-{
-    *pages = (struct pages){0};
-    return usp_pages_append(pages, file, extent);
 }
 
 void usp_pages_shrink(struct pages *pages, size_t size)

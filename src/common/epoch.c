@@ -1,15 +1,17 @@
-#include "remote/grace.h"
+#include "common/epoch.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
+#include "common/compiler.h"
 #include "common/hash.h"
-#include "remote/modules.h"
 
 /* Threads count themselves on different cache lines. Newcomers use the counter of the current
  * phase, so that the other one drains however busy the stripe is.
  *
- * All operations here and on a module's parts are sequentially consistent: a walk that loaded a
- * data before it was retired had raised its counter earlier still, so the registry sees it. */
+ * Every operation here, and on the pointers that lead to the data, is sequentially consistent: a
+ * reader that loaded a pointer before it was retired had raised its counter earlier still, so the
+ * writer sees it. */
 enum { STRIPES = 32, COUNTERS = 2 * STRIPES };
 
 static struct {
@@ -31,8 +33,6 @@ void usp_epoch_leave(unsigned epoch)
 {
     if (likely(epoch / COUNTERS == forks))
         stripes[epoch / 2 % STRIPES].inside[epoch % 2]--;
-    if (unlikely(usp_modules_is_untidy))
-        usp_modules_tidy();
 }
 
 bool usp_epoch_advance(void)

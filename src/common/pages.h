@@ -1,10 +1,7 @@
 /* Memory of our own, straight from the kernel. Safe anywhere. */
 #pragma once
+#include "common/reader.h"
 #include "common/sys.h"
-#include "elf/file.h"
-
-/* The largest section that is loaded. */
-enum { SECTION_BYTES_MAX = 1 << 30 };
 
 struct pages {
     void *data;
@@ -14,14 +11,8 @@ struct pages {
 /* Zeroed. Returns 0 or -ENOMEM; a size of 0 takes no memory. */
 int usp_pages_new(struct pages *pages, size_t size);
 
-/* A copy of part of an image. Returns 0, -ENOMEM, or -UNSPOOL_ENOTELF if it cannot be read. */
-int usp_pages_read(struct pages *pages, const struct elf_file *file, struct elf_extent extent);
-
 /* Makes room for `size` more bytes, which may move the data. Returns that room, or null. */
 void *usp_pages_extend(struct pages *pages, size_t size);
-
-/* As usp_pages_read, but onto the end of what is there. A failure adds nothing. */
-int usp_pages_append(struct pages *pages, const struct elf_file *file, struct elf_extent extent);
 
 /* Gives back all but the first `size` bytes. */
 void usp_pages_shrink(struct pages *pages, size_t size);

@@ -1,0 +1,50 @@
+#include "common/lock.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdbool.h>
+
+#include "common/epoch.h"
+
+static pthread_mutex_t mutexes[LOCK_COUNT] = {[0 ... LOCK_COUNT - 1] = PTHREAD_MUTEX_INITIALIZER};
+static bool has_fork_handlers;
+
+static void lock_all(void)
+{
+    for (int i = 0; i < LOCK_COUNT; i++)
+        pthread_mutex_lock(&mutexes[i]);
+}
+
+static void unlock_all(void)
+{
+    for (int i = LOCK_COUNT; i--;)
+        pthread_mutex_unlock(&mutexes[i]);
+}
+
+static void resume_in_child(void)
+{
+    has_fork_handlers = true;
+    usp_epoch_reset();
+    unlock_all();
+}
+
+/* A child that was forked in the middle of this function runs it again. */
+static void install_fork_handlers(void)
+{
+    int saved = errno;
+    if (!has_fork_handlers)
+        pthread_atfork(lock_all, unlock_all, resume_in_child);
+    errno = saved;
+}
+
+void usp_lock(enum lock lock)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, install_fork_handlers);
+    pthread_mutex_lock(&mutexes[lock]);
+}
+
+void usp_unlock(enum lock lock)
+{
+    pthread_mutex_unlock(&mutexes[lock]);
+}

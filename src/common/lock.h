@@ -1,0 +1,18 @@
+/* The library's mutexes. fork takes them all, so a child never inherits one from a thread that it
+ * does not have. */
+#pragma once
+
+enum { MODULE_LOCKS = 16 };
+
+/* In the order in which they may be taken. */
+enum lock {
+    LOCK_DYN_INFO, /* libunwind's list of generated code */
+    LOCK_JIT,      /* the registered FDEs */
+    LOCK_MODULE,   /* plus a number below MODULE_LOCKS: one remote module's data */
+    LOCK_MODULES = LOCK_MODULE + MODULE_LOCKS, /* the tables of remote modules and files */
+    LOCK_COUNT
+};
+
+/* Both leave errno alone. */
+void usp_lock(enum lock lock);
+void usp_unlock(enum lock lock);
