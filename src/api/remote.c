@@ -2,8 +2,9 @@
 #include <errno.h>
 
 #include "remote/core.h"
+#include "remote/lookup.h"
 #include "remote/process.h"
-#include "remote/space.h"
+#include "remote/snapshot.h"
 
 static int hand_over(unspool_space *made, int error, unspool_space **space)
 {
@@ -52,37 +53,14 @@ static bool is_range(uint64_t start, uint64_t size)
     return start + size > start;
 }
 
-static int map_and_release(unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
-                           struct mapped_file *file)
-{
-    int error = usp_space_map(space, start, size, offset, file);
-    usp_mapped_file_release(file);
-    return error;
-}
-
 int unspool_space_map_file(unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
                            const char *path, const void *build_id, size_t build_id_size)
 {
     if (!space || !is_range(start, size) || build_id_size > BUILD_ID_MAX ||
         (build_id_size && !build_id))
         return -EINVAL;
-    if (!path)
-        return usp_space_map(space, start, size, offset, NULL);
-    struct mapped_file *file = usp_mapped_file_new(path);
-    if (!file)
-        return -ENOMEM;
-
-    struct file_stamp stamp;
-    file->error = usp_image_file_stamp(path, &stamp);
-    if (!file->error)
-        usp_mapped_file_set_file(file, path, &stamp);
-    if (build_id_size) {
-        file->build_id.size = build_id_size;
-        memcpy(file->build_id.bytes, build_id, build_id_size);
-        if (file->module && !build_id_is(&file->module->identity.build_id, build_id, build_id_size))
-            usp_mapped_file_refuse(file, -UNSPOOL_EBUILDID);
-    }
-    return map_and_release(space, start, size, offset, file);
+    return usp_space_map_file(space, start, size, offset, path,
+                              (struct span){build_id, build_id_size, 0});
 }
 
 int unspool_space_map_bytes(unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
@@ -90,11 +68,8 @@ int unspool_space_map_bytes(unspool_space *space, uint64_t start, uint64_t size,
 {
     if (!space || !is_range(start, size) || !name || !image)
         return -EINVAL;
-    struct mapped_file *file = usp_mapped_file_new(name);
-    if (!file)
-        return -ENOMEM;
-    usp_mapped_file_set_bytes(file, image, image_size);
-    return map_and_release(space, start, size, offset, file);
+    return usp_space_map_bytes(space, start, size, offset, name,
+                               (struct span){image, image_size, 0});
 }
 
 int unspool_space_unmap(unspool_space *space, uint64_t start, uint64_t size)

@@ -8,21 +8,20 @@ pkginclude_HEADERS = \
 
 # With the engine in it, this is also the static libunwind.a.
 noinst_LTLIBRARIES += libcompat.la
-libcompat_la_SOURCES = \
+libcompat_la_SOURCES = $(RESUME_SOURCES) \
 	src/compat/backtrace.S \
-	src/compat/context.S src/compat/context.h \
 	src/compat/coredump.c \
 	src/compat/cursor.c src/compat/cursor.h \
 	src/compat/data.S \
 	src/compat/exports.h \
-	src/compat/naming.c src/compat/naming.h \
+	src/compat/local_finder.c src/compat/local_finder.h \
+	src/compat/naming.c \
 	src/compat/private.c \
 	src/compat/procedure.c \
 	src/compat/ptrace.c \
 	src/compat/registered.c src/compat/registered.h \
 	src/compat/registers.c \
 	src/compat/remote.c \
-	src/compat/resume.c \
 	src/compat/self.c src/compat/self.h \
 	src/compat/settings.c \
 	src/compat/strings.c \

@@ -1,8 +1,7 @@
 /* Starting a cursor, and moving it. */
 #include "compat/cursor.h"
 
-#include "compat/client/accessors.h"
-#include "compat/self.h"
+#include "compat/local_finder.h"
 #include "local/loader.h"
 #include "local/trace.h"
 
@@ -16,47 +15,6 @@ void usp_cursor_start(struct cursor *cursor, unw_addr_space_t space, void *arg,
     cursor->name = NULL;
     cursor->diverted.site = 0;
 }
-
-static NOINLINE void start_customised(struct cursor *cursor, unw_context_t *context)
-{
-    if (usp_self_is_overridden()) {
-        uint8_t flags = cursor->walk.flags;
-        usp_cursor_start(cursor, &usp_self_space, context, &usp_accessors_ops, cursor->walk.pc,
-                         cursor->walk.sp);
-        cursor->walk.flags = flags;
-    } else if (usp_self_settings.iterate) {
-        cursor->kind = CURSOR_ITERATING;
-    }
-}
-
-int usp_cursor_start_local(struct cursor *cursor, unw_context_t *context, bool is_exact)
-{
-    if (unlikely(!context))
-        return -UNW_EINVAL;
-    usp_local_start(&cursor->walk, context, is_exact);
-    cursor->kind = CURSOR_LOCAL;
-    cursor->space = &usp_self_space;
-    cursor->arg = context;
-    cursor->name = NULL;
-    cursor->diverted.site = 0;
-    if (unlikely(usp_self_settings.may_be_customised))
-        start_customised(cursor, context);
-    return 0;
-}
-
-int unw_init_local(unw_cursor_t *cursor, unw_context_t *context)
-{
-    return usp_cursor_start_local(cursor_of(cursor), context, false);
-}
-EXPORT_BOTH(init_local);
-
-int unw_init_local2(unw_cursor_t *cursor, unw_context_t *context, int flag)
-{
-    if (flag != 0 && flag != UNW_INIT_SIGNAL_FRAME)
-        return -UNW_EINVAL;
-    return usp_cursor_start_local(cursor_of(cursor), context, flag);
-}
-EXPORT_BOTH(init_local2);
 
 int usp_cursor_stepped(struct cursor *cursor, enum unspool_end end, int error)
 {
@@ -142,3 +100,54 @@ int unw_is_signal_frame(unw_cursor_t *cursor)
     return cursor_is_interrupted(cursor_of(cursor));
 }
 EXPORT_BOTH(is_signal_frame);
+
+static NOINLINE int read_through_client(struct cursor *cursor, unsigned reg, uint64_t *value)
+{
+    struct client client;
+    enum unspool_end end = usp_walk_reg(cursor_enter(cursor, &client), reg, value);
+    if (!end)
+        return 0;
+    return client.error                     ? client.error
+           : end == UNSPOOL_END_NO_REGISTER ? -UNW_EBADREG
+                                            : -UNW_EUNSPEC;
+}
+
+int usp_cursor_reg(struct cursor *cursor, unsigned reg, uint64_t *value)
+{
+    /* Clients read every register of every frame, and give up at the first failure. */
+    if (cursor->walk.homes[reg] == HOME_LOST) {
+        *value = 0;
+        return 0;
+    }
+    if (cursor->kind & CURSOR_CLIENT)
+        return read_through_client(cursor, reg, value);
+    return usp_walk_reg(&cursor->walk, reg, value) ? -UNW_EUNSPEC : 0;
+}
+
+/* A landing pad expects the arguments that were pushed for the call to be gone. */
+static NOINLINE uint64_t pushed_arguments(struct cursor *cursor)
+{
+    uint64_t site = cursor->diverted.site;
+    if (!site || cursor->diverted.sp != cursor->walk.sp)
+        return 0;
+    struct client client;
+    struct code_info info;
+    struct dwarf_row row;
+    cursor_enter(cursor, &client);
+    bool is_known = !usp_cursor_describe(cursor, &client, site, &info) &&
+                    usp_dwarf_row(&info.fde, site - info.bias, &row);
+    client_end(&client);
+    return is_known ? row.args_size : 0;
+}
+
+int usp_cursor_resumed_regs(struct cursor *cursor, uint64_t values[UNSPOOL_REG_COUNT])
+{
+    for (unsigned reg = 0; reg < UNSPOOL_RIP; reg++) {
+        int error = usp_cursor_reg(cursor, reg, &values[reg]);
+        if (error)
+            return error;
+    }
+    values[UNSPOOL_RIP] = cursor->walk.pc;
+    values[UNSPOOL_RSP] = cursor->walk.sp + pushed_arguments(cursor);
+    return 0;
+}

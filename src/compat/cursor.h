@@ -34,8 +34,7 @@ static inline struct cursor *cursor_of(unw_cursor_t *opaque)
     return (struct cursor *)opaque;
 }
 
-/* Start at the first frame: of this thread, or at an exact pc in a space with accessors. */
-int usp_cursor_start_local(struct cursor *cursor, unw_context_t *context, bool is_exact);
+/* Starts at an exact pc, in a space with accessors. */
 void usp_cursor_start(struct cursor *cursor, unw_addr_space_t space, void *arg,
                       const struct walk_ops *ops, uint64_t pc, uint64_t sp);
 
@@ -60,6 +59,9 @@ int usp_cursor_stepped(struct cursor *cursor, enum unspool_end end, int error);
 
 /* As unw_get_reg, for a register of the walk. */
 int usp_cursor_reg(struct cursor *cursor, unsigned reg, uint64_t *value);
+
+/* Every register, as the frame would have them if it were resumed. */
+int usp_cursor_resumed_regs(struct cursor *cursor, uint64_t values[UNSPOOL_REG_COUNT]);
 
 /* The FDE at `address` in the cursor's space. It lasts until client_end. */
 enum unspool_end usp_cursor_describe(struct cursor *cursor, struct client *client, uint64_t address,

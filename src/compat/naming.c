@@ -1,27 +1,6 @@
-#include "compat/naming.h"
-
-#include "compat/cursor.h"
+/* Names of procedures and files. */
+#include "compat/client/dyn_info.h"
 #include "compat/self.h"
-
-int usp_naming_procedure(struct client *client, const struct dyn_info *dynamic, uint64_t ip,
-                         char *name, size_t size, unw_word_t *offset)
-{
-    if (!dynamic->procedure.name)
-        return -UNW_ENOINFO;
-    if (offset)
-        *offset = ip - dynamic->start;
-    for (size_t i = 0; i < size; i++) {
-        if (!usp_client_copy(client, dynamic->procedure.name + i, &name[i], 1)) {
-            name[0] = '\0';
-            return -UNW_ENOINFO;
-        }
-        if (!name[i])
-            return 0;
-    }
-    if (size)
-        name[size - 1] = '\0';
-    return -UNW_ENOMEM;
-}
 
 /* -UNW_ENOINFO unless the target's list of generated code names the address. */
 static NOINLINE int name_listed(unw_addr_space_t space, uint64_t ip, char *name, size_t size,
@@ -32,7 +11,7 @@ static NOINLINE int name_listed(unw_addr_space_t space, uint64_t ip, char *name,
     client_begin(&client, space, arg);
     if (usp_dyn_info_find(&client, ip, &dynamic) || dynamic.format != UNW_INFO_FORMAT_DYNAMIC)
         return -UNW_ENOINFO;
-    return usp_naming_procedure(&client, &dynamic, ip, name, size, offset);
+    return usp_dyn_info_name(&client, &dynamic, ip, name, size, offset);
 }
 
 /* Asks `accessor` about `site`, and counts the offset from `ip`. */

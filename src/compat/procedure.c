@@ -1,5 +1,5 @@
 /* What the unwind tables say of a procedure: its range, its handler and its rows. */
-#include "compat/cursor.h"
+#include "compat/client/dyn_info.h"
 #include "compat/self.h"
 
 static NOINLINE int find_listed(unw_addr_space_t space, uint64_t ip, unw_proc_info_t *info,

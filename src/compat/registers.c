@@ -1,34 +1,10 @@
-/* Reading and writing a frame's registers. */
-#include "compat/cursor.h"
+/* Reading and writing a frame's registers, and going on with them. */
 #include "compat/self.h"
 #include "x86_64/context.h"
 
 static bool is_callee_saved(unw_regnum_t reg)
 {
     return reg == UNSPOOL_RBX || reg == UNSPOOL_RBP || (reg >= UNSPOOL_R12 && reg <= UNSPOOL_R15);
-}
-
-static NOINLINE int read_through_client(struct cursor *cursor, unsigned reg, uint64_t *value)
-{
-    struct client client;
-    enum unspool_end end = usp_walk_reg(cursor_enter(cursor, &client), reg, value);
-    if (!end)
-        return 0;
-    return client.error                     ? client.error
-           : end == UNSPOOL_END_NO_REGISTER ? -UNW_EBADREG
-                                            : -UNW_EUNSPEC;
-}
-
-int usp_cursor_reg(struct cursor *cursor, unsigned reg, uint64_t *value)
-{
-    /* Clients read every register of every frame, and give up at the first failure. */
-    if (cursor->walk.homes[reg] == HOME_LOST) {
-        *value = 0;
-        return 0;
-    }
-    if (cursor->kind & CURSOR_CLIENT)
-        return read_through_client(cursor, reg, value);
-    return usp_walk_reg(&cursor->walk, reg, value) ? -UNW_EUNSPEC : 0;
 }
 
 int unw_get_reg(unw_cursor_t *opaque, unw_regnum_t reg, unw_word_t *value)
@@ -127,3 +103,24 @@ int unw_tdep_is_fpreg(unw_regnum_t reg)
     return 0;
 }
 EXPORT_FORWARDED(_Ux86_64_is_fpreg);
+
+static int set_target_registers(struct cursor *cursor)
+{
+    struct unw_addr_space *space = cursor->space;
+    uint64_t values[UNSPOOL_REG_COUNT];
+    int result = usp_cursor_resumed_regs(cursor, values);
+    for (int reg = 0; result >= 0 && reg < UNSPOOL_REG_COUNT; reg++)
+        result = space->accessors.access_reg(space, reg, &values[reg], 1, cursor->arg);
+    return MIN(result, 0);
+}
+
+int unw_resume(unw_cursor_t *opaque)
+{
+    struct cursor *cursor = cursor_of(opaque);
+    struct unw_addr_space *space = cursor->space;
+    if (!space->accessors.resume || cursor->kind & CURSOR_SPENT)
+        return -UNW_EINVAL;
+    int error = space == &usp_self_space ? 0 : set_target_registers(cursor);
+    return error ? error : space->accessors.resume(space, opaque, cursor->arg);
+}
+EXPORT_BOTH(resume);

@@ -72,7 +72,7 @@ static void adopt_target(struct cursor *cursor, struct target *target)
 int unw_init_remote(unw_cursor_t *cursor, unw_addr_space_t space, void *arg)
 {
     if (space == &usp_self_space)
-        return usp_cursor_start_local(cursor_of(cursor), arg, true);
+        return usp_self_start(cursor_of(cursor), arg, true);
     if (!space || !space->accessors.access_reg || !space->accessors.access_mem)
         return -UNW_EINVAL;
     unw_word_t pc, sp;

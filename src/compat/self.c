@@ -1,120 +1,12 @@
 #include "compat/self.h"
 
-#include <link.h>
-
-#include "compat/naming.h"
+#include "compat/client/accessors.h"
+#include "compat/local_finder.h"
 #include "compat/registered.h"
-#include "dwarf/index.h"
-#include "local/loader.h"
 #include "local/symbols.h"
 #include "local/trace.h"
 #include "x86_64/context.h"
-
-struct self_settings usp_self_settings;
-
-/* ---- Modules that only the client knows ---- */
-
-struct query {
-    uint64_t address;
-    struct dwarf_fde *fde;
-    bool is_found;
-};
-
-static int search_module(struct dl_phdr_info *listed, size_t size, void *data)
-{
-    struct query *query = data;
-    if (size < offsetof(struct dl_phdr_info, dlpi_phnum) + sizeof listed->dlpi_phnum)
-        return 0;
-    struct loaded module = {
-        .bias = listed->dlpi_addr, .phdrs = listed->dlpi_phdr, .phdr_count = listed->dlpi_phnum};
-    const Elf64_Phdr *phdr = usp_loaded_phdr(&module, PT_GNU_EH_FRAME);
-    if (!phdr || !usp_loaded_segment(&module, query->address, PF_X).size)
-        return 0;
-    uint64_t address = module.bias + phdr->p_vaddr;
-    struct dwarf_hdr hdr;
-    if (usp_dwarf_hdr_parse(span_from(usp_loaded_segment(&module, address, PF_R), address), &hdr)) {
-        struct dwarf_section section = {.bytes = usp_loaded_segment(&module, hdr.eh_frame, PF_R)};
-        query->is_found = hdr.count
-                              ? !usp_dwarf_hdr_find(&hdr, &section, query->address, query->fde)
-                              : !usp_dwarf_scan(&section, hdr.eh_frame, query->address, query->fde);
-    }
-    return 1;
-}
-
-bool usp_self_iterate(uint64_t address, struct dwarf_fde *fde)
-{
-    struct query query = {address, fde, false};
-    unw_iterate_phdr_func_t iterate = usp_self_settings.iterate;
-    if (iterate)
-        iterate(search_module, &query);
-    return query.is_found;
-}
-
-void unw_set_iterate_phdr_function(unw_addr_space_t space, unw_iterate_phdr_func_t function)
-{
-    if (space != &usp_self_space)
-        return;
-    usp_self_settings.iterate = function;
-    usp_self_settings.may_be_customised = true;
-}
-EXPORT_BOTH(set_iterate_phdr_function);
-
-/* ---- The finder ---- */
-
-static enum unspool_end describe(struct finder *finder, struct client *client, uint64_t address,
-                                 struct code_info *info)
-{
-    (void)finder;
-    enum unspool_end end = usp_local_describe(address, info);
-    if (end && info->place != CODE_MODULE && usp_self_iterate(address, &info->fde)) {
-        info->place = CODE_MODULE;
-        info->bias = 0;
-        end = END_NONE;
-    }
-    /* Generated code's FDE may be withdrawn meanwhile. */
-    return end || !client || info->place == CODE_MODULE ? end
-                                                        : usp_client_keep_fde(client, &info->fde);
-}
-
-static uint64_t witness(struct finder *finder, uint64_t address)
-{
-    (void)finder;
-    struct loaded module;
-    if (!usp_loader_find(address, &module))
-        return 0;
-    struct span id = usp_loaded_build_id(&module);
-    return id.size ? id.address + id.size / 2 : module.is_permanent ? module.start : 0;
-}
-
-static uint64_t global_offset_table(struct finder *finder, uint64_t address)
-{
-    (void)finder;
-    struct loaded module;
-    const Elf64_Phdr *phdr =
-        usp_loader_find(address, &module) ? usp_loaded_phdr(&module, PT_DYNAMIC) : NULL;
-    for (size_t i = 0; phdr && i < phdr->p_memsz / sizeof(Elf64_Dyn); i++) {
-        const Elf64_Dyn *entry = (const Elf64_Dyn *)(module.bias + phdr->p_vaddr) + i;
-        /* glibc has added the bias, and musl has not. */
-        if (entry->d_tag == DT_PLTGOT)
-            return entry->d_un.d_ptr + (entry->d_un.d_ptr < module.start ? module.bias : 0);
-        if (entry->d_tag == DT_NULL)
-            break;
-    }
-    return 0;
-}
-
-static uint64_t pointer(struct finder *finder, uint64_t address)
-{
-    (void)finder;
-    struct loaded module;
-    uint64_t value;
-    if (usp_loader_find(address, &module) &&
-        span_holds(usp_loaded_segment(&module, address, PF_R), address, sizeof value))
-        return peek(address);
-    return usp_checked_copy(&value, address, sizeof value) == sizeof value ? value : 0;
-}
-
-struct finder usp_self_finder = {describe, witness, global_offset_table, pointer};
+#include "x86_64/resume.h"
 
 /* ---- The accessors. Their argument is a ucontext_t. ---- */
 
@@ -178,6 +70,16 @@ static int access_fpreg(unw_addr_space_t space, unw_regnum_t reg, unw_fpreg_t *v
     return -UNW_EBADREG;
 }
 
+static int resume(unw_addr_space_t space, unw_cursor_t *opaque, void *context)
+{
+    struct cursor *cursor = cursor_of(opaque);
+    uint64_t values[UNSPOOL_REG_COUNT];
+    int error = usp_cursor_resumed_regs(cursor, values);
+    if (error)
+        return error;
+    usp_resume(&cursor->walk, space == &usp_self_space ? context : NULL, values);
+}
+
 static int described(enum name_result result, uint64_t value, unw_word_t *offset)
 {
     if (result == NAME_UNKNOWN)
@@ -196,7 +98,7 @@ static NOINLINE int name_generated(uint64_t ip, char *name, size_t size, unw_wor
         return -UNW_EUNSPEC;
     struct client client;
     client_begin(&client, &usp_self_space, NULL);
-    return usp_naming_procedure(&client, &dynamic, ip, name, size, offset);
+    return usp_dyn_info_name(&client, &dynamic, ip, name, size, offset);
 }
 
 static int get_proc_name(unw_addr_space_t space, unw_word_t ip, char *name, size_t size,
@@ -222,7 +124,7 @@ static struct witness witnesses[SHAPE_OWNERS];
 
 struct unw_addr_space usp_self_space = {
     .accessors = {find_proc_info, put_unwind_info, get_dyn_info_list_addr, access_mem, access_reg,
-                  access_fpreg, usp_self_resume, get_proc_name, get_elf_filename, NULL, NULL},
+                  access_fpreg, resume, get_proc_name, get_elf_filename, NULL, NULL},
     .is_caching = true,
     .witnesses = witnesses,
 };
@@ -231,9 +133,53 @@ EXPORT_ALIAS(__unspool_local_space, usp_self_space);
 unw_addr_space_t _Ux86_64_local_addr_space = &usp_self_space;
 EXPORT unw_addr_space_t _ULx86_64_local_addr_space = &usp_self_space;
 
-bool usp_self_is_overridden(void)
+/* Whether the client has replaced an accessor that a step would use. */
+static bool is_overridden(void)
 {
     const unw_accessors_t *accessors = &usp_self_space.accessors;
     return accessors->find_proc_info != find_proc_info || accessors->access_mem != access_mem ||
            accessors->access_reg != access_reg;
 }
+
+/* ---- Local cursors ---- */
+
+static NOINLINE void start_customised(struct cursor *cursor, unw_context_t *context)
+{
+    if (is_overridden()) {
+        uint8_t flags = cursor->walk.flags;
+        usp_cursor_start(cursor, &usp_self_space, context, &usp_accessors_ops, cursor->walk.pc,
+                         cursor->walk.sp);
+        cursor->walk.flags = flags;
+    } else if (usp_self_settings.iterate) {
+        cursor->kind = CURSOR_ITERATING;
+    }
+}
+
+int usp_self_start(struct cursor *cursor, unw_context_t *context, bool is_exact)
+{
+    if (unlikely(!context))
+        return -UNW_EINVAL;
+    usp_local_start(&cursor->walk, context, is_exact);
+    cursor->kind = CURSOR_LOCAL;
+    cursor->space = &usp_self_space;
+    cursor->arg = context;
+    cursor->name = NULL;
+    cursor->diverted.site = 0;
+    if (unlikely(usp_self_settings.may_be_customised))
+        start_customised(cursor, context);
+    return 0;
+}
+
+int unw_init_local(unw_cursor_t *cursor, unw_context_t *context)
+{
+    return usp_self_start(cursor_of(cursor), context, false);
+}
+EXPORT_BOTH(init_local);
+
+int unw_init_local2(unw_cursor_t *cursor, unw_context_t *context, int flag)
+{
+    if (flag != 0 && flag != UNW_INIT_SIGNAL_FRAME)
+        return -UNW_EINVAL;
+    return usp_self_start(cursor_of(cursor), context, flag);
+}
+EXPORT_BOTH(init_local2);

@@ -1,4 +1,5 @@
 /* Settings of an address space, and the rest of what a client of the local one needs. */
+#include "compat/local_finder.h"
 #include "compat/self.h"
 #include "local/trace.h"
 
@@ -47,3 +48,12 @@ int unw_set_cache_size(unw_addr_space_t space, size_t size, int flag)
     return flag ? -UNW_EUNSPEC : 0;
 }
 EXPORT_BOTH(set_cache_size);
+
+void unw_set_iterate_phdr_function(unw_addr_space_t space, unw_iterate_phdr_func_t function)
+{
+    if (space != &usp_self_space)
+        return;
+    usp_self_settings.iterate = function;
+    usp_self_settings.may_be_customised = true;
+}
+EXPORT_BOTH(set_iterate_phdr_function);

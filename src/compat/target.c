@@ -5,8 +5,9 @@
 #include <unspool/libunwind-ptrace.h>
 
 #include "compat/client/accessors.h"
-#include "remote/modules.h"
+#include "remote/lookup.h"
 #include "remote/process.h"
+#include "remote/shapes.h"
 
 enum { BUILD_ID_BYTES_MAX = 64 };
 

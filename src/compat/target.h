@@ -4,7 +4,7 @@
 #include "common/sys.h"
 #include "compat/client/dyn_info.h"
 #include "compat/exports.h"
-#include "remote/remote.h"
+#include "remote/space.h"
 
 /* A visit is a walk, or one direct call of an accessor. A live process may have run between two
  * visits, so nothing that was read from it is believed in the next. */

@@ -1,8 +1,10 @@
-/* Names PLT stubs after the relocations that fill their GOT slots. */
+#include "image/plt_names.h"
+
 #include <errno.h>
 
 #include "elf/plt.h"
-#include "image/symbol_index.h"
+#include "elf/section.h"
+#include "image/file.h"
 
 #define SUFFIX "@plt"
 

@@ -1,9 +1,30 @@
-/* What names.c and stubs.c share. An entry of the index is a pair: its key is the address, and its
- * value packs the rest. */
+/* The names of an ELF image's code, indexed in our own pages. All addresses are ELF addresses.
+ * Safe anywhere; once loaded they never change, so any number of threads may search them. */
 #pragma once
+#include "common/pages.h"
 #include "common/sort.h"
-#include "elf/dynamic.h"
-#include "image/symbols.h"
+
+struct symbol_index {
+    struct pages entries; /* the symbols and then the PLT stubs, each sorted by address */
+    struct pages strings;
+    size_t symbol_count;
+};
+
+struct symbol {
+    const char *name; /* points into the index */
+    uint64_t start, size;
+};
+
+/* The innermost symbol that covers `address`, under its most public name. */
+bool usp_symbols_find(const struct symbol_index *index, uint64_t address, struct symbol *symbol);
+
+/* The memory that the index holds. */
+size_t usp_symbols_bytes(const struct symbol_index *index);
+
+/* Leaves it zeroed, and accepts a zeroed one. */
+void usp_symbols_free(struct symbol_index *index);
+
+/* ---- For those who fill an index. An entry is a pair: the address, and a struct entry. ---- */
 
 enum { ENTRY_SIZE_MAX = (1 << 27) - 1 };
 
@@ -30,8 +51,3 @@ static inline struct pair entry_pair(uint64_t address, struct entry entry)
     memcpy(&pair.value, &entry, sizeof entry);
     return pair;
 }
-
-/* Appends name@plt entries to an index whose symbols are complete, and whose strings start with
- * those of .dynsym. Returns 0 or -ENOMEM. */
-int usp_plt_names_add(struct symbol_index *index, const struct elf_file *image,
-                      const struct elf_dynamic *dynamic);

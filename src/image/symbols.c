@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "dwarf/pointer.h"
-#include "image/symbol_index.h"
+#include "dwarf/hdr.h"
+#include "image/plt_names.h"
 #include "image/unpack.h"
 
 enum { SYMBOLS_AT_ONCE = 2048 };
@@ -93,45 +93,32 @@ static NOINLINE int add_debugdata(struct builder *builder, const struct elf_file
 
 /* ---- Symbols without a size ---- */
 
-/* The table of .eh_frame_hdr in the one form that linkers write; `address` is its base. */
-static struct elf_extent fde_table(const struct elf_file *image)
+/* .eh_frame_hdr, read where it lies: few symbols need it. */
+struct hdr_in_file {
+    const struct elf_file *image;
+    struct elf_extent extent;
+    struct dwarf_hdr hdr;
+};
+
+static size_t read_hdr(void *arg, uint64_t address, void *buffer, size_t size)
 {
-    static const uint8_t usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
-                                    DW_EH_PE_datarel | DW_EH_PE_sdata4};
-    struct {
-        uint8_t form[sizeof usual];
-        uint32_t eh_frame, count;
-    } head;
-    struct elf_extent table = usp_elf_segment(image, PT_GNU_EH_FRAME);
-    uint64_t base = table.address;
-    if (!usp_elf_take(image, &table, &head, sizeof head, 1) ||
-        memcmp(head.form, usual, sizeof usual) != 0)
-        return (struct elf_extent){0};
-    return (struct elf_extent){table.position, MIN(table.size, head.count * 8ULL), base};
+    const struct hdr_in_file *in = arg;
+    struct elf_extent rest = extent_skip(in->extent, address - in->extent.address);
+    return usp_elf_take(in->image, &rest, buffer, 1, size);
 }
 
 /* How far a symbol without a size reaches, given `room` up to the next symbol. It ends where the
  * next FDE starts, as a function whose own symbol was stripped may begin there. If static
  * functions have no symbols at all, nothing but an FDE vouches for more than its first byte. */
-static uint64_t infer_size(const struct builder *builder, const struct elf_file *image,
-                           struct elf_extent table, uint64_t start, uint64_t room)
+static uint64_t infer_size(const struct builder *builder, const struct dwarf_hdr *hdr,
+                           uint64_t start, uint64_t room)
 {
-    bool has_fde = false;
-    for (uint64_t low = 0, high = table.size / 8; low < high;) {
-        uint64_t middle = low + (high - low) / 2;
-        int32_t offset;
-        if (!usp_elf_read(image, table.position + middle * 8, &offset, sizeof offset))
-            break;
-        uint64_t function = table.address + offset;
-        has_fde |= function == start;
-        if (function <= start) {
-            low = middle + 1;
-        } else {
-            high = middle;
-            room = MIN(room, function - start);
-        }
-    }
-    return has_fde || builder->has_locals ? room : 1;
+    size_t number;
+    struct pair own = {0}, next;
+    if (hdr->count && usp_dwarf_hdr_search(hdr, start, &number, &own) &&
+        usp_dwarf_hdr_entry(hdr, (number + 1) % hdr->count, &next) && next.key > start)
+        room = MIN(room, next.key - start);
+    return (hdr->count && own.key == start) || builder->has_locals ? room : 1;
 }
 
 /* ---- Indexing ---- */
@@ -154,7 +141,8 @@ static void index_symbols(const struct builder *builder, const struct elf_file *
     size_t count = index->entries.size / sizeof *pairs, kept = 0;
     usp_sort_pairs(pairs, count);
 
-    struct elf_extent table = fde_table(image);
+    struct hdr_in_file in = {.image = image, .extent = usp_elf_segment(image, PT_GNU_EH_FRAME)};
+    usp_dwarf_hdr_open(&in.hdr, read_hdr, &in, in.extent.address, in.extent.size);
     uint64_t covered = 0;
     for (size_t i = 0; i < count;) {
         uint64_t start = pairs[i].key;
@@ -168,7 +156,7 @@ static void index_symbols(const struct builder *builder, const struct elf_file *
             continue; /* a label inside a function */
         if (best.is_unsized) {
             uint64_t room = MIN(best.size, i < count ? pairs[i].key - start : UINT64_MAX);
-            best.size = infer_size(builder, image, table, start, room);
+            best.size = infer_size(builder, &in.hdr, start, room);
         }
         covered = MAX(covered, start + best.size);
         pairs[kept++] = entry_pair(start, best);
@@ -206,44 +194,4 @@ int usp_symbols_load(struct symbol_index *index, const struct elf_file *image,
     if (error)
         usp_symbols_free(index);
     return error;
-}
-
-/* ---- Searching ---- */
-
-static bool find(const struct symbol_index *index, size_t first, size_t count, uint64_t address,
-                 struct symbol *symbol)
-{
-    if (!count)
-        return false;
-    const struct pair *pair =
-        pairs_floor((const struct pair *)index->entries.data + first, count, address);
-    for (; pair; pair = entry_of(pair).is_nested ? pair - 1 : NULL) {
-        struct entry entry = entry_of(pair);
-        if (address - pair->key < entry.size) {
-            const char *name = (const char *)index->strings.data + entry.name;
-            *symbol = (struct symbol){name, pair->key, entry.size};
-            return name[0];
-        }
-    }
-    return false;
-}
-
-bool usp_symbols_find(const struct symbol_index *index, uint64_t address, struct symbol *symbol)
-{
-    /* Stubs come first, as mold gives them symbols of its own, spelled name$plt. */
-    size_t stub_count = index->entries.size / sizeof(struct pair) - index->symbol_count;
-    return find(index, index->symbol_count, stub_count, address, symbol) ||
-           find(index, 0, index->symbol_count, address, symbol);
-}
-
-size_t usp_symbols_bytes(const struct symbol_index *index)
-{
-    return pages_bytes(&index->entries) + pages_bytes(&index->strings);
-}
-
-void usp_symbols_free(struct symbol_index *index)
-{
-    pages_free(&index->entries);
-    pages_free(&index->strings);
-    index->symbol_count = 0;
 }

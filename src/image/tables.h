@@ -5,16 +5,14 @@
 #include "dwarf/index.h"
 #include "image/debugfile.h"
 
-/* One section of FDEs, and our index of it where the linker made none. */
+/* One section of FDEs, and the pages that its index points into. */
 struct frames {
-    struct dwarf_section section;
-    struct pages copy, index;
+    struct dwarf_index index;
+    struct pages section, hdr, pairs;
 };
 
 struct tables {
     struct frames eh_frame, debug_frame;
-    struct dwarf_hdr hdr;
-    struct pages hdr_copy;
 };
 
 /* Loads .eh_frame (by its header, by its section, or by searching the segments for it) and
@@ -23,16 +21,11 @@ struct tables {
 int usp_tables_load(struct tables *tables, const struct elf_file *image,
                     const struct origin *origin);
 
-/* Whether the header has a table that a binary search can use. */
-bool usp_tables_hdr_is_sorted(const struct dwarf_hdr *hdr);
-
-/* The parts of usp_tables_load, for a module whose .eh_frame needs no copy. The first indexes
- * frames->section, from its first byte. */
-int usp_frames_index(struct frames *frames);
+/* The steps of usp_tables_load, for a module whose .eh_frame needs no copy. usp_frames_sort gives
+ * pairs to an index that lacks the linker's table. */
+int usp_frames_sort(struct frames *frames);
 int usp_frames_load_debug(struct frames *frames, const struct elf_file *image,
                           const struct origin *origin);
-enum unspool_end usp_frames_find(const struct frames *frames, uint64_t address,
-                                 struct dwarf_fde *fde);
 void usp_frames_free(struct frames *frames);
 
 /* Returns END_NONE, UNSPOOL_END_NO_INFO or UNSPOOL_END_BAD_INFO. The FDE points into the tables. */

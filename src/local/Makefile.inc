@@ -5,10 +5,10 @@ libengine_la_SOURCES += \
 	src/local/loader.c src/local/loader.h \
 	src/local/memo_pool.c src/local/memo_pool.h \
 	src/local/module_slots.c src/local/module_slots.h \
+	src/local/phdrs.c src/local/phdrs.h \
 	src/local/selfmaps.c src/local/selfmaps.h \
 	src/local/shapes.c src/local/shapes.h \
-	src/local/spare.c src/local/spare.h \
 	src/local/stack.c src/local/stack.h \
-	src/local/startup.c src/local/startup.h \
 	src/local/symbols.c src/local/symbols.h \
-	src/local/trace.c src/local/trace.h
+	src/local/trace.c src/local/trace.h \
+	src/local/unindexed.c src/local/unindexed.h

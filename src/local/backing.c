@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <sys/auxv.h>
 
 #include "common/checked.h"
 #include "elf/note.h"
@@ -38,8 +37,7 @@ static bool is_program(const struct loaded *module)
 
 const char *usp_backing_name(const struct loaded *module)
 {
-    /* Linux always passes AT_EXECFN, so getauxval leaves errno alone. */
-    const char *name = is_program(module) ? (const char *)getauxval(AT_EXECFN) : NULL;
+    const char *name = is_program(module) ? (const char *)usp_auxv(AT_EXECFN) : NULL;
     return name ? name : module->path;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 #include "common/pages.h"
 #include "image/debugfile.h"
-#include "local/loader.h"
+#include "local/phdrs.h"
 
 struct backing {
     struct image_file file; /* without a file, `elf` is the loaded image and `fd` is -1 */

@@ -2,9 +2,6 @@
  * every read is checked, and an entry is believed only once the ELF headers agree with it. */
 #include "local/linkmap.h"
 
-#include <errno.h>
-#include <sys/auxv.h>
-
 #include "common/checked.h"
 #include "common/hash.h"
 #include "common/sys.h"
@@ -38,22 +35,9 @@ struct rendezvous {
 /* A static program that calls dlopen has this, but no dynamic section to point to it. */
 extern const struct rendezvous _r_debug __attribute__((weak, visibility("default")));
 
-static uint64_t auxiliary(unsigned long type)
-{
-    int saved = errno;
-    uint64_t value = getauxval(type);
-    errno = saved;
-    return value;
-}
-
 static bool fetch(void *buffer, uint64_t address, size_t size)
 {
     return usp_checked_copy(buffer, address, size) == size;
-}
-
-static bool holds(const struct loaded *module, uint64_t address)
-{
-    return address >= module->start && address < module->end;
 }
 
 static bool read_header(uint64_t address, Elf64_Ehdr *header)
@@ -113,7 +97,8 @@ static bool link_holds(const struct link *link, uint64_t address, struct loaded 
     for (uint64_t page = page_down(link->dynamic), left = HEADER_PAGES;
          !is_found && left-- && usp_checked_probe(page); page -= PAGE_BYTES)
         is_found = read_module(page, link->dynamic, module);
-    if (!is_found || module->bias != link->bias || !holds(module, address))
+    if (!is_found || module->bias != link->bias || address < module->start ||
+        address >= module->end)
         return false;
     module->path = link->name ? (const char *)link->name : "";
     module->is_permanent = !CAN_UNLOAD;
@@ -151,55 +136,18 @@ static void walk(uint64_t rendezvous, uint64_t address, struct neighbours *near)
     }
 }
 
-static bool find_program(struct loaded *module)
-{
-    *module = (struct loaded){.phdrs = (const Elf64_Phdr *)auxiliary(AT_PHDR),
-                              .phdr_count = auxiliary(AT_PHNUM)};
-    if (!module->phdrs)
-        return false;
-    const Elf64_Phdr *self = usp_loaded_phdr(module, PT_PHDR);
-    if (self)
-        module->bias = (uint64_t)module->phdrs - self->p_vaddr;
-    else /* Static programs may lack PT_PHDR. Their ELF header is on the same page. */
-        usp_loaded_from_header(page_down((uint64_t)module->phdrs), "", module);
-    usp_loaded_measure(module);
-    module->path = "";
-    module->is_permanent = true;
-    return true;
-}
-
 /* DT_DEBUG comes first: a program that uses _r_debug has a stale copy of it. */
-static uint64_t find_rendezvous(const struct loaded *program)
+static NOINLINE uint64_t find_rendezvous(void)
 {
-    const Elf64_Phdr *phdr = usp_loaded_phdr(program, PT_DYNAMIC);
-    if (phdr) {
-        const Elf64_Dyn *entry = (const Elf64_Dyn *)(program->bias + phdr->p_vaddr);
-        for (; entry->d_tag != DT_NULL; entry++)
-            if (entry->d_tag == DT_DEBUG && entry->d_un.d_ptr)
-                return entry->d_un.d_ptr;
-    }
-    return (uint64_t)&_r_debug;
-}
-
-static bool vdso_holds(uint64_t address, struct loaded *module)
-{
-    uint64_t header = auxiliary(AT_SYSINFO_EHDR);
-    if (!header || !usp_loaded_from_header(header, "linux-vdso.so.1", module))
-        return false;
-    module->is_permanent = true;
-    return holds(module, address);
+    struct loaded program;
+    const Elf64_Dyn *entry =
+        usp_loaded_program(&program) ? usp_loaded_dynamic(&program, DT_DEBUG, NULL) : NULL;
+    return entry && entry->d_un.d_ptr ? entry->d_un.d_ptr : (uint64_t)&_r_debug;
 }
 
 bool usp_linkmap_find(uint64_t address, struct loaded *module)
 {
-    if (!find_program(module))
-        return false;
-    if (holds(module, address))
-        return true;
-    uint64_t rendezvous = find_rendezvous(module);
-    if (vdso_holds(address, module))
-        return true;
-
+    uint64_t rendezvous = find_rendezvous();
     /* A freed link may have hidden the rest of the list: "no" takes two walks that agree. */
     uint64_t last_hash = 0;
     for (int left = WALKS_MAX; left; left--) {

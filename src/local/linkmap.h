@@ -1,5 +1,5 @@
 /* Finds a module where the C library has no _dl_find_object. Safe anywhere; makes system calls. */
 #pragma once
-#include "local/loader.h"
+#include "local/phdrs.h"
 
 bool usp_linkmap_find(uint64_t address, struct loaded *module);

@@ -3,10 +3,10 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include "common/hash.h"
 #include "common/sys.h"
-#include "elf/note.h"
 #include "local/linkmap.h"
-#include "local/startup.h"
+#include "local/module_slots.h"
 
 /* Built against an older C library, we may still run on one that has glibc 2.35's call. */
 #ifndef DLFO_STRUCT_HAS_EH_DBASE
@@ -26,76 +26,110 @@ int _dl_find_object(void *address, struct dl_find_object *found);
 #define HAS_FIND_OBJECT (_dl_find_object != NULL)
 #endif
 
-const Elf64_Phdr *usp_loaded_phdr(const struct loaded *module, uint32_t type)
+/* Any further ones are treated as if they could be unloaded. */
+enum { PERMANENT_MAX = 512 };
+
+/* The loader's list, as hashes of each module's names. */
+struct listing {
+    size_t count, visited, permanent;
+    struct {
+        uint32_t file, soname;
+    } names[PERMANENT_MAX];
+};
+
+/* Whether the program and the vDSO have slots, so that a look-up need not describe them. */
+static atomic_bool is_listed;
+
+/* A DT_NEEDED entry may be a path; the last component is enough to tell modules apart. */
+static uint32_t name_hash(const char *name)
 {
-    for (unsigned i = 0; i < module->phdr_count; i++)
-        if (module->phdrs[i].p_type == type)
-            return &module->phdrs[i];
-    return NULL;
+    const char *slash = strrchr(name, '/');
+    name = slash ? slash + 1 : name;
+    return hash_bytes(0, name, strlen(name));
 }
 
-struct span usp_loaded_segment(const struct loaded *module, uint64_t address, uint32_t flags)
+static uint32_t entry_hash(const struct loaded *module, const Elf64_Dyn *entry)
 {
-    for (unsigned i = 0; i < module->phdr_count; i++) {
-        const Elf64_Phdr *header = &module->phdrs[i];
-        uint64_t start = module->bias + header->p_vaddr;
-        if (address - start < header->p_memsz && header->p_type == PT_LOAD &&
-            (header->p_flags & flags) == flags)
-            return (struct span){(const uint8_t *)start, header->p_memsz, start};
+    uint64_t strings = usp_loaded_dynamic_address(module, DT_STRTAB);
+    return name_hash(strings ? (const char *)strings + entry->d_un.d_val : "");
+}
+
+static struct loaded listed_module(const struct dl_phdr_info *info, size_t place)
+{
+    struct loaded module = {.bias = info->dlpi_addr,
+                            .phdrs = info->dlpi_phdr,
+                            .phdr_count = info->dlpi_phnum,
+                            .path = place && info->dlpi_name ? info->dlpi_name : "",
+                            .is_permanent = true};
+    usp_loaded_measure(&module);
+    return module;
+}
+
+static int note_names(struct dl_phdr_info *info, size_t size, void *arg)
+{
+    (void)size;
+    struct listing *listing = arg;
+    /* In a namespace of dlmopen's, the list does not start with the program. */
+    if (!listing->count && (uintptr_t)info->dlpi_phdr != usp_auxv(AT_PHDR))
+        return 1;
+    struct loaded module = listed_module(info, listing->count);
+    const Elf64_Dyn *soname = usp_loaded_dynamic(&module, DT_SONAME, NULL);
+    uint32_t file = listing->names[listing->count].file = name_hash(module.path);
+    listing->names[listing->count].soname = soname ? entry_hash(&module, soname) : file;
+    return ++listing->count == PERMANENT_MAX;
+}
+
+/* The list may hold modules that were dlopened before we ran. The start-up ones come first, and the
+ * last of them is the last that the program needs, directly or not: preloads precede those. */
+static int note_permanent(struct dl_phdr_info *info, size_t size, void *arg)
+{
+    (void)size;
+    struct listing *listing = arg;
+    struct loaded module = listed_module(info, listing->visited);
+    struct module_slot *slot = usp_module_slots_pin(&module);
+    if (slot)
+        usp_module_slots_unpin(slot);
+    for (const Elf64_Dyn *needed = NULL;
+         (needed = usp_loaded_dynamic(&module, DT_NEEDED, needed));) {
+        uint32_t name = entry_hash(&module, needed);
+        size_t i = 0;
+        while (i < listing->count && listing->names[i].file != name &&
+               listing->names[i].soname != name)
+            i++;
+        if (i < listing->count)
+            listing->permanent = MAX(listing->permanent, i + 1);
     }
-    return (struct span){0};
+    return ++listing->visited == listing->permanent;
 }
 
-struct span usp_loaded_build_id(const struct loaded *module)
+void usp_loader_list_permanent(void)
 {
-    for (unsigned i = 0; i < module->phdr_count; i++) {
-        const Elf64_Phdr *header = &module->phdrs[i];
-        if (header->p_type != PT_NOTE)
-            continue;
-        uint64_t address = module->bias + header->p_vaddr;
-        struct span notes = span_from(usp_loaded_segment(module, address, PF_R), address);
-        notes.size = MIN(notes.size, header->p_filesz);
-        struct span id = usp_elf_notes_build_id(notes, header->p_align);
-        if (id.size)
-            return id;
-    }
-    return (struct span){0};
+    struct listing listing;
+    listing.count = listing.visited = 0;
+    listing.permanent = 1;
+    dl_iterate_phdr(note_names, &listing);
+    if (listing.count)
+        dl_iterate_phdr(note_permanent, &listing);
+    is_listed = listing.permanent > 1;
 }
 
-void usp_loaded_measure(struct loaded *module)
+static bool find_permanent(uint64_t address, struct loaded *module)
 {
-    uint64_t low = UINT64_MAX, high = 0;
-    for (unsigned i = 0; i < module->phdr_count; i++) {
-        const Elf64_Phdr *header = &module->phdrs[i];
-        if (header->p_type == PT_LOAD) {
-            low = MIN(low, header->p_vaddr);
-            high = MAX(high, header->p_vaddr + header->p_memsz);
+    bool was_listed = is_listed;
+    const struct module_slot *slot = NULL;
+    while ((slot = usp_module_slots_permanent(address, slot))) {
+        if (loaded_holds(&slot->module, address)) {
+            *module = slot->module;
+            return true;
         }
     }
-    module->start = module->bias + MIN(low, high);
-    module->end = module->bias + high;
-}
-
-bool usp_loaded_from_header(uint64_t address, const char *path, struct loaded *module)
-{
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)address;
-    if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_phoff > PAGE_BYTES ||
-        header->e_phoff % 8 || header->e_phnum * sizeof(Elf64_Phdr) > PAGE_BYTES - header->e_phoff)
-        return false;
-    *module = (struct loaded){.phdrs = (const Elf64_Phdr *)(address + header->e_phoff),
-                              .phdr_count = header->e_phnum,
-                              .path = path};
-    const Elf64_Phdr *first = usp_loaded_phdr(module, PT_LOAD);
-    if (!first)
-        return false;
-    module->bias = address - (first->p_vaddr - first->p_offset);
-    usp_loaded_measure(module);
-    return true;
+    return !was_listed && ((usp_loaded_program(module) && loaded_holds(module, address)) ||
+                           (usp_loaded_vdso(module) && loaded_holds(module, address)));
 }
 
 bool usp_loader_find(uint64_t address, struct loaded *module)
 {
-    if (usp_startup_find(address, module))
+    if (find_permanent(address, module))
         return true;
     if (!HAS_FIND_OBJECT)
         return usp_linkmap_find(address, module);

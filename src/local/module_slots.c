@@ -4,15 +4,28 @@
 #include "common/hash.h"
 
 /* A slot's state counts its pins, and above them how often it was pinned or claimed: one who
- * decides to drop a slot fails if anybody has used it since. All accesses are sequentially
- * consistent; none is on a warm trace's path. */
+ * decides to evict a slot fails if anybody has used it since. Only the one who has claimed a slot
+ * writes its plain members. Accesses are sequentially consistent unless they say otherwise. */
 #define PINS 0xffffffULL
 #define READY (1ULL << 24)
 #define CLAIMED (1ULL << 25)
-#define USE (1ULL << 26)
+#define PERMANENT (1ULL << 26)
+#define USE (1ULL << 27)
 
 /* Each new module has this many others checked, so that leftovers never outnumber the live. */
 enum { SWEEP_STEP = 8 };
+
+/* Searches read the dense ranges, and touch only the slots that those point out. */
+static struct {
+    _Atomic unsigned used;          /* slots past these have never been claimed */
+    _Atomic unsigned permanent_end; /* nor are any past these permanent */
+    _Atomic unsigned sweep;         /* the next to be asked whether its module is still there */
+    struct {
+        _Atomic uint64_t start, end;
+    } ranges[MODULE_SLOTS];
+} table;
+
+static struct module_slot slots[MODULE_SLOTS];
 
 enum { SAMPLE_BYTES = 4096 };
 
@@ -23,7 +36,8 @@ static uint64_t hash_memory(uint64_t hash, uint64_t address, uint64_t size)
     return size >= 8 ? hash_word(hash, peek(address + size - 8)) : hash;
 }
 
-uint64_t usp_module_key(const struct loaded *module)
+/* Tells a module from any other that lay at its address, by what is loaded. */
+static NOINLINE uint64_t module_key(const struct loaded *module)
 {
     uint64_t hash = hash_word(0, module->start);
     if (module->is_permanent)
@@ -48,99 +62,177 @@ uint64_t usp_module_key(const struct loaded *module)
     return hash;
 }
 
-int usp_module_slots_pin(struct module_slots *slots, uint64_t key)
+MISS_PATH struct module_slot *usp_module_slots_permanent(uint64_t address,
+                                                         const struct module_slot *previous)
 {
-    for (unsigned i = 0, used = slots->used; i < used; i++) {
-        struct module_slot *slot = &slots->all[i];
-        if (slot->key != key)
+    for (size_t i = previous ? previous - slots + 1 : 0, end = table.permanent_end; i < end; i++)
+        if (address >= table.ranges[i].start && address < table.ranges[i].end &&
+            slots[i].state & PERMANENT)
+            return &slots[i];
+    return NULL;
+}
+
+static struct module_slot *pin_existing(const struct loaded *module, uint64_t key)
+{
+    for (unsigned i = 0, used = table.used; i < used; i++) {
+        struct module_slot *slot = &slots[i];
+        if (table.ranges[i].start != module->start)
             continue;
-        /* The key is read again after the state, so the exchange vouches for both. */
+        /* The key is read after the state, so the exchange vouches for both. */
         for (uint64_t state = slot->state; state & READY && slot->key == key;)
             if (atomic_compare_exchange_weak(&slot->state, &state, state + USE + 1))
-                return (int)i;
+                return slot;
     }
-    return NO_SLOT;
+    return NULL;
 }
 
-void usp_module_slots_unpin(struct module_slots *slots, int slot)
+void usp_module_slots_unpin(struct module_slot *slot)
 {
-    slots->all[slot].state--;
+    slot->state--;
 }
 
-void usp_module_slots_abandon(struct module_slots *slots, int slot)
+static void free_data(struct slot_data *data)
 {
-    slots->all[slot].state -= CLAIMED;
+    if (!data)
+        return;
+    usp_frames_free(&data->frames);
+    usp_symbols_free(&data->symbols);
+    pages_free(&(struct pages){data, sizeof *data});
+}
+
+/* `state` is what the slot had when it was found stale. */
+static void evict(struct module_slot *slot, uint64_t state)
+{
+    if ((state & (READY | PINS | PERMANENT)) != READY ||
+        !atomic_compare_exchange_strong(&slot->state, &state, state - READY + CLAIMED + USE))
+        return;
+    for (int kind = 0; kind < SLOT_DATA_KINDS; kind++)
+        free_data(atomic_exchange(&slot->data[kind], NULL));
+    slot->state += (slot->is_owner ? READY : 0) - CLAIMED;
+}
+
+void usp_module_slots_evict(struct module_slot *slot)
+{
+    evict(slot, slot->state);
 }
 
 static bool has_left(const struct module_slot *slot)
 {
-    uint64_t address = slot->canary_address, word;
-    return address &&
-           (usp_checked_copy(&word, address, sizeof word) != sizeof word || word != slot->canary);
+    uint64_t words[2];
+    return usp_checked_copy(words, slot->canary_address, sizeof words) != sizeof words ||
+           words[0] != slot->canary[0] || words[1] != slot->canary[1];
+}
+
+static bool has_anything_to_give_back(const struct module_slot *slot)
+{
+    bool has_data = false;
+    for (int kind = 0; kind < SLOT_DATA_KINDS; kind++)
+        has_data |= slot->data[kind] != NULL;
+    return has_data || !slot->is_owner;
 }
 
 /* `module` is loaded, so whatever else claims its addresses is not. */
-static void sweep(struct module_slots *slots, const struct loaded *module, uint64_t key,
-                  slot_drop_fn *drop)
+static NOINLINE void sweep(const struct loaded *module, uint64_t key)
 {
-    unsigned used = slots->used;
-    unsigned first = used ? atomic_fetch_add(&slots->sweep, SWEEP_STEP) % used : 0;
-    for (unsigned step = 0; step < used; step++) {
-        int i = (int)((first + step) % used);
-        struct module_slot *slot = &slots->all[i];
-        uint64_t state = slot->state;
-        if ((state & (READY | PINS)) != READY)
+    unsigned used = table.used;
+    unsigned first = used ? atomic_fetch_add(&table.sweep, SWEEP_STEP) % used : 0;
+    for (unsigned step = 0, asked = 0; step < used; step++) {
+        unsigned i = (first + step) % used;
+        bool overlaps = table.ranges[i].start < module->end && module->start < table.ranges[i].end;
+        if (!overlaps && asked == SWEEP_STEP)
             continue;
-        bool overlaps = slot->start < module->end && module->start < slot->end;
-        bool is_stale = overlaps ? slot->key != key : step < SWEEP_STEP && has_left(slot);
-        if (is_stale &&
-            atomic_compare_exchange_strong(&slot->state, &state, state - READY + CLAIMED + USE)) {
-            drop(i);
-            usp_module_slots_abandon(slots, i);
-        }
+        struct module_slot *slot = &slots[i];
+        uint64_t state = slot->state;
+        if ((state & (READY | PINS | PERMANENT)) != READY || !has_anything_to_give_back(slot))
+            continue;
+        /* The range is read again after the state, so that the eviction vouches for it. */
+        overlaps = table.ranges[i].start < module->end && module->start < table.ranges[i].end;
+        asked += !overlaps && asked < SWEEP_STEP;
+        if (overlaps ? slot->key != key : has_left(slot))
+            evict(slot, state);
     }
 }
 
-static uint64_t canary_address(const struct loaded *module)
+static void raise_to(_Atomic unsigned *bound, unsigned value)
 {
-    if (module->is_permanent)
-        return 0;
-    struct span id = usp_loaded_build_id(module);
-    return id.size >= 8 ? (uint64_t)id.data : (uint64_t)&module->phdrs->p_filesz;
+    for (unsigned now = *bound; now < value && !atomic_compare_exchange_weak(bound, &now, value);)
+        continue;
 }
 
-int usp_module_slots_claim(struct module_slots *slots, const struct loaded *module, uint64_t key,
-                           slot_drop_fn *drop)
+/* A build-id that is shorter than the canary is followed by other constant bytes. */
+static uint64_t build_id_canary(const struct loaded *module)
 {
-    sweep(slots, module, key, drop);
-    for (unsigned i = 0; i < MODULE_SLOTS; i++) {
-        struct module_slot *slot = &slots->all[i];
+    struct span id = usp_loaded_build_id(module);
+    bool is_usable = id.size >= 8 && id.address - page_down(module->start) <= PAGE_BYTES - 16;
+    return is_usable ? id.address : 0;
+}
+
+static void fill(struct module_slot *slot, const struct loaded *module, uint64_t key)
+{
+    slot->key = key;
+    slot->module = *module;
+    table.ranges[slot - slots].start = module->start;
+    table.ranges[slot - slots].end = module->end;
+    if (module->is_permanent) {
+        raise_to(&table.permanent_end, slot - slots + 1);
+        return;
+    }
+    uint64_t address = build_id_canary(module);
+    slot->canary_address = address = address ? address : (uint64_t)&module->phdrs->p_filesz;
+    slot->canary[0] = peek(address);
+    slot->canary[1] = peek(address + 8);
+}
+
+struct module_slot *usp_module_slots_pin(const struct loaded *module)
+{
+    uint64_t key = module_key(module);
+    struct module_slot *slot = pin_existing(module, key);
+    if (slot)
+        return slot;
+    sweep(module, key);
+    for (slot = slots; slot < slots + MODULE_SLOTS; slot++) {
         uint64_t state = slot->state;
         if (state & (READY | CLAIMED) ||
             !atomic_compare_exchange_strong(&slot->state, &state, state + CLAIMED + USE))
             continue;
-        for (unsigned used = slots->used; used <= i;)
-            atomic_compare_exchange_weak(&slots->used, &used, i + 1);
-
-        uint64_t address = canary_address(module);
-        slot->key = key;
-        slot->start = module->start;
-        slot->end = module->end;
-        slot->canary_address = address;
-        slot->canary = address ? peek(address) : 0;
-        return (int)i;
-    }
-    return NO_SLOT;
-}
-
-int usp_module_slots_publish(struct module_slots *slots, int slot, slot_drop_fn *drop)
-{
-    int other = usp_module_slots_pin(slots, slots->all[slot].key);
-    if (other == NO_SLOT) {
-        slots->all[slot].state += READY - CLAIMED + 1;
+        raise_to(&table.used, slot - slots + 1);
+        fill(slot, module, key);
+        slot->state += READY - CLAIMED + (module->is_permanent ? PERMANENT : 0) + 1;
         return slot;
     }
-    drop(slot);
-    usp_module_slots_abandon(slots, slot);
-    return other;
+    return NULL;
+}
+
+const struct slot_data *usp_module_slots_data(struct module_slot *slot, enum slot_data_kind kind,
+                                              const struct loaded *module, slot_load_fn *load)
+{
+    struct slot_data *data = slot->data[kind];
+    if (data)
+        return data;
+    struct slot_data *fresh = sys_map(sizeof *fresh);
+    if (fresh && !load(module, fresh) &&
+        atomic_compare_exchange_strong(&slot->data[kind], &data, fresh))
+        return fresh;
+    free_data(fresh);
+    return data;
+}
+
+unsigned usp_module_slots_owner(const struct loaded *module, unsigned max)
+{
+    struct module_slot *slot = build_id_canary(module) ? usp_module_slots_pin(module) : NULL;
+    if (!slot)
+        return 0;
+    unsigned owner = slot - slots < max ? slot - slots + 1 : 0;
+    if (owner)
+        slot->is_owner = true;
+    usp_module_slots_unpin(slot);
+    return owner;
+}
+
+bool usp_module_slots_is_owner(unsigned owner, uint64_t base)
+{
+    const struct module_slot *slot = &slots[owner - 1];
+    uint64_t address = slot->canary_address;
+    return base && page_down(address) == base && peek(address) == slot->canary[0] &&
+           peek(address + 8) == slot->canary[1];
 }

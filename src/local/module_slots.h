@@ -1,38 +1,63 @@
-/* Remembers something costly for each module of this process, and drops it once the module has been
- * unloaded. Safe anywhere: nobody waits, and two who want the same thing at once both build it.
- * The user keeps the things themselves, in an array of MODULE_SLOTS. */
+/* The one table of this process's modules. A slot keeps what is costly to find out about a module,
+ * and drops it once that has been unloaded. Safe anywhere: nobody waits, and two who want the same
+ * thing at once both build it. */
 #pragma once
 #include <stdatomic.h>
 
-#include "local/loader.h"
+#include "image/symbol_index.h"
+#include "image/tables.h"
+#include "local/phdrs.h"
 
-enum { MODULE_SLOTS = 1024, NO_SLOT = -1 };
+enum { MODULE_SLOTS = 2048 };
 
-/* A zeroed one is empty. */
-struct module_slots {
-    _Atomic unsigned used;  /* slots past these have never been claimed */
-    _Atomic unsigned sweep; /* the next to be asked whether its module is still there */
-    struct module_slot {
-        _Atomic uint64_t state, key;
-        _Atomic uint64_t start, end;
-        _Atomic uint64_t canary_address, canary; /* a word that goes with the module; or 0 */
-    } all[MODULE_SLOTS];
+enum slot_data_kind { SLOT_EH_FRAME, SLOT_DEBUG_FRAME, SLOT_SYMBOLS, SLOT_DATA_KINDS };
+
+/* Each kind fills the members that it needs. They never change once they are in a slot. */
+struct slot_data {
+    struct frames frames;
+    struct symbol_index symbols;
+    uint64_t stamp; /* a hash of the stamp of the file that the symbols came from, or 0 */
 };
 
-/* Frees the thing in a slot. */
-typedef void slot_drop_fn(int slot);
+enum { INDEX_ABSENT, INDEX_CLAIMED, INDEX_READY };
 
-/* Tells a module from any other that lay at its address, by what is loaded. */
-uint64_t usp_module_key(const struct loaded *module);
+struct module_slot {
+    _Atomic uint64_t state, key;
+    struct loaded module; /* its pointers may be followed only if it is permanent */
+    /* Two words that go with a module that can be unloaded: of its build-id, if it has one. */
+    _Atomic uint64_t canary_address, canary[2];
+    atomic_bool is_owner; /* shapes name the slot, so it is never given to another module */
+    struct slot_data *_Atomic data[SLOT_DATA_KINDS];
 
-/* The slot that has `key`, kept from being dropped until usp_module_slots_unpin; or NO_SLOT. */
-int usp_module_slots_pin(struct module_slots *slots, uint64_t key);
-void usp_module_slots_unpin(struct module_slots *slots, int slot);
+    /* A permanent module's .eh_frame_hdr, which spares a cold miss the module's headers. */
+    atomic_uint index_state;
+    struct dwarf_index index;
+    _Atomic uint32_t guide[DWARF_GUIDE_SIZE];
+};
 
-/* An empty slot for the caller alone to fill, and then publish or abandon; or NO_SLOT. */
-int usp_module_slots_claim(struct module_slots *slots, const struct loaded *module, uint64_t key,
-                           slot_drop_fn *drop);
+/* The module's slot, made if need be, and kept as it is until it is unpinned. Null if none is free.
+ */
+struct module_slot *usp_module_slots_pin(const struct loaded *module);
+void usp_module_slots_unpin(struct module_slot *slot);
 
-/* Returns a pinned slot: this one, or that of someone who was quicker. */
-int usp_module_slots_publish(struct module_slots *slots, int slot, slot_drop_fn *drop);
-void usp_module_slots_abandon(struct module_slots *slots, int slot);
+/* The next slot, after `previous` or from the start, of a permanent module that spans `address`;
+ * or null. It needs no pin. */
+struct module_slot *usp_module_slots_permanent(uint64_t address,
+                                               const struct module_slot *previous);
+
+/* Fills in zeroed data. After an error, whatever it has put there is freed. */
+typedef int slot_load_fn(const struct loaded *module, struct slot_data *data);
+
+/* A pinned slot's data, loaded if it is absent; null if it cannot be just now. */
+const struct slot_data *usp_module_slots_data(struct module_slot *slot, enum slot_data_kind kind,
+                                              const struct loaded *module, slot_load_fn *load);
+
+/* Drops the slot's data, unless somebody has it pinned. */
+void usp_module_slots_evict(struct module_slot *slot);
+
+/* A number from 1 to `max` that stands for the module from now on; 0 if it has no build-id in its
+ * first page, or the numbers have run out. */
+unsigned usp_module_slots_owner(const struct loaded *module, unsigned max);
+
+/* Whether the module whose first page is at `base`, which is loaded, is that owner. */
+bool usp_module_slots_is_owner(unsigned owner, uint64_t base);

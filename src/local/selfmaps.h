@@ -1,6 +1,6 @@
 /* The kernel's account of which file a loaded module came from. Safe anywhere. */
 #pragma once
-#include "local/loader.h"
+#include "local/phdrs.h"
 
 struct self_mapping {
     uint64_t start, end, inode;

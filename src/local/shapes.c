@@ -7,70 +7,28 @@
 #include "common/sys.h"
 #include "jit/fdes.h"
 #include "local/fde.h"
+#include "local/module_slots.h"
 #include "walk/resolve.h"
 
-/* Owners from 1 to WATCHED_MAX are modules with a build-id, confirmed once a trace. The others are
- * confirmed at each frame, the first two by the digest in a second record. */
+/* Owners from 1 to OWNER_MODULE_MAX are modules with a build-id, confirmed once a trace. The others
+ * are confirmed at each frame, the first two by the digest in a second record. */
 enum {
     OWNER_FDE = SHAPE_OWNERS - 3, /* the FDE's bytes are where they were, and unchanged */
     OWNER_JIT,                    /* the registration is still in force */
     OWNER_NOBODY,                 /* the address is still in no module and unregistered */
-    WATCHED_MAX = OWNER_FDE - 1,
+    OWNER_MODULE_MAX = OWNER_FDE - 1,
     DIGEST_HASH_BITS = 36, /* below the FDE's offset in its module, in 4-byte units */
 };
-
-/* Filled once and never reused, so an owner's number keeps its meaning. */
-struct watched {
-    _Atomic uint64_t base; /* release, last: pairs with the acquire in is_watched */
-    uint64_t id_address;
-    uint64_t id[2];
-};
-
-static struct {
-    _Atomic uint32_t count;
-    struct watched modules[WATCHED_MAX];
-} watch;
 
 /* The first table is here, so that tracing works when mmap does not. */
 static _Alignas(PAGE_BYTES) struct wordmap_slot first_table[1 << WORDMAP_MIN_BITS];
 struct wordmap usp_local_cache = {.table = (uintptr_t)first_table + WORDMAP_MIN_BITS,
                                   .bytes = sizeof first_table};
 
-/* `base` is the first page of a loaded module, so the id's place in it can be read. */
-static bool is_watched(const struct watched *watched, uint64_t base)
-{
-    return atomic_load_explicit(&watched->base, memory_order_acquire) == base && base &&
-           peek(watched->id_address) == watched->id[0] &&
-           peek(watched->id_address + 8) == watched->id[1];
-}
-
 bool usp_shapes_confirm(unsigned owner, uint64_t address)
 {
-    return owner - 1 < WATCHED_MAX &&
-           is_watched(&watch.modules[owner - 1], usp_loader_base(address));
-}
-
-/* The module's owner number, or 0 if it cannot be watched. */
-static unsigned watch_module(const struct loaded *module)
-{
-    uint64_t base = page_down(module->start);
-    struct span id = usp_loaded_build_id(module);
-    if (id.size < 8 || id.address - base > PAGE_BYTES - 16)
-        return 0;
-    uint32_t count = MIN(atomic_load(&watch.count), WATCHED_MAX);
-    for (uint32_t i = count; i--;)
-        if (is_watched(&watch.modules[i], base) && watch.modules[i].id_address == id.address)
-            return i + 1;
-
-    uint32_t index = count < WATCHED_MAX ? atomic_fetch_add(&watch.count, 1) : count;
-    if (index >= WATCHED_MAX)
-        return 0;
-    struct watched *watched = &watch.modules[index];
-    watched->id_address = id.address;
-    watched->id[0] = peek(id.address);
-    watched->id[1] = peek(id.address + 8);
-    atomic_store_explicit(&watched->base, base, memory_order_release);
-    return index + 1;
+    return owner - 1 < OWNER_MODULE_MAX &&
+           usp_module_slots_is_owner(owner, usp_loader_base(address));
 }
 
 static shape_t owned_by(shape_t shape, unsigned owner)
@@ -102,7 +60,7 @@ static bool fde_is_unchanged(uint64_t address, shape_t shape, uint64_t digest)
 static NOINLINE bool still_holds(uint16_t *confirmed, uint64_t key, uint64_t address, shape_t shape)
 {
     unsigned owner = shape_owner(shape);
-    if (owner <= WATCHED_MAX) {
+    if (owner <= OWNER_MODULE_MAX) {
         uint16_t *seen = &confirmed[owner % OWNERS_REMEMBERED];
         if (*seen != owner && !usp_shapes_confirm(owner, address))
             return false;
@@ -137,7 +95,7 @@ static NOINLINE shape_t remember_with_owner(uint64_t key, shape_t shape, bool ha
         if (key & CACHE_KEY_EXACT ||
             (shape_kind(shape) != SHAPE_FP && shape_kind(shape) != SHAPE_SIGNAL))
             return shape;
-    } else if ((owner = watch_module(module))) {
+    } else if ((owner = usp_module_slots_owner(module, OWNER_MODULE_MAX))) {
         shape = owned_by(shape, owner);
     } else {
         shape = owned_by(shape, OWNER_FDE);
@@ -197,7 +155,7 @@ static bool is_superseded(shape_t shape, uint64_t address)
 {
     bool lacked_fde =
         shape & SHAPE_GUESSED || (shape_kind(shape) == SHAPE_END && !shape_is_root(shape));
-    return unlikely(lacked_fde) && shape_owner(shape) <= WATCHED_MAX && is_registered(address);
+    return unlikely(lacked_fde) && shape_owner(shape) <= OWNER_MODULE_MAX && is_registered(address);
 }
 
 MISS_PATH shape_t usp_shapes_get(uint16_t *confirmed, uint64_t pc, bool is_exact)

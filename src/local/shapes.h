@@ -8,8 +8,8 @@ extern HIDDEN struct wordmap usp_local_cache;
  */
 shape_t usp_shapes_get(uint16_t *confirmed, uint64_t pc, bool is_exact);
 
-/* The same for an address that the cache lacks. */
+/* The shape at an address that the cache lacks. */
 shape_t usp_shapes_learn(uint64_t pc, bool is_exact);
 
-/* A confirm_fn. It is false for an owner whose shapes must be confirmed one by one. */
+/* The `confirm` of a local stride. It is false for an owner whose shapes are confirmed singly. */
 bool usp_shapes_confirm(unsigned owner, uint64_t address);

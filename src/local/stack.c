@@ -1,8 +1,7 @@
 #include "local/stack.h"
 
-#include <sys/auxv.h>
-
 #include "common/hash.h"
+#include "local/phdrs.h"
 #include "local/shapes.h"
 
 enum {
@@ -47,7 +46,7 @@ static uint64_t find_floor(uint64_t block)
 static void find_top(volatile struct own_stack *own)
 {
     bool is_first = first_thread ? thread_pointer() == first_thread : sys_gettid() == sys_getpid();
-    uint64_t top = (is_first ? getauxval(AT_RANDOM) : thread_pointer()) & -(uint64_t)8;
+    uint64_t top = (is_first ? usp_auxv(AT_RANDOM) : thread_pointer()) & -(uint64_t)8;
     own->floor = is_first ? 0 : find_floor(top);
     own->low = MAX(page_down(top), own->floor);
     own->top = top;

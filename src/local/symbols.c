@@ -6,16 +6,9 @@
 #include "elf/dynamic.h"
 #include "image/symbols.h"
 #include "local/backing.h"
+#include "local/loader.h"
 #include "local/module_slots.h"
 #include "local/selfmaps.h"
-
-static struct module_slots slots;
-static struct symbol_index indexes[MODULE_SLOTS];
-
-static void drop(int slot)
-{
-    usp_symbols_free(&indexes[slot]);
-}
 
 static enum name_result result_of(size_t length, size_t size)
 {
@@ -35,41 +28,41 @@ static enum name_result copy_text(char *buffer, size_t size, const char *text)
 }
 
 /* Without a build-id, two files can load the same bytes and differ in their symbols alone. */
-static NOINLINE uint64_t names_key(const struct loaded *module)
+static NOINLINE uint64_t stamp_of(const struct loaded *module)
 {
-    uint64_t key = usp_module_key(module);
     struct file_stamp stamp;
-    if (!module->is_permanent && !usp_loaded_build_id(module).size &&
-        !usp_image_file_stamp(module->path, &stamp))
-        key = hash_bytes(key, &stamp, sizeof stamp);
-    return key;
+    if (module->is_permanent || usp_loaded_build_id(module).size ||
+        usp_image_file_stamp(module->path, &stamp))
+        return 0;
+    return hash_bytes(0, &stamp, sizeof stamp);
 }
 
-static NOINLINE int load_names(const struct loaded *module, struct symbol_index *names)
+static int load_symbols(const struct loaded *module, struct slot_data *data)
 {
     struct backing backing;
+    data->stamp = stamp_of(module);
     int error = usp_backing_open(&backing, module);
     if (!error)
-        error = usp_symbols_load(names, &backing.file.elf, &backing.origin);
-    if (usp_backing_close(&backing) || error)
-        return error;
-    usp_symbols_free(names);
-    return -EAGAIN;
+        error = usp_symbols_load(&data->symbols, &backing.file.elf, &backing.origin);
+    return usp_backing_close(&backing) ? error : -EAGAIN;
 }
 
-static int pin_names(const struct loaded *module)
+/* The module's symbols, which last until *slot is unpinned; or null, with nothing pinned. */
+static const struct symbol_index *pin_symbols(const struct loaded *module,
+                                              struct module_slot **slot)
 {
-    uint64_t key = names_key(module);
-    int slot = usp_module_slots_pin(&slots, key);
-    if (slot != NO_SLOT)
-        return slot;
-    slot = usp_module_slots_claim(&slots, module, key, drop);
-    if (slot == NO_SLOT)
-        return slot;
-    if (!load_names(module, &indexes[slot]))
-        return usp_module_slots_publish(&slots, slot, drop);
-    usp_module_slots_abandon(&slots, slot);
-    return NO_SLOT;
+    uint64_t stamp = stamp_of(module);
+    for (int tries = 2; tries && (*slot = usp_module_slots_pin(module)); tries--) {
+        const struct slot_data *data =
+            usp_module_slots_data(*slot, SLOT_SYMBOLS, module, load_symbols);
+        if (data && data->stamp == stamp)
+            return &data->symbols;
+        usp_module_slots_unpin(*slot);
+        if (!data)
+            break;
+        usp_module_slots_evict(*slot);
+    }
+    return NULL;
 }
 
 /* ---- Without an index: a process may crash because it is out of memory or descriptors ---- */
@@ -140,13 +133,14 @@ enum name_result usp_local_symbol(uint64_t address, char *name, size_t size, uin
         return NAME_NO_MODULE;
 
     struct symbol symbol = {0};
-    int slot = pin_names(&module);
-    if (slot == NO_SLOT) {
+    struct module_slot *slot;
+    const struct symbol_index *symbols = pin_symbols(&module, &slot);
+    if (!symbols) {
         result = scan_module(&module, address - module.bias, name, size, &symbol);
     } else {
-        if (usp_symbols_find(&indexes[slot], address - module.bias, &symbol))
+        if (usp_symbols_find(symbols, address - module.bias, &symbol))
             result = copy_text(name, size, symbol.name);
-        usp_module_slots_unpin(&slots, slot);
+        usp_module_slots_unpin(slot);
     }
     *start = module.bias + symbol.start;
     *symbol_size = symbol.size;

@@ -6,7 +6,6 @@
 #include "local/memo_pool.h"
 #include "local/shapes.h"
 #include "local/stack.h"
-#include "local/startup.h"
 #include "walk/move.h"
 #include "walk/trace.h"
 #include "x86_64/context.h"
@@ -18,7 +17,7 @@ __attribute__((constructor(101))) static void prepare(void)
 {
     usp_stack_prepare();
     usp_loader_list_permanent();
-    /* Shapes from before the survey name owners that they no longer need. */
+    /* Shapes from before the list name owners that they no longer need. */
     if (usp_local_cache.misses)
         usp_local_flush();
 }

@@ -1,6 +1,8 @@
 libengine_la_SOURCES += \
+	src/remote/area.h \
 	src/remote/core.c src/remote/core.h \
 	src/remote/corefile.c src/remote/corefile.h \
+	src/remote/lookup.c src/remote/lookup.h \
 	src/remote/mapped_file.c src/remote/mapped_file.h \
 	src/remote/mappings.c src/remote/mappings.h \
 	src/remote/module_data.c src/remote/module_data.h \
@@ -8,7 +10,6 @@ libengine_la_SOURCES += \
 	src/remote/pinned_file.c src/remote/pinned_file.h \
 	src/remote/placement.c src/remote/placement.h \
 	src/remote/process.c src/remote/process.h \
-	src/remote/remote.h \
-	src/remote/shapes.c \
-	src/remote/snapshot.c \
+	src/remote/shapes.c src/remote/shapes.h \
+	src/remote/snapshot.c src/remote/snapshot.h \
 	src/remote/space.c src/remote/space.h

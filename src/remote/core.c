@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "common/hash.h"
-#include "remote/corefile.h"
+#include "remote/placement.h"
 
 /* By default a core has only the first page of a mapped ELF file. */
 static bool holds_text(const struct placement *placement, const struct area *area)
@@ -23,9 +23,7 @@ static bool holds_text(const struct placement *placement, const struct area *are
 
 static int bind_file(struct mapped_file *file, const char *path, const struct identity *seen)
 {
-    struct file_stamp stamp;
-    file->error = usp_image_file_stamp(path, &stamp);
-    if (!file->error && !usp_mapped_file_set_file(file, path, &stamp) && seen &&
+    if (!usp_mapped_file_set_file(file, path) && seen &&
         !usp_identity_agrees(&file->module->identity, seen))
         usp_mapped_file_refuse(file, seen->build_id.size ? -UNSPOOL_EBUILDID : -ESTALE);
     return file->error;

@@ -1,19 +1,7 @@
 /* A core file as an address space. Errors are negated errno or UNSPOOL_E values. */
 #pragma once
-#include "remote/remote.h"
-
-struct core_thread {
-    int tid;
-    int signal; /* the one that it was handling, or 0 */
-    uint64_t regs[UNSPOOL_REG_COUNT];
-};
-
-struct core_info {
-    int pid;
-    size_t thread_count; /* at least 1; the thread that caused the dump is first */
-    struct core_thread *threads;
-    bool is_cut_off; /* the file is shorter than its headers say */
-};
+#include "remote/corefile.h"
+#include "remote/space.h"
 
 /* Fills an empty space. Memory is then read with usp_remote_read. */
 int usp_core_load(struct unspool_space *space, const char *path);

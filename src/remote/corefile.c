@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <sys/user.h>
 
+#include "common/sort.h"
+#include "elf/note.h"
+
 /* Of the kernel's elf_prstatus and elf_prpsinfo. */
 enum { STATUS_SIGNAL = 12, STATUS_TID = 32, STATUS_REGS = 112, INFO_PID = 24 };
 

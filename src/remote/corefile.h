@@ -1,7 +1,22 @@
 /* Reading a core file: its threads, its list of files, and its memory. */
 #pragma once
-#include "remote/core.h"
-#include "remote/placement.h"
+#include <stdatomic.h>
+
+#include "image/file.h"
+#include "remote/area.h"
+
+struct core_thread {
+    int tid;
+    int signal; /* the one that it was handling, or 0 */
+    uint64_t regs[UNSPOOL_REG_COUNT];
+};
+
+struct core_info {
+    int pid;
+    size_t thread_count; /* at least 1; the thread that caused the dump is first */
+    struct core_thread *threads;
+    bool is_cut_off; /* the file is shorter than its headers say */
+};
 
 /* One PT_LOAD, as far as the file holds it. */
 struct core_segment {

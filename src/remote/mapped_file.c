@@ -43,10 +43,9 @@ static int set_module(struct mapped_file *file, struct module *module)
     return file->error = module ? 0 : -ENOMEM;
 }
 
-int usp_mapped_file_set_file(struct mapped_file *file, const char *path,
-                             const struct file_stamp *stamp)
+int usp_mapped_file_set_file(struct mapped_file *file, const char *path)
 {
-    file->error = usp_pinned_file_acquire(path, stamp, &file->pinned);
+    file->error = usp_pinned_file_acquire(path, &file->pinned);
     if (file->error)
         return file->error;
     set_module(file, file->pinned->module);

@@ -27,8 +27,7 @@ static inline void mapped_file_retain(struct mapped_file *file)
 }
 
 /* Each of these gives a module to a mapped file that has none, or returns an error. */
-int usp_mapped_file_set_file(struct mapped_file *file, const char *path,
-                             const struct file_stamp *stamp);
+int usp_mapped_file_set_file(struct mapped_file *file, const char *path);
 int usp_mapped_file_set_bytes(struct mapped_file *file, const void *image, size_t size);
 /* An image that only the target's memory holds. `distinction` tells it from others like it. */
 int usp_mapped_file_set_loaded(struct mapped_file *file, const struct identity *identity,

@@ -84,17 +84,18 @@ static struct pinned_file *share(uint64_t key, struct pinned_file *fresh)
     return file;
 }
 
-int usp_pinned_file_acquire(const char *path, const struct file_stamp *stamp,
-                            struct pinned_file **file)
+int usp_pinned_file_acquire(const char *path, struct pinned_file **file)
 {
-    *file = share(stamp_key(stamp), NULL);
-    if (*file)
-        return 0;
+    struct file_stamp stamp;
+    int error = usp_image_file_stamp(path, &stamp);
+    *file = error ? NULL : share(stamp_key(&stamp), NULL);
+    if (error || *file)
+        return error;
 
     struct pinned_file *fresh = calloc(1, sizeof *fresh);
     if (!fresh)
         return -ENOMEM;
-    int error = fill(fresh, path);
+    error = fill(fresh, path);
     if (!error)
         *file = share(fresh->node.key, fresh);
     if (*file != fresh)

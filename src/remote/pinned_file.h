@@ -1,5 +1,5 @@
 /* A file that some space maps. Its tables are read only when a walk needs them, and again if the
- * cap has dropped them, so the file is held until then, though without a descriptor. */
+ * cap has dropped them, so the file is pinned until then, though without a descriptor. */
 #pragma once
 #include "remote/modules.h"
 
@@ -11,10 +11,8 @@ struct pinned_file {
     size_t users; /* under LOCK_MODULES */
 };
 
-/* `stamp` is what usp_image_file_stamp has just given for `path`. A file that is held already costs
- * no system call. Returns 0, or an error of usp_image_file_open. */
-int usp_pinned_file_acquire(const char *path, const struct file_stamp *stamp,
-                            struct pinned_file **file);
+/* A file that is pinned already costs one stat. Returns 0, or an error of usp_image_file_open. */
+int usp_pinned_file_acquire(const char *path, struct pinned_file **file);
 void usp_pinned_file_release(struct pinned_file *file);
 
 /* Opens the file by `path`, or else by its pin. Returns -ESTALE if it has been rewritten. */

@@ -1,14 +1,7 @@
 /* From the whole list of a process's or a core's memory areas to mappings with modules. */
 #pragma once
+#include "remote/area.h"
 #include "remote/space.h"
-
-struct area {
-    uint64_t start, end, offset;
-    uint64_t device, inode; /* 0 in a core */
-    const char *name;       /* null for anonymous memory */
-    const char *path;       /* a file to use instead of that, or null */
-    enum { AREA_DATA, AREA_CODE, AREA_UNKNOWN } use;
-};
 
 struct placement {
     const struct area *areas; /* in order, and apart */
@@ -28,9 +21,3 @@ struct mapped_file *usp_placement_bind(const struct placement *placement, const 
 
 /* Null if no area holds the address. */
 const struct area *usp_placement_find(const struct placement *placement, uint64_t address);
-
-static inline bool area_shares_file(const struct area *a, const struct area *b)
-{
-    return a->name && b->name && a->inode == b->inode && a->device == b->device &&
-           !strcmp(a->name, b->name);
-}

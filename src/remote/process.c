@@ -168,9 +168,7 @@ static struct area *parse_maps(char *text, size_t *count)
 static bool try_file(struct mapped_file *file, const char *path, const struct area *area,
                      const struct identity *seen)
 {
-    struct file_stamp stamp;
-    file->error = usp_image_file_stamp(path, &stamp);
-    if (file->error || usp_mapped_file_set_file(file, path, &stamp))
+    if (usp_mapped_file_set_file(file, path))
         return false;
     bool is_same_inode = file->pinned->stamp.inode == area->inode;
     if (seen ? usp_identity_agrees(&file->module->identity, seen) &&

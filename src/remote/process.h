@@ -1,6 +1,6 @@
 /* A live process as an address space. Errors are negated errno or UNSPOOL_E values. */
 #pragma once
-#include "remote/remote.h"
+#include "remote/space.h"
 
 /* Replaces the space's mappings with those that the process has now, and makes the space read its
  * memory. `pid` may name any thread. Modules are kept by identity, so doing it again costs a

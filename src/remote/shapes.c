@@ -1,4 +1,6 @@
-/* The FDEs and shapes of another address space's code. */
+#include "remote/shapes.h"
+
+#include "remote/lookup.h"
 #include "remote/module_data.h"
 #include "walk/resolve.h"
 

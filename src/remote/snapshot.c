@@ -1,5 +1,7 @@
-/* The walk over a snapshot: registers, a copy of the stack, and perhaps a reader behind it. */
+#include "remote/snapshot.h"
+
 #include "remote/module_data.h"
+#include "remote/shapes.h"
 #include "walk/trace.h"
 
 enum {

@@ -1,11 +1,9 @@
-/* Making, changing and asking another address space. */
 #include "remote/space.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 #include "remote/corefile.h"
-#include "remote/module_data.h"
 
 struct unspool_space *usp_space_new(void)
 {
@@ -33,8 +31,10 @@ void usp_space_free(struct unspool_space *space)
     }
 }
 
-int usp_space_map(struct unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
-                  struct mapped_file *file)
+/* Adds a mapping that is taken for code, and gives up the caller's use of `file`, which is null for
+ * generated code. Returns -ENOMEM if it was not added, and else 0 or why it cannot be used. */
+static int map(struct unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
+               struct mapped_file *file)
 {
     struct mapping mapping = {.start = start,
                               .end = start + size,
@@ -50,83 +50,35 @@ int usp_space_map(struct unspool_space *space, uint64_t start, uint64_t size, ui
             verdict = -ERANGE;
     }
     int error = usp_mappings_replace(&space->mappings, mapping.start, mapping.end, &mapping);
+    usp_mapped_file_release(file);
     return error ? error : verdict;
 }
 
-static size_t read_module(const struct unspool_space *space, uint64_t address, void *buffer,
-                          size_t size)
+int usp_space_map_file(struct unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
+                       const char *path, struct span build_id)
 {
-    const struct mapping *mapping = mappings_find(&space->mappings, address);
-    if (!mapping || !mapping->module)
-        return 0;
-    struct mapped_image image = {.space = space, .mapping = mapping};
-    size = usp_mapped_image_read(&image, address, buffer, MIN(size, mapping->end - address));
-    return usp_mapped_image_close(&image) ? 0 : size;
-}
-
-size_t usp_remote_read(const struct unspool_space *space, uint64_t address, void *buffer,
-                       size_t size)
-{
-    size_t done = 0;
-    for (size = MIN(size, UINT64_MAX - address); done < size;) {
-        uint8_t *rest = (uint8_t *)buffer + done;
-        size_t count = memory_read(&space->reader, address + done, rest, size - done);
-        if (!count)
-            count = read_module(space, address + done, rest, size - done);
-        if (!count)
-            break;
-        done += count;
-    }
-    return done;
-}
-
-bool usp_remote_extent(const struct unspool_space *space, uint64_t address,
-                       struct remote_extent *extent)
-{
-    const struct mapping *mapping = mappings_find(&space->mappings, address);
-    if (!mapping)
-        return false;
-    *extent =
-        (struct remote_extent){.start = mapping->start, .size = mapping->end - mapping->start};
-    const struct identity *identity = mapping->module ? &mapping->module->identity : NULL;
-    if (identity && identity->build_id_address)
-        extent->build_id = (struct span){identity->build_id.bytes, identity->build_id.size,
-                                         identity->build_id_address + mapping->bias};
-    if (identity && identity->got)
-        extent->got = identity->got + mapping->bias;
-    return true;
-}
-
-int usp_remote_locate(const struct unspool_space *space, uint64_t address,
-                      struct unspool_location *location)
-{
-    *location = (struct unspool_location){0};
-    const struct mapping *mapping = mappings_find(&space->mappings, address);
-    if (!mapping)
-        return -ENOENT;
-    location->map_start = mapping->start;
-    location->map_size = mapping->end - mapping->start;
-    location->elf_address = location->file_offset = address - mapping->start + mapping->offset;
-
-    const struct mapped_file *file = mapping->file;
+    if (!path)
+        return map(space, start, size, offset, NULL);
+    struct mapped_file *file = usp_mapped_file_new(path);
     if (!file)
-        return 0;
-    const struct build_id *id = file->module ? &file->module->identity.build_id : &file->build_id;
-    location->module = file->name;
-    location->build_id = id->size ? id->bytes : NULL;
-    location->build_id_size = id->size;
-    if (!mapping->module) {
-        if (mapping->kind == MAPPING_UNUSABLE)
-            location->error = file->module ? -ERANGE : file->error;
-        return 0;
+        return -ENOMEM;
+    usp_mapped_file_set_file(file, path);
+    if (build_id.size) {
+        file->build_id.size = build_id.size;
+        memcpy(file->build_id.bytes, build_id.data, build_id.size);
+        if (file->module &&
+            !build_id_is(&file->module->identity.build_id, build_id.data, build_id.size))
+            usp_mapped_file_refuse(file, -UNSPOOL_EBUILDID);
     }
+    return map(space, start, size, offset, file);
+}
 
-    struct symbol symbol;
-    location->elf_address = address - mapping->bias;
-    location->error = usp_module_data_symbol(space, mapping, location->elf_address, &symbol);
-    if (symbol.name) {
-        location->symbol = symbol.name;
-        location->symbol_offset = location->elf_address - symbol.start;
-    }
-    return 0;
+int usp_space_map_bytes(struct unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
+                        const char *name, struct span image)
+{
+    struct mapped_file *file = usp_mapped_file_new(name);
+    if (!file)
+        return -ENOMEM;
+    usp_mapped_file_set_bytes(file, image.data, image.size);
+    return map(space, start, size, offset, file);
 }

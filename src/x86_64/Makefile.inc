@@ -3,4 +3,7 @@ libengine_la_SOURCES += \
 	src/x86_64/entry.h \
 	src/x86_64/reduce.c
 
+# For the libraries that pass control, and not only read stacks.
+RESUME_SOURCES = src/x86_64/jump.S src/x86_64/resume.c src/x86_64/resume.h
+
 include src/x86_64/guess/Makefile.inc

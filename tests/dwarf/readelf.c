@@ -19,9 +19,8 @@ struct printed {
 
 struct comparison {
     uint64_t bias;
-    struct dwarf_hdr hdr;
-    _Atomic int32_t guide[DWARF_GUIDE_SIZE];
-    struct dwarf_section section;
+    struct dwarf_index index;
+    _Atomic uint32_t guide[DWARF_GUIDE_SIZE];
     struct {
         uint64_t offset;
         struct printed row;
@@ -37,8 +36,8 @@ static void compare_at(struct comparison *c, uint64_t address, uint64_t end)
 {
     struct dwarf_fde found;
     for (int is_guided = 0; is_guided < 2; is_guided++) {
-        c->hdr.guide = is_guided ? c->guide : NULL;
-        require(usp_dwarf_hdr_find(&c->hdr, &c->section, address + c->bias, &found) == END_NONE &&
+        c->index.hdr.guide = is_guided ? c->guide : NULL;
+        require(usp_dwarf_index_find(&c->index, address + c->bias, &found) == END_NONE &&
                     found.start == c->fde.start,
                 "the index at %#lx", address);
     }
@@ -79,8 +78,8 @@ static void begin_fde(struct comparison *c, char **words)
     c->row = c->cies[cie].row;
     char *dots;
     c->row.start = strtoull(words[5] + 3, &dots, 16);
-    require(usp_dwarf_fde_at(&c->section, c->hdr.eh_frame + hex(words[0]), &c->fde), "FDE %s",
-            words[0]);
+    require(usp_dwarf_fde_at(&c->index.section, c->index.hdr.eh_frame + hex(words[0]), &c->fde),
+            "FDE %s", words[0]);
     assert_int_equal(c->fde.start - c->bias, c->row.start);
     assert_int_equal(c->fde.end - c->bias, hex(dots + 2));
     c->in_fde = true;
@@ -138,14 +137,8 @@ static void open_tables(struct comparison *c, const struct link_map *map)
 {
     struct loaded module;
     require(usp_loader_find((uint64_t)map->l_ld, &module), "%s is not loaded", map->l_name);
-    const Elf64_Phdr *phdr = usp_loaded_phdr(&module, PT_GNU_EH_FRAME);
-    require(phdr, "%s has no index", map->l_name);
+    require(usp_loaded_index(&module, &c->index), "%s has no index", map->l_name);
     c->bias = map->l_addr;
-    uint64_t address = c->bias + phdr->p_vaddr;
-    require(usp_dwarf_hdr_parse(span_from(usp_loaded_segment(&module, address, PF_R), address),
-                                &c->hdr),
-            "the index");
-    c->section.bytes = usp_loaded_segment(&module, c->hdr.eh_frame, PF_R);
 }
 
 static void rows_equal_readelfs(void **state)
@@ -177,7 +170,7 @@ static void rows_equal_readelfs(void **state)
     assert_int_equal(status, 0);
     print_message("%s: %zu FDEs, %zu rows\n", map->l_name, c.fde_count, c.row_count);
     assert_true(c.fde_count > 0 && c.row_count > c.fde_count);
-    assert_int_equal(c.fde_count, c.hdr.count);
+    assert_int_equal(c.fde_count, c.index.hdr.count);
 }
 
 int main(void)

@@ -53,27 +53,30 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (!size)
         return 0;
-    struct dwarf_section section = {.bytes = {data + 1, size - 1, ADDRESS},
-                                    .is_debug_frame = data[0] & AS_DEBUG_FRAME};
-    struct dwarf_hdr hdr;
-    bool has_hdr = data[0] & AS_HDR && usp_dwarf_hdr_parse(section.bytes, &hdr);
-    _Atomic int32_t guide[DWARF_GUIDE_SIZE] = {0};
-    hdr.guide = size % 2 ? guide : NULL;
-    uint64_t first = has_hdr ? hdr.eh_frame : ADDRESS;
+    struct dwarf_index scanned = dwarf_index_of((struct span){data + 1, size - 1, ADDRESS});
+    scanned.section.is_debug_frame = data[0] & AS_DEBUG_FRAME;
+    const struct dwarf_section section = scanned.section;
+    struct dwarf_index linked = scanned;
+    bool has_hdr = data[0] & AS_HDR && usp_dwarf_hdr_parse(section.bytes, &linked.hdr);
+    _Atomic uint32_t guide[DWARF_GUIDE_SIZE] = {0};
+    linked.hdr.guide = size % 2 ? guide : NULL;
+    uint64_t first = scanned.hdr.eh_frame = has_hdr ? linked.hdr.eh_frame : ADDRESS;
 
-    size_t count = usp_dwarf_index_build(&section, first, NULL, 0);
+    struct dwarf_index paired = scanned;
+    size_t count = paired.pair_count = usp_dwarf_index_build(&scanned, NULL, 0);
     require(count <= size);
     struct pair *pairs = malloc(count * sizeof *pairs + 1);
-    require(pairs && usp_dwarf_index_build(&section, first, pairs, count) == count);
+    require(pairs && usp_dwarf_index_build(&scanned, pairs, count) == count);
+    paired.pairs = pairs;
 
     struct dwarf_fde fde = {0}, found;
     uint64_t next = first;
     for (int i = 0; i < FDES_MAX; i++) {
         uint64_t address = fde.start + (fde.end - fde.start) / 2;
-        check_found(usp_dwarf_scan(&section, first, address, &found), address, &found);
-        check_found(usp_dwarf_index_find(pairs, count, &section, address, &found), address, &found);
+        check_found(usp_dwarf_index_find(&scanned, address, &found), address, &found);
+        check_found(usp_dwarf_index_find(&paired, address, &found), address, &found);
         if (has_hdr)
-            check_found(usp_dwarf_hdr_find(&hdr, &section, address, &found), address, &found);
+            check_found(usp_dwarf_index_find(&linked, address, &found), address, &found);
 
         uint64_t before = next;
         if (usp_dwarf_fde_next(&section, &next, &fde) != END_NONE)

@@ -3,7 +3,7 @@
 
 #include "elf/layout.h"
 #include "elf/note.h"
-#include "image/symbol_index.h"
+#include "image/symbols.h"
 #include "image/tables.h"
 
 #define BASE 0x7f0000000000

@@ -1,3 +1,7 @@
 TESTS += tests/local/kinds.sh tests/local/files.sh tests/local/loaders.sh
 EXTRA_DIST += tests/local/kinds.sh tests/local/files.sh tests/local/loaders.sh \
 	tests/local/build.sh tests/local/early.c tests/local/host.c tests/local/library.c
+
+check_PROGRAMS += tests/local/modules
+TESTS += tests/local/modules
+tests_local_modules_LDADD = $(ENGINE_TEST_LIBS)

@@ -8,9 +8,11 @@
 #include <sys/wait.h>
 
 #include "common/sys.h"
+#include "remote/lookup.h"
 #include "remote/process.h"
 #include "remote/self.h"
-#include "support/machine.h"
+#include "remote/shapes.h"
+#include "remote/snapshot.h"
 
 enum { CANNOT_RUN = 77 };
 

@@ -1,5 +1,7 @@
 #include "compat/client/dyn_info.h"
 
+#include "dwarf/hdr.h"
+
 /* Before 1.6 and after 1.8 there is no load_offset, so the union comes a word earlier. Our segbase
  * and table_len are then a length and an address, and a length is the smaller, and never 0. */
 static bool is_short_table(const unw_dyn_info_t *info)
@@ -63,69 +65,66 @@ int usp_dyn_info_find(struct client *client, uint64_t ip, struct dyn_info *dynam
     return -UNW_ENOINFO;
 }
 
-/* ---- Tables ---- */
-
-struct table {
-    const struct dyn_info *dynamic;
-    uint64_t code_base, count;
-    size_t field_size; /* an entry has two fields */
-};
-
-static bool table_field(struct client *client, const struct table *table, uint64_t number,
-                        int64_t *value)
+int usp_dyn_info_name(struct client *client, const struct dyn_info *dynamic, uint64_t ip,
+                      char *name, size_t size, unw_word_t *offset)
 {
-    uint8_t bytes[sizeof *value];
-    size_t size = table->field_size;
-    if (!copy_all(client, table->dynamic->table.address + number * size, bytes, size))
-        return false;
-    struct reader reader = {.rest = {bytes, size, 0}};
-    *value = size == sizeof(int32_t) ? reader_int(&reader, sizeof(int32_t))
-                                     : reader_int(&reader, sizeof(int64_t));
-    return true;
+    if (!dynamic->procedure.name)
+        return -UNW_ENOINFO;
+    if (offset)
+        *offset = ip - dynamic->start;
+    for (size_t i = 0; i < size; i++) {
+        if (!usp_client_copy(client, dynamic->procedure.name + i, &name[i], 1)) {
+            name[0] = '\0';
+            return -UNW_ENOINFO;
+        }
+        if (!name[i])
+            return 0;
+    }
+    if (size)
+        name[size - 1] = '\0';
+    return -UNW_ENOMEM;
 }
 
-static int table_fde(struct client *client, const struct table *table, uint64_t entry,
-                     struct dwarf_fde *fde)
+/* ---- Tables ---- */
+
+static size_t read_table(void *client, uint64_t address, void *buffer, size_t size)
 {
-    int64_t offset;
-    if (!table_field(client, table, 2 * entry + 1, &offset))
-        return read_error(client);
-    const struct dyn_info *dynamic = table->dynamic;
-    enum unspool_end end =
-        usp_client_fetch_fde(client, dynamic->table.base + offset, dynamic->gp, fde);
+    return usp_client_copy(client, address, buffer, size);
+}
+
+static int fetch_fde(struct client *client, uint64_t address, uint64_t gp, struct dwarf_fde *fde)
+{
+    enum unspool_end end = usp_client_fetch_fde(client, address, gp, fde);
     return !end ? 0 : end == UNSPOOL_END_BAD_INFO ? -UNW_EINVAL : read_error(client);
 }
 
-static int table_find(struct client *client, const struct table *table, uint64_t ip,
+static int table_find(const struct dwarf_hdr *table, uint64_t gp, uint64_t ip,
                       struct dwarf_fde *fde)
 {
-    uint64_t low = 0, high = table->count;
-    while (low < high) {
-        uint64_t middle = low + (high - low) / 2;
-        int64_t start;
-        if (!table_field(client, table, 2 * middle, &start))
-            return read_error(client);
-        if (start <= (int64_t)(ip - table->code_base))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    int error = low ? table_fde(client, table, low - 1, fde) : -UNW_ENOINFO;
+    struct client *client = table->arg;
+    size_t number;
+    struct pair entry;
+    if (!usp_dwarf_hdr_search(table, ip, &number, &entry))
+        return read_error(client);
+    int error = entry.key <= ip ? fetch_fde(client, entry.value, gp, fde) : -UNW_ENOINFO;
     return error || (fde->start <= ip && ip < fde->end) ? error : -UNW_ENOINFO;
 }
 
 /* After fork and exec, perf points to the table in the parent's copy of a library, with the range
  * of the child's. If the table's functions fill as many pages as that range has, only one distance
  * between the copies is possible, and the code must read the same in both. Returns it, or 0. */
-static uint64_t table_displacement(struct client *client, const struct table *table, uint64_t ip)
+static uint64_t table_displacement(const struct dwarf_hdr *table, const struct dyn_info *range,
+                                   uint64_t ip)
 {
-    const struct dyn_info *range = table->dynamic;
+    struct client *client = table->arg;
+    struct pair lowest, highest;
     struct dwarf_fde last;
-    int64_t first;
     if (ip < range->start || ip >= range->end || (range->start | range->end) % PAGE_BYTES ||
-        !table_field(client, table, 0, &first) || table_fde(client, table, table->count - 1, &last))
+        !usp_dwarf_hdr_entry(table, 0, &lowest) ||
+        !usp_dwarf_hdr_entry(table, table->count - 1, &highest) ||
+        fetch_fde(client, highest.value, range->gp, &last))
         return 0;
-    uint64_t start = page_down(table->code_base + first), distance = range->start - start;
+    uint64_t start = page_down(lowest.key), distance = range->start - start;
     uint64_t word = ip & -(uint64_t)sizeof word, here, there;
     return distance && page_up(last.end) - start == range->end - range->start &&
                    client_word(client, word, &here) &&
@@ -156,33 +155,23 @@ static void follow_pointer(struct client *client, bool is_indirect, unw_word_t *
         *pointer = 0;
 }
 
-int usp_dyn_info_search(struct client *client, const struct dyn_info *dynamic, uint64_t ip,
+static int search_table(const struct dwarf_hdr *table, const struct dyn_info *dynamic, uint64_t ip,
                         unw_proc_info_t *info, bool is_for_step)
 {
-    if (dynamic->format == UNW_INFO_FORMAT_DYNAMIC) {
-        *info = dyn_info_procedure(dynamic);
-        return 0;
-    }
-    bool is_wide = dynamic->format == UNW_INFO_FORMAT_REMOTE_TABLE_64;
-    struct table table = {
-        .dynamic = dynamic,
-        .code_base =
-            dynamic->format == UNW_INFO_FORMAT_IP_OFFSET ? dynamic->start : dynamic->table.base,
-        .count = dynamic->table.words >> is_wide,
-        .field_size = is_wide ? sizeof(int64_t) : sizeof(int32_t),
-    };
-    if (!dyn_info_is_table(dynamic->format) || !table.count)
+    struct client *client = table->arg;
+    if (!table->count)
         return -UNW_ENOINFO;
     /* Where the last function starts differs between almost any two modules. */
     if (client->owner == OWNER_NONE)
         usp_client_choose_owner(client,
-                                dynamic->table.address + (table.count - 1) * 2 * table.field_size);
+                                table->table.address +
+                                    (table->count - 1) * usp_dwarf_hdr_entry_size(table->encoding));
 
     struct dwarf_fde fde;
     uint64_t bias = 0;
-    int error = table_find(client, &table, ip, &fde);
-    if (error == -UNW_ENOINFO && (bias = table_displacement(client, &table, ip)))
-        error = table_find(client, &table, ip - bias, &fde);
+    int error = table_find(table, dynamic->gp, ip, &fde);
+    if (error == -UNW_ENOINFO && (bias = table_displacement(table, dynamic, ip)))
+        error = table_find(table, dynamic->gp, ip - bias, &fde);
     if (is_for_step)
         mark_answer(info, ANSWER_FDE + (int)client->owner,
                     error ? NULL : (void *)fde.fde_record.address);
@@ -195,29 +184,37 @@ int usp_dyn_info_search(struct client *client, const struct dyn_info *dynamic, u
     return 0;
 }
 
-int usp_dyn_info_search_hdr(struct client *client, struct dyn_info *dynamic, uint64_t hdr,
+int usp_dyn_info_search(struct client *client, const struct dyn_info *dynamic, uint64_t ip,
+                        unw_proc_info_t *info, bool is_for_step)
+{
+    if (dynamic->format == UNW_INFO_FORMAT_DYNAMIC) {
+        *info = dyn_info_procedure(dynamic);
+        return 0;
+    }
+    if (!dyn_info_is_table(dynamic->format))
+        return -UNW_ENOINFO;
+    bool is_wide = dynamic->format == UNW_INFO_FORMAT_REMOTE_TABLE_64;
+    const struct dwarf_hdr table = {
+        .code_base =
+            dynamic->format == UNW_INFO_FORMAT_IP_OFFSET ? dynamic->start : dynamic->table.base,
+        .fde_base = dynamic->table.base,
+        .table.address = dynamic->table.address,
+        .count = dynamic->table.words >> is_wide,
+        .encoding = DW_EH_PE_datarel | (is_wide ? DW_EH_PE_sdata8 : DW_EH_PE_sdata4),
+        .read = read_table,
+        .arg = client,
+    };
+    return search_table(&table, dynamic, ip, info, is_for_step);
+}
+
+int usp_dyn_info_search_hdr(struct client *client, const struct dyn_info *range, uint64_t hdr,
                             uint64_t ip, unw_proc_info_t *info, bool is_for_step)
 {
-    uint8_t bytes[4 + 2 * sizeof(uint64_t)];
-    struct reader reader = {
-        .rest = {bytes, usp_client_copy(client, hdr, bytes, sizeof bytes), hdr}};
-    struct dwarf_bases bases = {.data = hdr};
-    uint8_t version = reader_byte(&reader), pointer_encoding = reader_byte(&reader);
-    uint8_t count_encoding = reader_byte(&reader), encoding = reader_byte(&reader);
-    if (reader.failed)
-        return read_error(client);
-    if (version != 1)
-        return -UNW_EBADVERSION;
-    usp_dwarf_pointer(&reader, pointer_encoding, &bases);
-    uint64_t count = usp_dwarf_pointer(&reader, count_encoding, &bases);
-    bool is_wide = encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata8);
-    if (reader.failed || (!is_wide && encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4)))
-        return -UNW_ENOINFO;
-    dynamic->format = is_wide ? UNW_INFO_FORMAT_REMOTE_TABLE_64 : UNW_INFO_FORMAT_REMOTE_TABLE;
-    dynamic->table.base = hdr;
-    dynamic->table.words = count << is_wide;
-    dynamic->table.address = reader.rest.address;
-    return usp_dyn_info_search(client, dynamic, ip, info, is_for_step);
+    struct dwarf_hdr table;
+    enum unspool_end end = usp_dwarf_hdr_open(&table, read_table, client, hdr, UINT64_MAX);
+    if (end)
+        return end == UNSPOOL_END_BAD_INFO ? -UNW_EBADVERSION : read_error(client);
+    return search_table(&table, range, ip, info, is_for_step);
 }
 
 int usp_finder_search(struct finder *finder, uint64_t ip, unw_proc_info_t *info, bool is_for_step)

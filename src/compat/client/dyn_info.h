@@ -46,10 +46,14 @@ struct dyn_info usp_dyn_info_decode(const unw_dyn_info_t *info);
 /* Finds `ip` in the target's list, and makes the list the client's owner. */
 int usp_dyn_info_find(struct client *client, uint64_t ip, struct dyn_info *dynamic);
 
+/* get_proc_name for an entry of UNW_INFO_FORMAT_DYNAMIC. */
+int usp_dyn_info_name(struct client *client, const struct dyn_info *dynamic, uint64_t ip,
+                      char *name, size_t size, unw_word_t *offset);
+
 /* Answers for find_proc_info from a description, or from an .eh_frame_hdr in a table's place. */
 int usp_dyn_info_search(struct client *client, const struct dyn_info *dynamic, uint64_t ip,
                         unw_proc_info_t *info, bool is_for_step);
-int usp_dyn_info_search_hdr(struct client *client, struct dyn_info *dynamic, uint64_t hdr,
+int usp_dyn_info_search_hdr(struct client *client, const struct dyn_info *range, uint64_t hdr,
                             uint64_t ip, unw_proc_info_t *info, bool is_for_step);
 
 /* Our own accessors need not find their FDEs through the client's memory. */

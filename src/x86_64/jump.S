@@ -2,7 +2,7 @@
 #include <cet.h>
 #include <sys/syscall.h>
 
-#include "compat/context.h"
+#include "x86_64/resume.h"
 
 #define GREG(index) (CONTEXT_GREGS + 8 * (index))
 #define RDI GREG(8)
@@ -61,9 +61,9 @@ END _Ux86_64_getcontext
 /* Gives up r10 and r11, as a call does. Once rsp has moved a signal may overwrite the context, so
  * that comes last. */
 FUNCTION _Ux86_64_setcontext
-    .globl usp_compat_jump
-    .hidden usp_compat_jump
-usp_compat_jump:
+    .globl usp_x86_64_jump
+    .hidden usp_x86_64_jump
+usp_x86_64_jump:
     lea CONTEXT_FPU(%rdi), %rax
     cmp %rax, CONTEXT_FPREGS(%rdi)
     jne 1f
@@ -78,13 +78,13 @@ usp_compat_jump:
     notrack jmp *%r11
 END _Ux86_64_setcontext
 
-    .hidden usp_compat_sigreturn
-FUNCTION usp_compat_sigreturn
+    .hidden usp_x86_64_sigreturn
+FUNCTION usp_x86_64_sigreturn
     .cfi_undefined rip
     mov %rdi, %rsp
     mov $SYS_rt_sigreturn, %eax
     syscall
     ud2
-END usp_compat_sigreturn
+END usp_x86_64_sigreturn
 
     .section .note.GNU-stack, "", @progbits

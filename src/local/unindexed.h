@@ -1,11 +1,10 @@
 /* Unwind tables of a loaded module that its .eh_frame_hdr does not lead to: an .eh_frame without
  * an index, and the file's .debug_frame. Safe anywhere; the first call for a module is slow. */
 #pragma once
-#include "dwarf/fde.h"
-#include "local/loader.h"
+#include "local/phdrs.h"
 
-/* `is_indexed` says that .eh_frame has been searched already. The FDE's addresses plus *bias are
+/* `has_hdr` says that .eh_frame has been searched already. The FDE's addresses plus *bias are
  * run-time addresses. Returns END_NONE, UNSPOOL_END_NO_INFO or UNSPOOL_END_BAD_INFO; or
  * UNSPOOL_END_NO_FILE if memory or a descriptor is lacking for now. */
-enum unspool_end usp_local_fde_without_hdr(const struct loaded *module, bool is_indexed,
+enum unspool_end usp_local_fde_without_hdr(const struct loaded *module, bool has_hdr,
                                            uint64_t address, struct dwarf_fde *fde, uint64_t *bias);

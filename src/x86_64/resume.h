@@ -1,0 +1,23 @@
+/* Continuing this thread in an outer frame. jump.S shares the offsets. */
+#pragma once
+
+#define CONTEXT_GREGS 40
+#define CONTEXT_FPREGS 224
+#define CONTEXT_FPU 424 /* the context's own room for floating-point state */
+#define FPU_MXCSR 24
+
+#ifndef __ASSEMBLER__
+#include <ucontext.h>
+
+#include "walk/walk.h"
+
+/* Goes on in the walk's frame with these registers. `first` is the context that the walk started
+ * from, or null. */
+_Noreturn void usp_resume(const struct walk *walk, const ucontext_t *first, const uint64_t *values);
+
+/* Loads the registers, and the control words if `fpregs` points to the context's own room. */
+_Noreturn void usp_x86_64_jump(const ucontext_t *context);
+
+/* Leaves a signal handler, as if the kernel had made this context. */
+_Noreturn void usp_x86_64_sigreturn(const ucontext_t *context);
+#endif
