@@ -5,6 +5,7 @@
 #include "remote/lookup.h"
 #include "remote/process.h"
 #include "remote/snapshot.h"
+#include "x86_64/arch.h"
 
 static int hand_over(unspool_space *made, int error, unspool_space **space)
 {
@@ -18,7 +19,7 @@ static int hand_over(unspool_space *made, int error, unspool_space **space)
 
 int unspool_space_new(unspool_space **space)
 {
-    return space ? hand_over(usp_space_new(), 0, space) : -EINVAL;
+    return space ? hand_over(usp_space_new(&arch_x86_64), 0, space) : -EINVAL;
 }
 
 int unspool_space_copy(const unspool_space *from, unspool_space **space)

@@ -5,6 +5,8 @@ libengine_la_SOURCES += \
 	src/common/epoch.c src/common/epoch.h \
 	src/common/hash.h \
 	src/common/hashtable.c src/common/hashtable.h \
+	src/common/host.h \
+	src/common/host_x86_64.h \
 	src/common/lock.c src/common/lock.h \
 	src/common/pages.c src/common/pages.h \
 	src/common/reader.c src/common/reader.h \

@@ -21,10 +21,7 @@ static size_t probe_and_copy(void *buffer, uint64_t address, size_t size)
     while (readable < size && usp_checked_probe(address + readable))
         readable = page_down(address + readable) + PAGE_BYTES - address;
     size = MIN(size, readable);
-
-    /* Not memcpy, which a sanitizer would check against its own idea of what may be read. */
-    size_t count = size;
-    __asm__ volatile("rep movsb" : "+D"(buffer), "+S"(address), "+c"(count) : : "memory");
+    copy_unseen(buffer, address, size);
     return size;
 }
 

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "common/compiler.h"
+#include "common/host.h"
 
 /* Whether the page that holds `address` can be read now. One cheap system call. */
 bool usp_checked_probe(uint64_t address);
@@ -24,9 +24,7 @@ size_t usp_checked_copy(void *buffer, uint64_t address, size_t size);
 static ALWAYS_INLINE uint64_t peek(uint64_t address)
 {
 #ifdef PEEK_IN_ASSEMBLY
-    uint64_t word;
-    __asm__ volatile("movq (%1), %0" : "=r"(word) : "r"(address) : "memory");
-    return word;
+    return load_unseen(address);
 #else
     typedef uint64_t __attribute__((aligned(1), may_alias)) any_word;
     return *(const any_word *)address;

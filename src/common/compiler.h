@@ -1,6 +1,5 @@
 /* Branch hints and function attributes. */
 #pragma once
-#include <stdint.h>
 
 /* -DUNSPOOL_NO_HINTS lets the benchmark measure what the hints give. */
 #ifdef UNSPOOL_NO_HINTS
@@ -25,20 +24,5 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
-/* condition ? a : b, as a conditional move: the compilers would often make it a branch. */
-static ALWAYS_INLINE uint64_t choose(uint64_t condition, uint64_t a, uint64_t b)
-{
-    __asm__("test %1, %1; cmovnz %2, %0" : "+r"(b) : "r"(condition), "r"(a) : "cc");
-    return b;
-}
-
 /* Initial-exec: any other model may call malloc at a thread's first use. */
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
-
-/* The address of the thread's control block. No two live threads share it. */
-static inline uint64_t thread_pointer(void)
-{
-    uint64_t pointer;
-    __asm__("mov %%fs:0, %0" : "=r"(pointer));
-    return pointer;
-}

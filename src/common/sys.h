@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-enum { PAGE_BYTES = 4096 };
+#include "common/host.h"
 
 static inline uint64_t page_down(uint64_t address)
 {
@@ -17,18 +17,6 @@ static inline uint64_t page_down(uint64_t address)
 static inline uint64_t page_up(uint64_t address)
 {
     return page_down(address + PAGE_BYTES - 1);
-}
-
-static inline long sys_call(long number, long a, long b, long c, long d, long e, long f)
-{
-    register long r10 __asm__("r10") = d;
-    register long r8 __asm__("r8") = e;
-    register long r9 __asm__("r9") = f;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-                     : "rcx", "r11", "memory");
-    return number;
 }
 
 static inline int sys_getpid(void)
@@ -71,7 +59,7 @@ static inline void *sys_map(size_t size)
     return sys_map_with(size, MAP_NORESERVE);
 }
 
-/* The same, for memory that will all be touched: one call is cheaper than a fault a page. */
+/* Zeroed memory that will all be touched, or null: one call is cheaper than a fault a page. */
 static inline void *sys_map_filled(size_t size)
 {
     return sys_map_with(size, MAP_POPULATE);

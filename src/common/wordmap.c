@@ -2,9 +2,11 @@
  * one word, so replacing it needs no protocol. */
 #include "common/wordmap.h"
 
+#include <string.h>
+
 #include "common/sys.h"
 
-/* No address that the map admits gives this key. */
+/* Callers may not use this key. */
 #define KEY_CLAIMED UINT64_MAX
 
 /* A table of up to 2^SPARSE_BITS slots is kept a quarter full at most, since each collision costs a

@@ -1,10 +1,12 @@
-/* The word map: an open-addressed table that any thread or signal handler may read, fill, grow
- * and clear at any time. Nobody waits. A zeroed struct wordmap is an empty map. */
+/* A map from words to words: an open-addressed table that any thread or signal handler may read,
+ * fill, grow and clear at any time. Nobody waits. A zeroed struct wordmap is an empty map. */
 #pragma once
 #include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 #include "common/compiler.h"
-#include "walk/shape.h"
 
 struct wordmap_slot {
     _Atomic uint64_t key; /* 0 if free */
@@ -32,22 +34,6 @@ enum {
     WORDMAP_BITS_MASK = 63,
     WORDMAP_PROBES_MAX = 64,
 };
-
-/* A return address is its own key. Null and addresses near this limit or above are not cached. */
-#define CACHE_ADDRESS_LIMIT (1ULL << SHAPE_KIND_SHIFT)
-#define CACHE_KEY_EXACT (1ULL << 62)
-/* Marks a second record for the same address, whose value is not a shape. */
-#define CACHE_KEY_EXTRA (1ULL << 61)
-
-static inline bool cache_admits(uint64_t address)
-{
-    return !((address - 1) >> (SHAPE_KIND_SHIFT - 1));
-}
-
-static inline uint64_t cache_key(uint64_t address, bool is_exact)
-{
-    return is_exact ? address | CACHE_KEY_EXACT : address;
-}
 
 /* A table, as one load of `table` gave it. */
 struct wordmap_view {

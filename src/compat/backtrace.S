@@ -1,8 +1,8 @@
 /* The calls that trace from their caller: no frame of ours may show. */
 #include "x86_64/entry.h"
 
-CAPTURING unw_backtrace, usp_local_backtrace, %rdx
-CAPTURING unw_backtrace2, usp_compat_backtrace2, %r8
+CAPTURING unw_backtrace, usp_local_backtrace, 3
+CAPTURING unw_backtrace2, usp_compat_backtrace2, 5
 
 /* A program that links the library gets this one in place of the C library's. */
     .weak backtrace

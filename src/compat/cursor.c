@@ -2,13 +2,14 @@
 #include "compat/cursor.h"
 
 #include "compat/local_finder.h"
+#include "local/host.h"
 #include "local/loader.h"
 #include "local/trace.h"
 
 void usp_cursor_start(struct cursor *cursor, unw_addr_space_t space, void *arg,
                       const struct walk_ops *ops, uint64_t pc, uint64_t sp)
 {
-    usp_walk_start(&cursor->walk, ops, pc, sp, true);
+    usp_walk_start(&cursor->walk, HOST, ops, pc, sp, true);
     cursor->kind = CURSOR_CLIENT;
     cursor->space = space;
     cursor->arg = arg;
@@ -142,12 +143,12 @@ static NOINLINE uint64_t pushed_arguments(struct cursor *cursor)
 
 int usp_cursor_resumed_regs(struct cursor *cursor, uint64_t values[UNSPOOL_REG_COUNT])
 {
-    for (unsigned reg = 0; reg < UNSPOOL_RIP; reg++) {
+    for (unsigned reg = 0; reg < UNW_REG_IP; reg++) {
         int error = usp_cursor_reg(cursor, reg, &values[reg]);
         if (error)
             return error;
     }
-    values[UNSPOOL_RIP] = cursor->walk.pc;
-    values[UNSPOOL_RSP] = cursor->walk.sp + pushed_arguments(cursor);
+    values[UNW_REG_IP] = cursor->walk.pc;
+    values[UNW_REG_SP] = cursor->walk.sp + pushed_arguments(cursor);
     return 0;
 }

@@ -51,7 +51,7 @@ static inline struct walk *cursor_enter(struct cursor *cursor, struct client *cl
 static inline bool cursor_is_interrupted(const struct cursor *cursor)
 {
     return cursor->walk.flags & UNSPOOL_FRAME_EXACT &&
-           cursor->walk.homes[UNSPOOL_RIP] != HOME_ORIGIN + UNSPOOL_RIP;
+           cursor->walk.homes[UNW_REG_IP] != HOME_ORIGIN + UNW_REG_IP;
 }
 
 /* unw_step's result for a step that ended so. `error` is the accessors', or 0. */

@@ -1,5 +1,6 @@
 /* Assembler macros for the data that libunwind.so.8 and a sibling must both define. */
 /* clang-format off */
+#include "x86_64/context.h"
 
 /* Programs copy this by a relocation, and the loader warns at every start if ours is larger than
  * the one that they were linked with. So it claims the 64 bytes of libunwind 1.6, and has the 88
@@ -25,7 +26,7 @@
     .globl _UPT_reg_offset
     .type _UPT_reg_offset, @object
 _UPT_reg_offset:
-    .irp word, 10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16
+    .irp word, USER_REGS_WORDS
     .long 8 * \word
     .endr
     .size _UPT_reg_offset, . - _UPT_reg_offset

@@ -85,22 +85,23 @@ union state {
     uint8_t size_in_libunwind[184];
 };
 
-static shape_t shape_of_row(const struct dwarf_row *row, bool is_exact)
+static shape_t shape_of_row(const struct arch *arch, const struct dwarf_row *row, bool is_exact)
 {
     /* An expression may depend on the pc, which varies within the row. */
     return row->cfa.kind == RULE_VAL_EXPRESSION ? shape_make(SHAPE_GENERAL, 0)
-                                                : usp_x86_64_reduce(row, row->start, is_exact);
+                                                : arch->reduce(row, row->start, is_exact);
 }
 
-static int iterate_rows(const struct code_info *info, unw_reg_states_callback callback, void *token)
+static int iterate_rows(const struct arch *arch, const struct code_info *info,
+                        unw_reg_states_callback callback, void *token)
 {
     struct dwarf_row row;
     for (uint64_t address = info->fde.start; address < info->fde.end; address = row.end) {
         if (!usp_dwarf_row(&info->fde, address, &row) || row.end <= address)
             return -UNW_EINVAL;
         union state state = {.size_in_libunwind = {0}};
-        state.shapes[false] = shape_of_row(&row, false);
-        state.shapes[true] = shape_of_row(&row, true);
+        state.shapes[false] = shape_of_row(arch, &row, false);
+        state.shapes[true] = shape_of_row(arch, &row, true);
         state.address = address + info->bias;
         int result = callback(token, &state, sizeof state, state.address,
                               MIN(row.end, info->fde.end) + info->bias);
@@ -117,7 +118,7 @@ int unw_reg_states_iterate(unw_cursor_t *opaque, unw_reg_states_callback callbac
     struct code_info info;
     struct walk *walk = cursor_enter(cursor, &client);
     enum unspool_end end = usp_cursor_describe(cursor, &client, walk_site(walk), &info);
-    int result = !end ? iterate_rows(&info, callback, token) : client.error;
+    int result = !end ? iterate_rows(walk->arch, &info, callback, token) : client.error;
     client_end(&client);
     return end && !result ? -UNW_ENOINFO : result;
 }
@@ -154,17 +155,6 @@ int unw_apply_reg_state(unw_cursor_t *opaque, void *copy)
 }
 EXPORT_BOTH(apply_reg_state);
 
-/* ---- Stubs of the procedure linkage table ---- */
-
-static bool skip_bytes(struct span *code, const char *bytes, size_t size, size_t operand_size)
-{
-    if (code->size < size + operand_size || memcmp(code->data, bytes, size) != 0)
-        return false;
-    *code = span_from(*code, code->address + size + operand_size);
-    return true;
-}
-
-/* [endbr64] [bnd] jmp *slot(%rip), and then the lazy binder's push, or padding. */
 int unw_is_plt_entry(unw_cursor_t *opaque)
 {
     struct cursor *cursor = cursor_of(opaque);
@@ -172,12 +162,6 @@ int unw_is_plt_entry(unw_cursor_t *opaque)
     uint8_t bytes[16];
     struct walk *walk = cursor_enter(cursor, &client);
     struct span code = {bytes, walk->ops->read_code(walk, walk->pc, bytes, sizeof bytes), walk->pc};
-    skip_bytes(&code, "\xf3\x0f\x1e\xfa", 4, 0);
-    skip_bytes(&code, "\x41\xbb", 2, 4); /* mold passes the slot's number in r11 */
-    skip_bytes(&code, "\xf2", 1, 0);
-    if (!skip_bytes(&code, "\xff\x25", 2, 4))
-        return 0;
-    return !code.size || skip_bytes(&code, "\x68", 1, 4) || skip_bytes(&code, "\x66", 1, 0) ||
-           skip_bytes(&code, "\x0f\x1f", 2, 0) || skip_bytes(&code, "\xcc", 1, 0);
+    return walk->arch->plt.starts(code);
 }
 EXPORT_BOTH(is_plt_entry);

@@ -1,10 +1,10 @@
 /* Reading and writing a frame's registers, and going on with them. */
 #include "compat/self.h"
-#include "x86_64/context.h"
+#include "local/host.h"
 
 static bool is_callee_saved(unw_regnum_t reg)
 {
-    return reg == UNSPOOL_RBX || reg == UNSPOOL_RBP || (reg >= UNSPOOL_R12 && reg <= UNSPOOL_R15);
+    return (unsigned)reg < HOST->register_count && memchr(HOST->saved, reg, sizeof HOST->saved);
 }
 
 int unw_get_reg(unw_cursor_t *opaque, unw_regnum_t reg, unw_word_t *value)
@@ -44,7 +44,7 @@ int unw_set_reg(unw_cursor_t *opaque, unw_regnum_t reg, unw_word_t value)
     if ((unsigned)reg >= UNSPOOL_REG_COUNT)
         return reg == UNW_X86_64_CFA ? -UNW_EREADONLYREG : -UNW_EBADREG;
     /* A call preserves no scratch register, so its home is some inner frame's. */
-    bool is_first = walk->homes[UNSPOOL_RIP] == HOME_ORIGIN + UNSPOOL_RIP;
+    bool is_first = walk->homes[UNW_REG_IP] == HOME_ORIGIN + UNW_REG_IP;
     if (!is_first && !(walk->flags & UNSPOOL_FRAME_EXACT) && !is_callee_saved(reg) &&
         reg != UNW_REG_IP)
         walk->homes[reg] = HOME_VALUE;

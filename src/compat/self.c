@@ -3,9 +3,9 @@
 #include "compat/client/accessors.h"
 #include "compat/local_finder.h"
 #include "compat/registered.h"
+#include "local/host.h"
 #include "local/symbols.h"
 #include "local/trace.h"
-#include "x86_64/context.h"
 #include "x86_64/resume.h"
 
 /* ---- The accessors. Their argument is a ucontext_t. ---- */

@@ -5,6 +5,7 @@
 #include <unspool/libunwind-ptrace.h>
 
 #include "compat/client/accessors.h"
+#include "local/host.h"
 #include "remote/lookup.h"
 #include "remote/process.h"
 #include "remote/shapes.h"
@@ -127,7 +128,7 @@ bool usp_target_init(struct target *target, int pid)
     memset(target, 0, offsetof(struct target, stack_bytes));
     target->finder = (struct finder){describe, witness, global_offset_table, pointer};
     target->pid = pid;
-    target->modules = usp_space_new();
+    target->modules = usp_space_new(HOST);
     return target->modules;
 }
 

@@ -5,6 +5,8 @@
 
 #include <stdatomic.h>
 
+#include "common/host.h"
+
 size_t usp_dwarf_hdr_entry_size(uint8_t encoding)
 {
     if (encoding & DW_EH_PE_indirect || (encoding & DW_EH_PE_BASE) == DW_EH_PE_aligned)

@@ -26,7 +26,7 @@ enum {
     DW_EH_PE_omit = 0xff
 };
 
-/* What relative pointers count from. The x86_64 toolchains leave `text` and `data` 0. */
+/* What relative pointers count from. Toolchains for 64-bit Linux leave `text` and `data` 0. */
 struct dwarf_bases {
     uint64_t text, data, function;
 };

@@ -2,11 +2,12 @@
 #pragma once
 #include "dwarf/fde.h"
 
-/* Rules for higher columns (vector registers, flags) are parsed and dropped. */
+/* The most that any machine needs. Rules for higher columns (vector registers, flags) are parsed
+ * and dropped. */
 enum { DWARF_COLUMNS = 17 };
 
 enum dwarf_rule_kind {
-    RULE_UNSET, /* never mentioned, which on x86_64 means unchanged */
+    RULE_UNSET, /* never mentioned, which means unchanged */
     RULE_SAME,
     RULE_UNDEFINED,
     RULE_OFFSET,         /* saved at CFA + offset */

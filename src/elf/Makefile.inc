@@ -3,6 +3,6 @@ libengine_la_SOURCES += \
 	src/elf/file.c src/elf/file.h \
 	src/elf/layout.c src/elf/layout.h \
 	src/elf/note.c src/elf/note.h \
-	src/elf/plt.c src/elf/plt.h \
+	src/elf/plt.h \
 	src/elf/section.c src/elf/section.h \
 	src/elf/symbol.c src/elf/symbol.h

@@ -54,12 +54,11 @@ static int read_header(struct elf_file *file, uint64_t position)
     if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB ||
         !usp_elf_read(file, position, &header, sizeof header))
         return -UNSPOOL_ENOTELF;
-    if (header.e_machine != EM_X86_64)
-        return -UNSPOOL_EFOREIGN;
     if (header.e_phnum && header.e_phentsize != sizeof(Elf64_Phdr))
         return -UNSPOOL_ENOTELF;
 
     file->type = header.e_type;
+    file->machine = header.e_machine;
     file->phdr_position = position + header.e_phoff;
     file->phdr_count = header.e_phnum;
     if (!file->is_loaded && header.e_shoff && header.e_shentsize == sizeof(Elf64_Shdr)) {

@@ -15,7 +15,8 @@ struct elf_file {
     uint64_t bias; /* of a loaded image: run-time address minus ELF address */
     uint64_t phdr_position, shdr_position;
     uint32_t phdr_count, shdr_count, shdr_names;
-    uint16_t type; /* ET_EXEC, ET_DYN, ET_CORE... */
+    uint16_t type;    /* ET_EXEC, ET_DYN, ET_CORE... */
+    uint16_t machine; /* any is accepted here; an address space checks it */
     bool is_loaded;
 };
 
@@ -30,7 +31,7 @@ static inline struct elf_extent extent_skip(struct elf_extent extent, uint64_t s
     return (struct elf_extent){extent.position + size, extent.size - size, extent.address + size};
 }
 
-/* These return 0, -UNSPOOL_ENOTELF or -UNSPOOL_EFOREIGN. */
+/* These return 0, -UNSPOOL_ENOTELF, or -UNSPOOL_EFOREIGN unless it is 64-bit and little-endian. */
 int usp_elf_open(struct elf_file *file, unspool_read_fn *read, void *arg, uint64_t size);
 int usp_elf_open_bytes(struct elf_file *file, const void *bytes, size_t size);
 /* `header_address` is where the process has the file's first byte. */

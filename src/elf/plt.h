@@ -10,6 +10,12 @@ struct plt_stub {
     bool is_lazy; /* the half in .plt that calls the binder, of a stub in .plt.sec */
 };
 
-/* Takes the next stub off `code`, skipping anything else. Other code can pass for one: a stub is
- * real if a relocation fills its slot. */
-bool usp_elf_plt_next(struct span *code, struct plt_stub *stub);
+/* How one machine's stubs and their relocations are recognised. */
+struct plt_format {
+    /* Takes the next stub off `code`, skipping anything else. Other code can pass for one: a stub
+     * is real if a relocation fills its slot. */
+    bool (*next)(struct span *code, struct plt_stub *stub);
+    /* Whether `code` starts with a stub, going by its bytes alone. */
+    bool (*starts)(struct span code);
+    uint32_t jump_slot, glob_dat, irelative; /* types of relocation */
+};

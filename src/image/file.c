@@ -5,7 +5,7 @@
 
 #include "common/sys.h"
 
-/* On x86_64 the C libraries' struct stat is the kernel's. A null path means `fd` itself. */
+/* On 64-bit Linux the C libraries' struct stat is the kernel's. A null path means `fd` itself. */
 static NOINLINE int take_stamp(int fd, const char *path, struct file_stamp *stamp)
 {
     struct stat status = {0};

@@ -57,7 +57,8 @@ static int identify(struct identity *identity, const struct elf_file *file, stru
     identity->build_id_address = find_build_id(identity, head);
     identity->got = find_got(file);
     identity->entry = ehdr.e_entry;
-    identity->headers = ehdr.e_entry;
+    identity->machine = file->machine;
+    identity->headers = hash_word(file->machine, ehdr.e_entry);
     Elf64_Phdr phdr;
     for (uint32_t i = 0; usp_elf_phdr(file, i, &phdr); i++)
         identity->headers = hash_bytes(identity->headers, &phdr, sizeof phdr);

@@ -6,8 +6,9 @@
 struct identity {
     struct elf_layout layout;
     struct build_id build_id;
+    uint16_t machine;
     uint64_t entry, got, build_id_address; /* ELF addresses, or 0 */
-    uint64_t headers; /* a hash of the program headers: the same in the file and in memory */
+    uint64_t headers; /* a hash of the program headers: alike in the file and in memory */
 };
 
 /* Returns 0 or -UNSPOOL_ENOTELF. */

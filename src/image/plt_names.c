@@ -15,6 +15,7 @@ struct stubs {
     struct symbol_index *index;
     const struct elf_file *image;
     const struct elf_dynamic *dynamic;
+    const struct plt_format *plt;
     struct pages found;   /* sorted pairs: the target; the address times 256 plus the size */
     struct pages named;   /* entries */
     struct pages symbols; /* a copy of .dynsym, where that is cheaper than a read for each stub */
@@ -31,7 +32,7 @@ static int find_in(struct stubs *stubs, struct elf_extent extent)
     struct pair *next = usp_pages_extend(&stubs->found, (copy.size / 8 + 1) * sizeof *next);
     if (next) {
         struct plt_stub stub;
-        for (struct span code = pages_span(&copy, extent.address); usp_elf_plt_next(&code, &stub);)
+        for (struct span code = pages_span(&copy, extent.address); stubs->plt->next(&code, &stub);)
             *next++ = (struct pair){stub.target | (stub.is_lazy ? LAZY_TARGET : 0),
                                     stub.address << 8 | stub.size};
         usp_pages_shrink(&stubs->found, (uint8_t *)next - (uint8_t *)stubs->found.data);
@@ -82,7 +83,7 @@ static int find_in_segments(struct stubs *stubs)
 static size_t target_name(const struct stubs *stubs, const Elf64_Rela *relocation)
 {
     uint32_t type = ELF64_R_TYPE(relocation->r_info);
-    if (type == R_X86_64_IRELATIVE) {
+    if (type == stubs->plt->irelative) {
         /* The function's symbol marks its resolver. */
         struct symbol symbol;
         if (!usp_symbols_find(stubs->index, relocation->r_addend, &symbol) ||
@@ -90,7 +91,7 @@ static size_t target_name(const struct stubs *stubs, const Elf64_Rela *relocatio
             return 0;
         return symbol.name - (const char *)stubs->index->strings.data;
     }
-    if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT)
+    if (type != stubs->plt->jump_slot && type != stubs->plt->glob_dat)
         return 0;
 
     Elf64_Sym symbol;
@@ -161,10 +162,10 @@ static int apply_all(struct stubs *stubs)
 }
 
 int usp_plt_names_add(struct symbol_index *index, const struct elf_file *image,
-                      const struct elf_dynamic *dynamic)
+                      const struct elf_dynamic *dynamic, const struct plt_format *plt)
 {
     enum { BYTES_PER_READ = 1024 }; /* copying this many takes about as long as a system call */
-    struct stubs stubs = {index, image, dynamic, .strings_used = index->strings.size};
+    struct stubs stubs = {index, image, dynamic, plt, .strings_used = index->strings.size};
     int error = image->shdr_count ? find_in_sections(&stubs) : find_in_segments(&stubs);
     size_t count = stubs.found.size / sizeof(struct pair);
     if (!error && count * BYTES_PER_READ > dynamic->symbols.table.size)

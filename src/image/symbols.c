@@ -166,7 +166,7 @@ static void index_symbols(const struct builder *builder, const struct elf_file *
 }
 
 int usp_symbols_load(struct symbol_index *index, const struct elf_file *image,
-                     const struct origin *origin)
+                     const struct origin *origin, const struct plt_format *plt)
 {
     *index = (struct symbol_index){0};
     struct builder builder = {.index = index};
@@ -189,7 +189,7 @@ int usp_symbols_load(struct symbol_index *index, const struct elf_file *image,
 
     if (!error) {
         index_symbols(&builder, image);
-        error = usp_plt_names_add(index, image, &dynamic);
+        error = usp_plt_names_add(index, image, &dynamic, plt);
     }
     if (error)
         usp_symbols_free(index);

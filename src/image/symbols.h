@@ -1,5 +1,6 @@
 /* Collecting the names of an ELF image's code. Safe anywhere. */
 #pragma once
+#include "elf/plt.h"
 #include "image/debugfile.h"
 #include "image/symbol_index.h"
 
@@ -7,4 +8,4 @@
  * image without symbols gives an empty index. Returns 0, or an error for which usp_error_may_pass
  * holds, with nothing to free. */
 int usp_symbols_load(struct symbol_index *index, const struct elf_file *image,
-                     const struct origin *origin);
+                     const struct origin *origin, const struct plt_format *plt);

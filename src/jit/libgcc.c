@@ -14,7 +14,8 @@
 
 #define LIBGCC_VERSION "GCC_3.0"
 
-/* Calls with fewer arguments or no result are compatible with this in the x86_64 ABI. */
+/* Calls with fewer arguments or no result are compatible with this type, as all are passed in
+ * registers. */
 typedef void *libgcc_fn(const void *eh_frame, void *object, void *text, void *data);
 
 static void *find_next(const char *name)

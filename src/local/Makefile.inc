@@ -1,6 +1,7 @@
 libengine_la_SOURCES += \
 	src/local/backing.c src/local/backing.h \
 	src/local/fde.c src/local/fde.h \
+	src/local/host.h \
 	src/local/linkmap.c src/local/linkmap.h \
 	src/local/loader.c src/local/loader.h \
 	src/local/memo_pool.c src/local/memo_pool.h \

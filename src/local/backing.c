@@ -5,6 +5,7 @@
 
 #include "common/checked.h"
 #include "elf/note.h"
+#include "local/host.h"
 #include "local/selfmaps.h"
 
 static size_t read_loaded(void *arg, uint64_t address, void *buffer, size_t size)
@@ -59,13 +60,13 @@ static NOINLINE bool has_build_id(const struct elf_file *file, struct span wante
 
 enum { BLOCK = 1 << 16 };
 
-/* Debuggers and uprobes write int3 into loaded code. */
+/* Debuggers and uprobes write breakpoints into loaded code. */
 static bool is_same_block(const uint8_t *loaded, const uint8_t *stored, size_t size, bool is_code)
 {
     if (!memcmp(loaded, stored, size))
         return true;
     for (size_t i = 0; i < size; i++)
-        if (loaded[i] != stored[i] && !(is_code && loaded[i] == 0xcc))
+        if (loaded[i] != stored[i] && !(is_code && loaded[i] == HOST->breakpoint))
             return false;
     return true;
 }

@@ -7,6 +7,7 @@
 #include "common/sys.h"
 #include "jit/fdes.h"
 #include "local/fde.h"
+#include "local/host.h"
 #include "local/module_slots.h"
 #include "walk/resolve.h"
 
@@ -123,7 +124,7 @@ MISS_PATH NOINLINE shape_t usp_shapes_learn(uint64_t pc, bool is_exact)
 {
     /* A guess asks its walk for nothing but code. */
     static const struct walk_ops code_only = {.read_code = usp_code_read};
-    static struct walk reader = {.ops = &code_only};
+    static struct walk reader = {.arch = HOST, .ops = &code_only};
     /* An exact pc is a sample's first miss. Its caches are cold, and it would wait for each line.
      */
     if (is_exact)

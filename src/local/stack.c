@@ -1,6 +1,7 @@
 #include "local/stack.h"
 
 #include "common/hash.h"
+#include "local/host.h"
 #include "local/phdrs.h"
 #include "local/shapes.h"
 
@@ -11,7 +12,6 @@ enum {
     CROSSING_SETS = 1 << 12,
     CROSSING_WAYS = 8,
     CONTROL_BLOCK_MAX = 2040,
-    RED_ZONE = 128,
 };
 
 THREAD_LOCAL struct own_stack usp_own_stack;
@@ -94,7 +94,7 @@ static shape_t known_shape(uint64_t pc)
 static bool belongs_to_frame(uint64_t pc, uint64_t address)
 {
     enum shape_kind kind = shape_kind(known_shape(pc));
-    if (kind == SHAPE_SIGNAL || kind == SHAPE_REALIGNED || kind == SHAPE_INDIRECT)
+    if (kind == SHAPE_SIGNAL || kind == SHAPE_SPECIAL_1 || kind == SHAPE_SPECIAL_2)
         return true;
     shape_t caller = known_shape(peek(address));
     return shape_kind(caller) != SHAPE_END || shape_is_root(caller);
@@ -136,7 +136,7 @@ static bool move_window(struct walk *walk, uint64_t address)
 {
     struct stack_window *window = &walk->window;
     const struct own_stack *own = &usp_own_stack;
-    bool is_in_frame = address + RED_ZONE - walk->sp < CROSSING_BYTES_MAX;
+    bool is_in_frame = address + HOST->red_zone - walk->sp < CROSSING_BYTES_MAX;
     if (stack_is_own(address) || (is_in_frame && usp_stack_adopt(MIN(address, walk->sp)))) {
         *window = (struct stack_window){own->low, own->top, 0};
         return window_holds(window, address);

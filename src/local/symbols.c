@@ -6,6 +6,7 @@
 #include "elf/dynamic.h"
 #include "image/symbols.h"
 #include "local/backing.h"
+#include "local/host.h"
 #include "local/loader.h"
 #include "local/module_slots.h"
 #include "local/selfmaps.h"
@@ -43,7 +44,7 @@ static int load_symbols(const struct loaded *module, struct slot_data *data)
     data->stamp = stamp_of(module);
     int error = usp_backing_open(&backing, module);
     if (!error)
-        error = usp_symbols_load(&data->symbols, &backing.file.elf, &backing.origin);
+        error = usp_symbols_load(&data->symbols, &backing.file.elf, &backing.origin, &HOST->plt);
     return usp_backing_close(&backing) ? error : -EAGAIN;
 }
 

@@ -3,12 +3,12 @@
 #include <errno.h>
 
 #include "local/fde.h"
+#include "local/host.h"
 #include "local/memo_pool.h"
 #include "local/shapes.h"
 #include "local/stack.h"
 #include "walk/move.h"
 #include "walk/trace.h"
-#include "x86_64/context.h"
 
 enum { QUICK_SKIP_MAX = 15 };
 
@@ -60,8 +60,8 @@ static const struct walk_ops local_ops = {.read = usp_stack_read,
 
 void usp_local_start(struct walk *walk, const ucontext_t *context, bool is_exact)
 {
-    usp_walk_start(walk, &local_ops, context_reg(context, UNSPOOL_RIP),
-                   context_reg(context, UNSPOOL_RSP), is_exact);
+    usp_walk_start(walk, HOST, &local_ops, context_reg(context, HOST->pc),
+                   context_reg(context, HOST->sp), is_exact);
     walk->arg = (void *)context;
     walk->is_unfetched =
         is_exact && context_is_unfetched((const uint64_t *)context + CONTEXT_FAULT / 8, walk->pc);
@@ -70,11 +70,11 @@ void usp_local_start(struct walk *walk, const ucontext_t *context, bool is_exact
 
 static void start_at_caller(struct walk *walk, const struct caller *caller)
 {
-    usp_walk_start(walk, &local_ops, caller->return_address, (uintptr_t)(caller + 1), false);
+    usp_walk_start(walk, HOST, &local_ops, caller->return_address, (uintptr_t)(caller + 1), false);
     walk->window = stack_window_around((uintptr_t)&caller->return_address);
     for (unsigned field = 0; field < SAVE_COUNT; field++) {
-        walk->homes[shape_saved_regs[field]] = HOME_VALUE;
-        walk->values[shape_saved_regs[field]] = caller->saved[field];
+        walk->homes[HOST->saved[field]] = HOME_VALUE;
+        walk->values[HOST->saved[field]] = caller->saved[field];
     }
 }
 
@@ -85,7 +85,8 @@ enum unspool_end usp_local_step(struct walk *walk)
     if (likely(!(walk->flags & UNSPOOL_FRAME_EXACT) && cache_admits(walk->pc) &&
                wordmap_probe(wordmap_view(&usp_local_cache), walk->pc, &shape) &&
                shape >> SHAPE_KIND_SHIFT <= SHAPE_FP &&
-               generation == wordmap_generation(&usp_local_cache) && move_plainly(walk, shape)))
+               generation == wordmap_generation(&usp_local_cache) &&
+               move_plainly(walk, shape, HOST)))
         return END_NONE;
     return usp_walk_step(walk);
 }
@@ -93,12 +94,12 @@ enum unspool_end usp_local_step(struct walk *walk)
 /* A sampler's usual case: a plain frame was interrupted, on the thread's own stack. */
 static MISS_PATH bool leap_from(uint64_t context, uint16_t *confirmed, struct leap *leap)
 {
-    uint64_t sp = context_reg((const ucontext_t *)context, UNSPOOL_RSP);
+    uint64_t sp = context_reg((const ucontext_t *)context, HOST->sp);
     if (!stack_is_own(sp) || (stack_is_own(context) && sp <= context))
         return false;
-    leap->interrupted = context_reg((const ucontext_t *)context, UNSPOOL_RIP);
+    leap->interrupted = context_reg((const ucontext_t *)context, HOST->pc);
     shape_t shape = usp_shapes_get(confirmed, leap->interrupted, true);
-    struct stride frame = {.sp = sp, .fp_at = context + context_offset(UNSPOOL_RBP)};
+    struct stride frame = {.sp = sp, .fp_at = context + context_offset(HOST->fp)};
     uint64_t slot = stride_slot(&frame, shape), depth = shape_depth(shape, SAVE_FP);
     leap->last_slot = usp_own_stack.top - 8;
     if (!shape_is_plain(shape) || slot > leap->last_slot || !stack_is_own(slot - 8 * depth))
@@ -208,8 +209,8 @@ static ALWAYS_INLINE int trace(const struct request request, enum unspool_end *e
                             .fresh = memo ? memo->entries : NULL};
     enum unspool_end end = END_NONE;
     if (likely(start_stride(&stride, &request)))
-        end = memo ? stride_run(&stride, STRIDE_MEMO | STRIDE_LEAPING)
-                   : stride_run(&stride, STRIDE_LOCAL | STRIDE_LEAPING);
+        end = memo ? stride_run(&stride, STRIDE_MEMO | STRIDE_LEAPING, HOST)
+                   : stride_run(&stride, STRIDE_LOCAL | STRIDE_LEAPING, HOST);
 
     if (unlikely(!end)) {
         struct request asked = request;

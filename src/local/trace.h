@@ -4,10 +4,10 @@
 
 #include "walk/walk.h"
 
-/* What the CAPTURING macro of x86_64/entry.h leaves on the stack. The caller's rsp is the address
- * just past it. */
+/* What the CAPTURING macro of the machine's entry.h leaves on the stack. The caller's sp is the
+ * address just past it. */
 struct caller {
-    uint64_t saved[SAVE_COUNT]; /* in the order of shape_saved_regs */
+    uint64_t saved[SAVE_COUNT]; /* in the order of struct arch's `saved` */
     uint64_t return_address;
 };
 
@@ -16,7 +16,7 @@ int usp_local_backtrace(void **ips, int max, const struct caller *caller);
 int usp_local_trace(const ucontext_t *context, int skip, void **ips, uint8_t *flags, int max,
                     enum unspool_end *end, const struct caller *caller);
 
-/* The same from a context whose rip may be a return address, as getcontext leaves it. */
+/* A backtrace from a context whose pc may be a return address, as getcontext leaves it. */
 int usp_local_trace_context(const ucontext_t *context, bool is_exact, void **ips, int max);
 
 /* Starts a walk at `context`, which must outlast it and becomes its `arg`. */

@@ -126,7 +126,7 @@ static int map_core(struct unspool_space *space, struct core *core)
     if (!areas)
         return -ENOMEM;
     struct placement placement = {
-        areas, list_areas(core, areas), {usp_corefile_read, core}, bind_area};
+        areas, list_areas(core, areas), {usp_corefile_read, core}, space->arch->machine, bind_area};
     apply_added(&placement, areas, core->added);
     int error = core->added ? check_file(&placement, core->added->address) : 0;
     if (!error)
@@ -138,7 +138,7 @@ static int map_core(struct unspool_space *space, struct core *core)
 int usp_core_load(struct unspool_space *space, const char *path)
 {
     struct core *core = NULL;
-    int error = usp_corefile_open(path, &core);
+    int error = usp_corefile_open(path, space->arch, &core);
     if (!error)
         error = map_core(space, core);
     if (error)

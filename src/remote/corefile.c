@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/user.h>
 
 #include "common/sort.h"
 #include "elf/note.h"
@@ -26,22 +25,19 @@ static void *with_room(void *array, size_t count, size_t size)
     return count & (count - 1) ? array : realloc(array, MAX(2 * count, 1) * size);
 }
 
-static int add_thread(struct core_info *info, struct span status)
+static int add_thread(struct core *core, struct span status)
 {
-    struct user_regs_struct user;
-    if (status.size < STATUS_REGS + sizeof user)
+    struct core_info *info = &core->info;
+    struct core_thread thread = {.tid = (int)(field(status, STATUS_TID, 4) & INT32_MAX),
+                                 .signal = (int)field(status, STATUS_SIGNAL, 2)};
+    if (!core->arch->regs_from_prstatus(span_from(status, status.address + STATUS_REGS),
+                                        thread.regs))
         return 0;
     struct core_thread *threads = with_room(info->threads, info->thread_count, sizeof *threads);
     if (!threads)
         return -ENOMEM;
     info->threads = threads;
-    memcpy(&user, status.data + STATUS_REGS, sizeof user);
-    threads[info->thread_count++] =
-        (struct core_thread){.tid = (int)(field(status, STATUS_TID, 4) & INT32_MAX),
-                             .signal = (int)field(status, STATUS_SIGNAL, 2),
-                             .regs = {user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi,
-                                      user.rbp, user.rsp, user.r8, user.r9, user.r10, user.r11,
-                                      user.r12, user.r13, user.r14, user.r15, user.rip}};
+    threads[info->thread_count++] = thread;
     return 0;
 }
 
@@ -94,7 +90,7 @@ static int add_note(struct core *core, const struct elf_note *note)
     if (note->name.size != sizeof "CORE" || memcmp(note->name.data, "CORE", sizeof "CORE") != 0)
         return 0;
     if (note->type == NT_PRSTATUS)
-        return add_thread(&core->info, note->desc);
+        return add_thread(core, note->desc);
     if (note->type == NT_FILE)
         return add_files(core, note->desc);
     if (note->type == NT_PRPSINFO)
@@ -134,6 +130,8 @@ static int add_segment(struct core *core, const Elf64_Phdr *phdr, struct elf_ext
 static int parse(struct core *core)
 {
     const struct elf_file *file = &core->file.elf;
+    if (file->machine != core->arch->machine)
+        return -UNSPOOL_EFOREIGN;
     if (file->type != ET_CORE)
         return -UNSPOOL_ENOTCORE;
     /* Headers that name the same notes over and over must not multiply the work. */
@@ -166,7 +164,7 @@ static int parse(struct core *core)
     return 0;
 }
 
-int usp_corefile_open(const char *path, struct core **opened)
+int usp_corefile_open(const char *path, const struct arch *arch, struct core **opened)
 {
     struct core *core = calloc(1, sizeof *core);
     if (!core)
@@ -177,6 +175,7 @@ int usp_corefile_open(const char *path, struct core **opened)
         return error;
     }
     core->users = 1;
+    core->arch = arch;
     error = parse(core);
     if (error)
         usp_corefile_release(core);

@@ -4,11 +4,12 @@
 
 #include "image/file.h"
 #include "remote/area.h"
+#include "walk/arch.h"
 
 struct core_thread {
     int tid;
     int signal; /* the one that it was handling, or 0 */
-    uint64_t regs[UNSPOOL_REG_COUNT];
+    uint64_t regs[REGISTERS_MAX];
 };
 
 struct core_info {
@@ -27,6 +28,7 @@ struct core_segment {
 
 struct core {
     atomic_uint users;
+    const struct arch *arch;
     struct image_file file; /* stays open */
     struct core_info info;
     struct core_segment *segments; /* in order */
@@ -43,7 +45,7 @@ struct core {
     } * added;
 };
 
-int usp_corefile_open(const char *path, struct core **opened);
+int usp_corefile_open(const char *path, const struct arch *arch, struct core **opened);
 
 /* Accepts null. */
 void usp_corefile_release(struct core *core);

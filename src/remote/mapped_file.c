@@ -5,12 +5,12 @@
 
 #include "common/hash.h"
 
-struct mapped_file *usp_mapped_file_new(const char *name)
+struct mapped_file *usp_mapped_file_new(const char *name, uint16_t machine)
 {
     size_t size = strlen(name) + 1;
     struct mapped_file *file = malloc(sizeof *file + size);
     if (file) {
-        *file = (struct mapped_file){.error = -UNSPOOL_ENOTELF, .users = 1};
+        *file = (struct mapped_file){.machine = machine, .error = -UNSPOOL_ENOTELF, .users = 1};
         memcpy(file->name, name, size);
     }
     return file;
@@ -40,7 +40,10 @@ void usp_mapped_file_release(struct mapped_file *file)
 static int set_module(struct mapped_file *file, struct module *module)
 {
     file->module = module;
-    return file->error = module ? 0 : -ENOMEM;
+    file->error = module ? 0 : -ENOMEM;
+    if (module && module->identity.machine != file->machine)
+        usp_mapped_file_refuse(file, -UNSPOOL_EFOREIGN);
+    return file->error;
 }
 
 int usp_mapped_file_set_file(struct mapped_file *file, const char *path)
@@ -48,8 +51,7 @@ int usp_mapped_file_set_file(struct mapped_file *file, const char *path)
     file->error = usp_pinned_file_acquire(path, &file->pinned);
     if (file->error)
         return file->error;
-    set_module(file, file->pinned->module);
-    if (strcmp(path, file->name) != 0) {
+    if (!set_module(file, file->pinned->module) && strcmp(path, file->name) != 0) {
         file->path = strdup(path);
         if (!file->path)
             usp_mapped_file_refuse(file, -ENOMEM);

@@ -8,6 +8,7 @@ struct mapped_file {
     struct pinned_file *pinned; /* null if the module is read from its bytes, or from the target */
     char *path;                 /* by which we open the file; null if that is `name` */
     int pid;                    /* under whose root debug files are sought first, or 0 */
+    uint16_t machine;           /* of the space; a module of any other is refused */
     int error;
     atomic_uint users;
     struct build_id build_id; /* what the target says it is; only used without a module */
@@ -15,7 +16,7 @@ struct mapped_file {
 };
 
 /* With no module yet, and one user; null if there is no memory. */
-struct mapped_file *usp_mapped_file_new(const char *name);
+struct mapped_file *usp_mapped_file_new(const char *name, uint16_t machine);
 
 /* Both accept null. */
 void usp_mapped_file_release(struct mapped_file *file);

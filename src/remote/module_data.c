@@ -79,8 +79,9 @@ static int fill(struct module_data *data, enum data_kind kind, struct mapped_ima
     const struct elf_file *elf = open_image(image);
     if (!elf)
         return image->error;
-    int error = kind == DATA_TABLES ? usp_tables_load(&data->tables, elf, &origin)
-                                    : usp_symbols_load(&data->symbols, elf, &origin);
+    int error = kind == DATA_TABLES
+                    ? usp_tables_load(&data->tables, elf, &origin)
+                    : usp_symbols_load(&data->symbols, elf, &origin, &image->space->arch->plt);
     int closing = usp_mapped_image_close(image);
     if (!error && closing) {
         usp_tables_free(&data->tables);

@@ -53,7 +53,7 @@ static void bind_vdso(const struct placement *placement, const struct area *area
 
 struct mapped_file *usp_placement_bind(const struct placement *placement, const struct area *area)
 {
-    struct mapped_file *file = usp_mapped_file_new(area->name);
+    struct mapped_file *file = usp_mapped_file_new(area->name, placement->machine);
     if (!file)
         return NULL;
     if (!strcmp(area->name, "[vdso]")) {
@@ -151,7 +151,7 @@ static int map_run(const struct placement *placement, size_t from, size_t to,
         /* The last area, because the header is sought backwards. */
         file = may_be_module(placement, from, to)
                    ? usp_placement_bind(placement, &placement->areas[to - 1])
-                   : usp_mapped_file_new(first->name);
+                   : usp_mapped_file_new(first->name, placement->machine);
         if (!file)
             return -ENOMEM;
     }

@@ -7,6 +7,7 @@ struct placement {
     const struct area *areas; /* in order, and apart */
     size_t count;
     struct memory memory;
+    uint16_t machine;
     /* Gives the mapped file a module, or leaves an error in it. `seen` identifies the headers that
      * are in the target's memory, or is null. */
     void (*bind)(const struct placement *placement, const struct area *area,

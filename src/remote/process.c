@@ -207,14 +207,14 @@ static void bind_area(const struct placement *placement, const struct area *area
     }
 }
 
-static bool is_foreign(int pid)
+static bool is_foreign(int pid, uint16_t machine)
 {
     char path[PROC_PATH_MAX];
     struct image_file program;
     int error = usp_image_file_open(&program, proc_path(path, pid, "exe"));
     if (!error)
         usp_image_file_close(&program);
-    return error == -UNSPOOL_EFOREIGN;
+    return error ? error == -UNSPOOL_EFOREIGN : program.elf.machine != machine;
 }
 
 int usp_process_load(struct unspool_space *space, int pid)
@@ -224,12 +224,13 @@ int usp_process_load(struct unspool_space *space, int pid)
     if (error)
         return error;
     struct placement placement = {.memory = {read_memory, (void *)(intptr_t)pid},
+                                  .machine = space->arch->machine,
                                   .bind = bind_area};
     struct area *areas = parse_maps(text, &placement.count);
     placement.areas = areas;
     if (!areas)
         error = -ENOMEM;
-    else if (is_foreign(pid))
+    else if (is_foreign(pid, placement.machine))
         error = -UNSPOOL_EFOREIGN;
     else
         error = usp_placement_apply(&placement, space);

@@ -64,7 +64,7 @@ static NOINLINE shape_t resolve_in_module(const struct unspool_space *space,
     static const struct walk_ops ops = {.read_code = view_read_code, .describe = view_describe};
     struct module_view view = {{.space = space, .mapping = mapping}, code};
     struct walk walk;
-    usp_walk_start(&walk, &ops, pc, 0, is_exact);
+    usp_walk_start(&walk, space->arch, &ops, pc, 0, is_exact);
     walk.arg = &view;
     shape_t shape = usp_resolve(&walk, pc, is_exact);
     /* A remote stride checks no generation, so this cache must never clear itself. */
@@ -93,7 +93,7 @@ static NOINLINE shape_t resolve_in_space(const struct unspool_space *space, uint
     static const struct walk_ops ops = {.read_code = usp_remote_walk_read_code,
                                         .describe = usp_remote_walk_describe};
     struct walk walk;
-    usp_walk_start(&walk, &ops, pc, 0, is_exact);
+    usp_walk_start(&walk, space->arch, &ops, pc, 0, is_exact);
     walk.space = (void *)space;
     return usp_resolve(&walk, pc, is_exact);
 }

@@ -5,7 +5,6 @@
 #include "walk/trace.h"
 
 enum {
-    RED_ZONE = 128,
     /* A frame's saved registers lie below its return address, which is read first. */
     LOOK_BACK = 8 * SAVE_DEPTH_MAX,
     CHUNK_BYTES = 2 * PAGE_BYTES,
@@ -53,7 +52,7 @@ static enum unspool_end read_word(struct walk *walk, uint64_t address, uint64_t 
     const struct stack_window *copy = &state->copy;
     /* An epilogue's rules point at slots just below the copy, which the thread may have reused by
      * now. When such a read fails, the walker knows that the register was popped. */
-    bool is_popped = copy->start < copy->end && copy->start - address - 1 < RED_ZONE;
+    bool is_popped = copy->start < copy->end && copy->start - address - 1 < walk->arch->red_zone;
     if (window_holds(copy, address))
         walk->window = *copy;
     else if (!space->reader.read || is_popped)
@@ -113,10 +112,11 @@ int usp_remote_unwind(const struct unspool_space *space, const struct unspool_sn
     state.copy = (struct stack_window){start, start + MIN(snapshot->stack_size, UINT64_MAX - start),
                                        (uint64_t)snapshot->stack - start};
 
-    prefetch_stack(&state.copy, snapshot->regs[UNSPOOL_RSP]);
+    prefetch_stack(&state.copy, snapshot->regs[space->arch->sp]);
 
     struct walk *walk = &state.walk;
-    usp_walk_start(walk, &ops, snapshot->regs[UNSPOOL_RIP], snapshot->regs[UNSPOOL_RSP], true);
+    usp_walk_start(walk, space->arch, &ops, snapshot->regs[space->arch->pc],
+                   snapshot->regs[space->arch->sp], true);
     walk->space = (void *)space;
     walk->arg = &state;
     walk->window = state.copy;

@@ -5,9 +5,12 @@
 
 #include "remote/corefile.h"
 
-struct unspool_space *usp_space_new(void)
+struct unspool_space *usp_space_new(const struct arch *arch)
 {
-    return calloc(1, sizeof(struct unspool_space));
+    struct unspool_space *space = calloc(1, sizeof *space);
+    if (space)
+        space->arch = arch;
+    return space;
 }
 
 struct unspool_space *usp_space_copy(const struct unspool_space *from)
@@ -59,7 +62,7 @@ int usp_space_map_file(struct unspool_space *space, uint64_t start, uint64_t siz
 {
     if (!path)
         return map(space, start, size, offset, NULL);
-    struct mapped_file *file = usp_mapped_file_new(path);
+    struct mapped_file *file = usp_mapped_file_new(path, space->arch->machine);
     if (!file)
         return -ENOMEM;
     usp_mapped_file_set_file(file, path);
@@ -76,7 +79,7 @@ int usp_space_map_file(struct unspool_space *space, uint64_t start, uint64_t siz
 int usp_space_map_bytes(struct unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
                         const char *name, struct span image)
 {
-    struct mapped_file *file = usp_mapped_file_new(name);
+    struct mapped_file *file = usp_mapped_file_new(name, space->arch->machine);
     if (!file)
         return -ENOMEM;
     usp_mapped_file_set_bytes(file, image.data, image.size);

@@ -2,6 +2,7 @@
  * allocate. */
 #pragma once
 #include "remote/mappings.h"
+#include "walk/arch.h"
 
 struct memory {
     unspool_read_fn *read; /* may be null */
@@ -9,6 +10,7 @@ struct memory {
 };
 
 struct unspool_space {
+    const struct arch *arch;
     struct mappings mappings;
     struct memory reader; /* for what a snapshot lacks: `target`, unless the caller replaced it */
     struct memory target; /* the process or the core, if the space was made from one */
@@ -23,7 +25,7 @@ static inline size_t memory_read(const struct memory *memory, uint64_t address, 
 }
 
 /* Both give null if there is no memory. */
-struct unspool_space *usp_space_new(void);
+struct unspool_space *usp_space_new(const struct arch *arch);
 struct unspool_space *usp_space_copy(const struct unspool_space *from);
 
 /* Accepts null. */

@@ -1,4 +1,5 @@
 libengine_la_SOURCES += \
+	src/walk/arch.h \
 	src/walk/interpret.c \
 	src/walk/memo.c src/walk/memo.h \
 	src/walk/move.h \

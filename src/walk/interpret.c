@@ -11,7 +11,7 @@ uint64_t usp_walk_interpreted(void)
 
 static enum unspool_end machine_reg(void *walk, uint64_t number, uint64_t *value)
 {
-    return usp_walk_reg(walk, MIN(number, UNSPOOL_REG_COUNT), value);
+    return usp_walk_reg(walk, MIN(number, REGISTERS_MAX), value);
 }
 
 /* A short load reads the aligned words that hold it, so it never reaches into another page. */
@@ -54,24 +54,12 @@ struct place {
 
 static struct place place_of(const struct walk *walk, unsigned reg)
 {
-    if (reg >= UNSPOOL_REG_COUNT)
+    if (reg >= walk->arch->register_count)
         return (struct place){HOME_LOST, 0};
-    if (reg == UNSPOOL_RIP || reg == UNSPOOL_RSP)
-        return (struct place){HOME_VALUE, reg == UNSPOOL_RIP ? walk->pc : walk->sp};
+    if (reg == walk->arch->pc || reg == walk->arch->sp)
+        return (struct place){HOME_VALUE, reg == walk->arch->pc ? walk->pc : walk->sp};
     uint64_t home = walk->homes[reg];
     return (struct place){home, home == HOME_VALUE ? walk->values[reg] : 0};
-}
-
-/* In the epilogue of a realigned frame, gcc's rules still count from rbp after it was popped.
- * rbp then points outside the frame, and the registers are the caller's already. */
-static bool outlived_rbp(struct walk *walk, const struct dwarf_row *row, uint64_t cfa)
-{
-    int64_t offset;
-    uint64_t rbp;
-    return walk->flags & UNSPOOL_FRAME_EXACT && row->cfa.kind == RULE_REGISTER &&
-           row->cfa.reg != UNSPOOL_RBP &&
-           usp_x86_64_is_saved_at(&row->rules[UNSPOOL_RBP], UNSPOOL_RBP, &offset) && !offset &&
-           !usp_walk_reg(walk, UNSPOOL_RBP, &rbp) && (rbp < walk->sp || rbp >= cfa);
 }
 
 /* Where the caller's `reg` is. *place holds where the callee's is, and stays so if that is it. */
@@ -113,27 +101,26 @@ static enum unspool_end fetch(struct walk *walk, struct place place, uint64_t *v
 enum unspool_end usp_walk_step_row(struct walk *walk, const struct dwarf_row *row, uint64_t bias)
 {
     unsigned ra = row->ra_column;
-    if (ra >= DWARF_COLUMNS)
+    if (ra >= walk->arch->register_count)
         return UNSPOOL_END_BAD_INFO;
     if (row->rules[ra].kind == RULE_UNDEFINED)
         return UNSPOOL_END_ROOT;
-    if (ra == UNSPOOL_RIP && row->rules[ra].kind <= RULE_SAME)
+    if (ra == walk->arch->pc && row->rules[ra].kind <= RULE_SAME)
         return UNSPOOL_END_BAD_INFO;
     uint64_t cfa = 0;
     enum unspool_end end = find_cfa(walk, row, bias, &cfa);
     if (end)
         return end;
 
-    struct place places[UNSPOOL_REG_COUNT];
-    bool is_restored = outlived_rbp(walk, row, cfa);
-    for (unsigned reg = 0; reg < UNSPOOL_REG_COUNT; reg++) {
+    struct place places[REGISTERS_MAX] = {0};
+    uint64_t stale = walk->arch->stale_rules(walk, row, cfa);
+    for (unsigned reg = 0; reg < walk->arch->register_count; reg++) {
         const struct dwarf_rule *rule = &row->rules[reg];
         struct place own =
-            reg == UNSPOOL_RSP ? (struct place){HOME_VALUE, cfa} : place_of(walk, reg);
-        bool is_vital = reg == ra || reg == UNSPOOL_RSP;
-        int64_t offset;
+            reg == walk->arch->sp ? (struct place){HOME_VALUE, cfa} : place_of(walk, reg);
+        bool is_vital = reg == ra || reg == walk->arch->sp;
         places[reg] = own;
-        if (is_restored && usp_x86_64_is_saved_at(rule, UNSPOOL_RBP, &offset))
+        if (stale >> reg & 1)
             continue;
         /* Another register's bad rule loses that register, not the walk. */
         end = follow_rule(walk, rule, bias, cfa, &places[reg]);
@@ -145,17 +132,17 @@ enum unspool_end usp_walk_step_row(struct walk *walk, const struct dwarf_row *ro
     }
 
     uint64_t pc = 0, sp = 0;
-    places[UNSPOOL_RIP] = places[ra];
-    end = fetch(walk, places[UNSPOOL_RIP], &pc);
+    places[walk->arch->pc] = places[ra];
+    end = fetch(walk, places[walk->arch->pc], &pc);
     if (!end)
-        end = fetch(walk, places[UNSPOOL_RSP], &sp);
+        end = fetch(walk, places[walk->arch->sp], &sp);
     /* One return address serves one frame. A walk that used it again would never run out. */
-    if (!end && pc == walk->pc && places[ra].home == walk->homes[UNSPOOL_RIP] &&
+    if (!end && pc == walk->pc && places[ra].home == walk->homes[walk->arch->pc] &&
         row->rules[ra].kind != RULE_VAL_EXPRESSION)
         end = UNSPOOL_END_LOOP;
     if (!end)
         end = move_to(walk, pc, sp, row->is_signal_frame ? UNSPOOL_FRAME_EXACT : 0);
-    for (unsigned reg = 0; !end && reg < UNSPOOL_REG_COUNT; reg++) {
+    for (unsigned reg = 0; !end && reg < walk->arch->register_count; reg++) {
         walk->homes[reg] = places[reg].home;
         walk->values[reg] = places[reg].value;
     }

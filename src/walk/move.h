@@ -33,7 +33,7 @@ static inline enum unspool_end move_to(struct walk *walk, uint64_t pc, uint64_t 
     return END_NONE;
 }
 
-/* In an epilogue the CFI still names the slots that were just popped. They lie under rsp, where a
+/* In an epilogue the CFI still names the slots that were just popped. They lie under sp, where a
  * stack copy has nothing; the register itself then holds the value. */
 static inline bool move_is_popped(struct walk *walk, uint64_t home)
 {
@@ -42,11 +42,12 @@ static inline bool move_is_popped(struct walk *walk, uint64_t home)
 }
 
 /* Records the registers that the shape saves below `anchor`. */
-static ALWAYS_INLINE void move_saves(struct walk *walk, shape_t shape, uint64_t anchor)
+static ALWAYS_INLINE void move_saves(struct walk *walk, shape_t shape, uint64_t anchor,
+                                     const struct arch *arch)
 {
 #pragma GCC unroll 6
     for (unsigned field = 0; field < SAVE_COUNT; field++) {
-        uint64_t *home = &walk->homes[shape_saved_regs[field]];
+        uint64_t *home = &walk->homes[arch->saved[field]];
         uint64_t depth = shape_depth(shape, field);
         *home = choose(depth, anchor - 8 * depth, *home);
     }
@@ -54,11 +55,11 @@ static ALWAYS_INLINE void move_saves(struct walk *walk, shape_t shape, uint64_t 
 
 /* The usual step, from a return address by a plain shape, where nothing can go wrong. Returns false
  * and changes nothing if this step is not one of those. */
-static ALWAYS_INLINE bool move_plainly(struct walk *walk, shape_t shape)
+static ALWAYS_INLINE bool move_plainly(struct walk *walk, shape_t shape, const struct arch *arch)
 {
     uint64_t slot = walk->sp + shape_offset(shape);
     if (shape_kind(shape) == SHAPE_FP) {
-        uint64_t home = walk->homes[UNSPOOL_RBP];
+        uint64_t home = walk->homes[arch->fp];
         if (!window_holds(&walk->window, home))
             return false;
         slot = peek(home + walk->window.delta) + 8;
@@ -68,9 +69,9 @@ static ALWAYS_INLINE bool move_plainly(struct walk *walk, shape_t shape)
     uint64_t pc = peek(slot + walk->window.delta);
     if (unlikely(!pc))
         return false;
-    move_saves(walk, shape, slot);
-    walk->homes[UNSPOOL_RIP] = slot;
-    walk->homes[UNSPOOL_RSP] = HOME_VALUE;
+    move_saves(walk, shape, slot, arch);
+    walk->homes[arch->pc] = slot;
+    walk->homes[arch->sp] = HOME_VALUE;
     walk->pc = pc;
     walk->sp = slot + 8;
     walk->flags = 0;

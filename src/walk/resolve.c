@@ -1,7 +1,5 @@
 #include "walk/resolve.h"
 
-#include "x86_64/guess/guess.h"
-
 enum { COROUTINE_EXIT_SIZE_MAX = 96 };
 
 /* glibc's __start_context has an FDE, which describes a leaf that some caller called. */
@@ -13,16 +11,17 @@ static bool is_in_coroutine_exit(struct walk *walk, const struct code_info *info
     for (size_t i = 0; i < fde->program.size; i++)
         if (fde->program.data[i])
             return false;
-    return usp_guess_is_coroutine_exit(walk, fde->start + info->bias);
+    return walk->arch->is_coroutine_exit(walk, fde->start + info->bias);
 }
 
 /* Not inlined, so that the row is off the stack before a guess needs it. */
-static MISS_PATH NOINLINE shape_t from_fde(const struct code_info *info, uint64_t pc, bool is_exact)
+static MISS_PATH NOINLINE shape_t from_fde(const struct arch *arch, const struct code_info *info,
+                                           uint64_t pc, bool is_exact)
 {
     struct dwarf_row row;
     if (!usp_dwarf_row(&info->fde, pc - !is_exact - info->bias, &row))
         return shape_end(UNSPOOL_END_BAD_INFO);
-    return usp_x86_64_reduce(&row, pc, is_exact);
+    return arch->reduce(&row, pc, is_exact);
 }
 
 MISS_PATH shape_t usp_resolve_described(struct walk *walk, uint64_t pc, bool is_exact,
@@ -34,15 +33,15 @@ MISS_PATH shape_t usp_resolve_described(struct walk *walk, uint64_t pc, bool is_
     /* The kernel and makecontext plant a function's first byte as a return address. The FDE one
      * byte back, if there is one, is then a stranger's. */
     bool is_planted = !found && !is_exact && pc == info->fde.end + info->bias &&
-                      !usp_guess_follows_call(walk, pc);
+                      !walk->arch->follows_call(walk, pc);
     if (!found && !is_planted) {
-        shape_t shape = from_fde(info, pc, is_exact);
-        bool is_leaf = shape == shape_make(SHAPE_SP, 0);
+        shape_t shape = from_fde(walk->arch, info, pc, is_exact);
+        bool is_leaf = shape == walk->arch->leaf;
         return is_leaf && is_in_coroutine_exit(walk, info) ? shape_end(UNSPOOL_END_ROOT) : shape;
     }
-    if (!is_exact && usp_guess_is_coroutine_exit(walk, pc))
+    if (!is_exact && walk->arch->is_coroutine_exit(walk, pc))
         return shape_end(UNSPOOL_END_ROOT);
-    return usp_guess_shape(walk, info, pc, is_exact);
+    return walk->arch->guess(walk, info, pc, is_exact);
 }
 
 shape_t usp_resolve(struct walk *walk, uint64_t pc, bool is_exact)

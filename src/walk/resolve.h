@@ -6,6 +6,6 @@
  * result may be cached for as long as the code at `pc` stays the same. */
 shape_t usp_resolve(struct walk *walk, uint64_t pc, bool is_exact);
 
-/* The same, after the caller's own `describe` of pc - !is_exact gave `found` and `info`. */
+/* As usp_resolve, after the caller's own `describe` of pc - !is_exact gave `found` and `info`. */
 shape_t usp_resolve_described(struct walk *walk, uint64_t pc, bool is_exact, enum unspool_end found,
                               const struct code_info *info);

@@ -1,36 +1,44 @@
 /* A frame's shape: one word that says how to get from the frame to its caller. It depends on the
  * code address and its module alone, never on one walk's values, so it can be cached.
  *
- *   bits  0..31  offset      bits 50..52  kind        bit  54      odd rbp offset
- *   bits 32..49  saves       bit  53      guessed     bits 55..63  owner
+ *    63     55   54      53    52  50 49          32 31             0
+ *   +---------+-----+---------+------+--------------+----------------+
+ *   |  owner  | odd | guessed | kind | saves: 6 x 3 |     offset     |
+ *   +---------+-----+---------+------+--------------+----------------+
+ *   '------------ the tag -----------'
+ *
+ *                  |  the caller's frame  |
+ *   caller's sp -> +----------------------+
+ *                  |  return address      | <- the slot: sp + offset, or fp + offset
+ *                  |  saved registers     |    a save of n lies n words below the slot
+ *                  |  ...                 |
+ *            sp -> +----------------------+
  */
 #pragma once
+#include <stdbool.h>
+
 #include "common/end.h"
-#include "dwarf/row.h"
 
 typedef uint64_t shape_t;
 
 enum shape_kind {
-    SHAPE_SP,        /* the return address is at rsp + offset, and the CFA just above it */
-    SHAPE_FP,        /* the same, at rbp + offset */
-    SHAPE_REALIGNED, /* gcc's: the CFA is stored at rbp - offset, and rbp at rbp */
-    SHAPE_INDIRECT,  /* OpenSSL's: the CFA is *(rsp + low 16 bits) + high 16 bits */
-    SHAPE_SIGNAL,    /* rsp points at the kernel's ucontext_t */
-    SHAPE_END,       /* the walk ends here; the offset is the reason */
-    SHAPE_GENERAL,   /* the interpreter must run each time */
-    SHAPE_UNSURE,    /* unknown code: a call that just landed here, or else a frame pointer */
+    SHAPE_SP,        /* the slot is at sp + offset */
+    SHAPE_FP,        /* the slot is at fp + offset */
+    SHAPE_SPECIAL_1, /* two kinds that each machine defines; compilers lay such frames out */
+    SHAPE_SPECIAL_2,
+    SHAPE_SIGNAL,  /* sp leads to the kernel's ucontext_t */
+    SHAPE_END,     /* the walk ends here; the offset is the reason */
+    SHAPE_GENERAL, /* the interpreter must run each time */
+    SHAPE_UNSURE,  /* unknown code: a call that just landed here, or else a frame pointer */
 };
 
-/* The callee-saved registers, in the order of their 3-bit fields. A field n other than 0 says that
- * the register is saved n words below the return address (below rbp, in a realigned frame). */
-enum { SAVE_FP, SAVE_RBX, SAVE_R12, SAVE_R13, SAVE_R14, SAVE_R15, SAVE_COUNT, SAVE_DEPTH_MAX = 7 };
-static const uint8_t shape_saved_regs[SAVE_COUNT] = {UNSPOOL_RBP, UNSPOOL_RBX, UNSPOOL_R12,
-                                                     UNSPOOL_R13, UNSPOOL_R14, UNSPOOL_R15};
+/* The 3-bit fields of saves, for the registers that struct arch lists; 0 means not saved. */
+enum { SAVE_FP, SAVE_COUNT = 6, SAVE_DEPTH_MAX = 7 };
 
 enum { SHAPE_SAVES_SHIFT = 32, SHAPE_KIND_SHIFT = 50, SHAPE_OWNER_SHIFT = 55, SHAPE_OWNERS = 512 };
 
 #define SHAPE_GUESSED (1ULL << 53)
-/* An rbp-based frame whose return address is not at rbp + 8; the fast trace assumes that it is. */
+/* An fp-based frame whose return address is not at fp + 8; the fast trace assumes that it is. */
 #define SHAPE_ODD_FP (1ULL << 54)
 /* The bits from the kind up: all 0 in the commonest shape. */
 #define SHAPE_TAG (UINT64_MAX << SHAPE_KIND_SHIFT)
@@ -50,12 +58,6 @@ static inline shape_t shape_end(enum unspool_end reason)
 static inline shape_t shape_saving(unsigned field, unsigned depth)
 {
     return (shape_t)depth << (SHAPE_SAVES_SHIFT + 3 * field);
-}
-
-/* push %rbp; mov %rsp, %rbp */
-static inline shape_t shape_frame_pointer(void)
-{
-    return shape_make(SHAPE_FP, 8) | shape_saving(SAVE_FP, 1);
 }
 
 static inline enum shape_kind shape_kind(shape_t shape)
@@ -79,7 +81,7 @@ static inline unsigned shape_owner(shape_t shape)
     return shape >> SHAPE_OWNER_SHIFT;
 }
 
-/* Whether, its owner aside, the shape is an rsp-based frame or a standard rbp-based one. */
+/* Whether, its owner aside, the shape is an sp-based frame or a standard fp-based one. */
 static inline bool shape_is_plain(shape_t shape)
 {
     return (shape >> SHAPE_KIND_SHIFT & 0x1f) <= SHAPE_FP;
@@ -90,8 +92,20 @@ static inline bool shape_is_root(shape_t shape)
     return shape_kind(shape) == SHAPE_END && shape_offset(shape) == UNSPOOL_END_ROOT;
 }
 
-/* Reduces the row in force at `pc` (an ELF or a run-time address: only its low bits matter). */
-shape_t usp_x86_64_reduce(const struct dwarf_row *row, uint64_t pc, bool is_exact);
+/* ---- Keys of a shape cache, which is a struct wordmap ---- */
 
-/* Whether the rule is the expression "saved at reg + *offset". */
-bool usp_x86_64_is_saved_at(const struct dwarf_rule *rule, unsigned reg, int64_t *offset);
+/* A return address is its own key. Null and addresses near this limit or above are not cached. */
+#define CACHE_ADDRESS_LIMIT (1ULL << SHAPE_KIND_SHIFT)
+#define CACHE_KEY_EXACT (1ULL << 62)
+/* Marks a second record for the same address, whose value is not a shape. */
+#define CACHE_KEY_EXTRA (1ULL << 61)
+
+static inline bool cache_admits(uint64_t address)
+{
+    return !((address - 1) >> (SHAPE_KIND_SHIFT - 1));
+}
+
+static inline uint64_t cache_key(uint64_t address, bool is_exact)
+{
+    return is_exact ? address | CACHE_KEY_EXACT : address;
+}

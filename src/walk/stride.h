@@ -1,15 +1,24 @@
-/* The hot loop: crosses a run of plain, cached frames, tracking rip, rsp and rbp alone. Anything
- * else makes it stop, and trace.c takes that one frame. It is inlined with constant modes. */
+/* The hot loop. A stride crosses a run of plain, cached frames, tracking pc, sp and fp alone, and
+ * stores each return address. At any other frame it stops with nothing changed, and trace.c takes
+ * that one frame. It is inlined with a constant mode and machine.
+ *
+ *                 |     ...      | <- last_slot: no word above this is loaded
+ *                 | return addr. | <- slot = sp + offset; the next pc, and the next sp is above it
+ *                 |   saved fp   | <- the next fp_at, if the shape saves fp
+ *           sp -> |    locals    |
+ *                 |      pc      |
+ *                 |     ...      | <- fp_at: where an inner frame, or the entry, saved fp
+ *
+ * A local stride does not check the cache's generation: its caller does, once, at the end. */
 #pragma once
 #include "common/sys.h"
 #include "walk/memo.h"
 #include "walk/walk.h"
-#include "x86_64/context.h"
 
 /* A signal frame and the frame that it interrupted, crossed at once. */
 struct leap {
     uint64_t interrupted;              /* the exact pc */
-    uint64_t pc, sp, fp_at, last_slot; /* the stride's, in the frame above it */
+    uint64_t pc, sp, fp_at, last_slot; /* as in struct stride, for the interrupted frame's caller */
 };
 
 /* What a local stride asks of its address space. */
@@ -26,12 +35,12 @@ struct stride_hooks {
 
 struct stride {
     uint64_t pc, sp;    /* the current frame: a return address that the cache admits */
-    uint64_t fp_at;     /* where, in our own memory, its rbp can be loaded */
+    uint64_t fp_at;     /* where, in our own memory, its fp can be loaded */
     uint64_t *next;     /* the current frame is stored just before this */
     uint64_t *limit;    /* the buffer's end */
     uint64_t last_slot; /* the words from sp to this address can be loaded */
 
-    /* A local stride's. */
+    /* Only a local stride has these. */
     struct wordmap *cache;
     const struct stride_hooks *hooks;
     uint16_t *confirmed;      /* OWNERS_REMEMBERED of them */
@@ -39,7 +48,7 @@ struct stride {
     struct memo_entry *fresh; /* where the next walked frame is noted */
     uint64_t *interrupted;    /* the frame that a leap stored; only the first stride may leap */
 
-    /* A remote stride's: its window's delta, and a way to its regions. */
+    /* Only a remote stride has these: its window's delta, and a way to its regions. */
     uint64_t delta;
     struct walk *walk;
 };
@@ -93,7 +102,7 @@ static ALWAYS_INLINE bool stride_admits(struct stride *stride, uint64_t code, en
 }
 
 /* Follows the remembered frames from `first`, the current one. Every input of a real walk is
- * confirmed, in order: each return address, each owner, and the rbp of each rbp-based frame.
+ * confirmed, in order: each return address, each owner, and the fp of each fp-based frame.
  * END_NONE leaves the stride at the last frame that could be confirmed. */
 static ALWAYS_INLINE enum unspool_end stride_follow(struct stride *stride, struct memo_entry *first)
 {
@@ -155,11 +164,11 @@ static ALWAYS_INLINE void stride_land(struct stride *stride, const struct leap *
     stride->pc = *stride->next++ = leap->pc;
 }
 
-static ALWAYS_INLINE bool stride_leap(struct stride *stride)
+static ALWAYS_INLINE bool stride_leap(struct stride *stride, const struct arch *arch)
 {
     struct leap leap;
     if (stride->interrupted || stride->limit - stride->next < 2 ||
-        stride->sp + context_offset(UNSPOOL_RIP) > stride->last_slot ||
+        stride->sp + arch->signal_bytes - 8 > stride->last_slot ||
         !stride->hooks->leap(stride->sp, stride->confirmed, &leap))
         return false;
     stride_land(stride, &leap);
@@ -177,7 +186,7 @@ static ALWAYS_INLINE bool stride_step(struct stride *stride, shape_t shape, uint
     if (unlikely(!cache_admits(caller)) ||
         (mode & STRIDE_MEMO && unlikely(!stride_note(stride, stride->pc, stride->sp, shape))))
         return false;
-    /* No branch: whether a frame saves rbp is a toss of a coin. */
+    /* No branch: whether a frame saves fp is a toss of a coin. */
     uint64_t depth = shape_depth(shape, SAVE_FP);
     stride->fp_at = choose(depth, loadable - 8 * depth, stride->fp_at);
     stride->sp = slot + 8;
@@ -185,14 +194,14 @@ static ALWAYS_INLINE bool stride_step(struct stride *stride, shape_t shape, uint
     return true;
 }
 
-/* The slot of a plain frame's return address; beyond any window if rbp is wild. With a branch on
+/* The slot of a plain frame's return address; beyond any window if fp is wild. With a branch on
  * the kind, code built with frame pointers never waits for the table. */
 static ALWAYS_INLINE uint64_t stride_slot(const struct stride *stride, shape_t shape)
 {
     if (likely(shape_kind(shape) == SHAPE_SP))
         return stride->sp + shape_offset(shape);
-    uint64_t rbp = peek(stride->fp_at);
-    return likely((int64_t)rbp >= (int64_t)stride->sp) ? rbp + 8 : UINT64_MAX;
+    uint64_t fp = peek(stride->fp_at);
+    return likely((int64_t)fp >= (int64_t)stride->sp) ? fp + 8 : UINT64_MAX;
 }
 
 /* Where stacks are new each time, a walk mostly waits for table slots. Return addresses lie 16
@@ -254,8 +263,10 @@ static ALWAYS_INLINE bool stride_enter(const struct stride *stride, struct code_
     return true;
 }
 
-/* Returns UNSPOOL_END_ROOT, UNSPOOL_END_FULL, or END_NONE at a frame that it cannot cross. */
-static ALWAYS_INLINE enum unspool_end stride_run(struct stride *stride, const enum stride_mode mode)
+/* Returns UNSPOOL_END_ROOT, UNSPOOL_END_FULL, or END_NONE at a frame that it cannot cross. Only a
+ * leaping stride needs `arch`. */
+static ALWAYS_INLINE enum unspool_end stride_run(struct stride *stride, const enum stride_mode mode,
+                                                 const struct arch *arch)
 {
     const bool is_remote = mode & STRIDE_REMOTE;
     struct code_region region = {.cache = stride->cache};
@@ -290,7 +301,7 @@ static ALWAYS_INLINE enum unspool_end stride_run(struct stride *stride, const en
         }
         if (!shape_is_plain(shape)) {
             if (mode & STRIDE_LEAPING && shape_kind(shape) == SHAPE_SIGNAL &&
-                !(shape & SHAPE_GUESSED) && stride_leap(stride))
+                !(shape & SHAPE_GUESSED) && stride_leap(stride, arch))
                 continue;
             return END_NONE;
         }

@@ -7,23 +7,23 @@ struct tracer {
     struct walk *walk; /* at the current frame: `full` or `rough` */
     struct walk *full; /* at the frame stored just before `full_next` */
     const uint64_t *full_next;
-    uint64_t rbp;
+    uint64_t fp;
     struct walk rough;
 };
 
-#define DEFINE_STRIDE(name, mode)                                \
-    static NOINLINE enum unspool_end name(struct stride *stride) \
-    {                                                            \
-        struct stride in_registers = *stride;                    \
-        enum unspool_end end = stride_run(&in_registers, mode);  \
-        stride->pc = in_registers.pc;                            \
-        stride->sp = in_registers.sp;                            \
-        stride->fp_at = in_registers.fp_at;                      \
-        stride->next = in_registers.next;                        \
-        stride->last_slot = in_registers.last_slot;              \
-        stride->memo = in_registers.memo;                        \
-        stride->fresh = in_registers.fresh;                      \
-        return end;                                              \
+#define DEFINE_STRIDE(name, mode)                                     \
+    static NOINLINE enum unspool_end name(struct stride *stride)      \
+    {                                                                 \
+        struct stride in_registers = *stride;                         \
+        enum unspool_end end = stride_run(&in_registers, mode, NULL); \
+        stride->pc = in_registers.pc;                                 \
+        stride->sp = in_registers.sp;                                 \
+        stride->fp_at = in_registers.fp_at;                           \
+        stride->next = in_registers.next;                             \
+        stride->last_slot = in_registers.last_slot;                   \
+        stride->memo = in_registers.memo;                             \
+        stride->fresh = in_registers.fresh;                           \
+        return end;                                                   \
     }
 
 DEFINE_STRIDE(stride_local, STRIDE_LOCAL)
@@ -48,9 +48,9 @@ static void adopt_stride(struct tracer *tracer)
     rough->pc = stride->pc;
     rough->sp = stride->sp;
     rough->flags = 0;
-    rough->values[UNSPOOL_RBP] = peek(stride->fp_at);
+    rough->values[rough->arch->fp] = peek(stride->fp_at);
     memset(rough->homes, HOME_LOST, sizeof rough->homes);
-    rough->homes[UNSPOOL_RBP] = HOME_VALUE;
+    rough->homes[rough->arch->fp] = HOME_VALUE;
     /* The stride may have moved on to another page, or another stack. */
     if (stride->last_slot + 8 != rough->window.end)
         rough->window = (struct stack_window){page_down(stride->sp - 8), stride->last_slot + 8, 0};
@@ -61,12 +61,12 @@ static bool prepare_stride(struct tracer *tracer)
     struct walk *walk = tracer->walk;
     struct stride *stride = tracer->stride;
     if (walk->flags & UNSPOOL_FRAME_EXACT || !cache_admits(walk->pc) ||
-        usp_walk_reg(walk, UNSPOOL_RBP, &tracer->rbp) || !window_holds(&walk->window, walk->sp) ||
+        usp_walk_reg(walk, walk->arch->fp, &tracer->fp) || !window_holds(&walk->window, walk->sp) ||
         walk->window.end > INT64_MAX)
         return false;
     stride->pc = walk->pc;
     stride->sp = walk->sp;
-    stride->fp_at = (uintptr_t)&tracer->rbp;
+    stride->fp_at = (uintptr_t)&tracer->fp;
     stride->last_slot = walk->window.end - 8;
     stride->delta = walk->window.delta;
     stride->walk = walk;
@@ -84,7 +84,7 @@ static enum unspool_end step_with_all_registers(struct tracer *tracer, shape_t s
     return usp_walk_step_shape(tracer->walk, shape);
 }
 
-/* Whether a later trace that finds the same frame may load its return address and rbp unchecked.
+/* Whether a later trace that finds the same frame may load its return address and fp unchecked.
  * Not across a change of stacks: the other one may be gone by then. */
 static bool is_repeatable(struct tracer *tracer, shape_t shape, uint64_t pc, uint64_t sp)
 {

@@ -13,8 +13,9 @@ struct trace_buffer {
 /* Appends the frames from `walk`'s on, and says why there are no more. `walk` is used up. */
 enum unspool_end usp_trace(struct walk *walk, struct trace_buffer *buffer);
 
-/* The same for a trace that is under way. `walk` is at the frame stored in first[0], whose flags
- * go to flags[0]. If the stride has stored more than that one, it says where the trace stands. */
+/* As usp_trace, for a trace that is under way. `walk` is at the frame stored in first[0], whose
+ * flags go to flags[0]. If the stride has stored more than that one, it says where the trace
+ * stands. */
 enum unspool_end usp_trace_resume(struct walk *walk, struct stride *stride, const uint64_t *first,
                                   uint8_t *flags);
 

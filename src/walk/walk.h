@@ -2,8 +2,7 @@
 #pragma once
 #include "common/checked.h"
 #include "common/wordmap.h"
-
-struct walk;
+#include "walk/arch.h"
 
 /* What an address space knows of the code at an address. */
 struct code_info {
@@ -66,28 +65,36 @@ struct walk {
     uint8_t descents;     /* times that sp went down, as it does between stacks */
     uint64_t climb_start; /* sp at the start, or after the last descent */
     struct stack_window window;
+    const struct arch *arch;
     const struct walk_ops *ops;
-    void *space, *arg;                     /* the address space's own */
-    uint16_t confirmed[OWNERS_REMEMBERED]; /* the same; zeroed at the start */
-    /* The homes of rip and rsp say where `pc` and `sp` were found. */
-    uint64_t homes[UNSPOOL_REG_COUNT];
-    uint64_t values[UNSPOOL_REG_COUNT];
+    void *space, *arg; /* private to `ops` */
+    /* Owners that this walk has found still loaded. Local walks index it by owner modulo its size;
+     * accessor walks keep the most recently used first. */
+    uint16_t confirmed[OWNERS_REMEMBERED];
+    /* The homes of the pc and sp registers say where `pc` and `sp` were found. */
+    uint64_t homes[REGISTERS_MAX];
+    uint64_t values[REGISTERS_MAX];
 };
 
 /* Starts at the first frame, with an empty window. The caller then sets `space` and `arg`. */
-void usp_walk_start(struct walk *walk, const struct walk_ops *ops, uint64_t pc, uint64_t sp,
-                    bool is_exact);
+void usp_walk_start(struct walk *walk, const struct arch *arch, const struct walk_ops *ops,
+                    uint64_t pc, uint64_t sp, bool is_exact);
 
 /* Moves to the caller, or says why not and stays where it is. */
 enum unspool_end usp_walk_step(struct walk *walk);
 
-/* The same, by a shape or a row that the caller has found. */
+/* As usp_walk_step, by a shape or a row that the caller has found. */
 enum unspool_end usp_walk_step_shape(struct walk *walk, shape_t shape);
 enum unspool_end usp_walk_step_row(struct walk *walk, const struct dwarf_row *row, uint64_t bias);
 
-/* The same, by the row of the frame's FDE; and about how many frames have needed that. */
+/* As usp_walk_step, by the row of the frame's FDE; and about how many frames have needed that. */
 enum unspool_end usp_walk_interpret(struct walk *walk);
 uint64_t usp_walk_interpreted(void);
+
+/* For a machine's own steps: leaves a frame whose return address is at `slot`, and whose saves lie
+ * below `anchor`; or a frame whose shape is based on sp or fp. */
+enum unspool_end usp_walk_leave(struct walk *walk, shape_t shape, uint64_t slot, uint64_t anchor);
+enum unspool_end usp_walk_leave_based(struct walk *walk, shape_t shape);
 
 /* A register's value in the current frame. */
 enum unspool_end usp_walk_reg(struct walk *walk, unsigned reg, uint64_t *value);
@@ -111,16 +118,16 @@ static inline enum unspool_end walk_read(struct walk *walk, uint64_t address, ui
     return END_NONE;
 }
 
-/* The value that lives at `home`; *held is it, if that is HOME_VALUE. */
-static inline enum unspool_end walk_fetch(struct walk *walk, uint64_t home, const uint64_t *held,
+/* The value that lives at `home`; *kept is it, if that is HOME_VALUE. */
+static inline enum unspool_end walk_fetch(struct walk *walk, uint64_t home, const uint64_t *kept,
                                           uint64_t *value)
 {
     if (home >= HOME_MEMORY)
         return walk_read(walk, home, value);
-    if (home - HOME_ORIGIN < UNSPOOL_REG_COUNT)
+    if (home - HOME_ORIGIN < REGISTERS_MAX)
         return walk->ops->read_origin(walk, home - HOME_ORIGIN, value);
     if (home != HOME_VALUE)
         return UNSPOOL_END_NO_REGISTER;
-    *value = *held;
+    *value = *kept;
     return END_NONE;
 }

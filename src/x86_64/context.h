@@ -1,25 +1,31 @@
-/* Where a ucontext_t keeps each register. */
+/* Where the kernel's structures keep each register. The numbers are spelled out, since a host of
+ * another machine has no header for them. Assembly may include this. */
 #pragma once
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <ucontext.h>
 
+/* In a ucontext_t. */
+#define CONTEXT_GREGS 40
+#define CONTEXT_FAULT 192 /* the thread's last fault: error code, trap, mask, address */
+#define CONTEXT_FPREGS 224
+#define CONTEXT_FPU 424 /* the context's own room for floating-point state */
+#define FPU_MXCSR 24
+
+/* The word of each register in a struct user_regs_struct, in DWARF's order. */
+#define USER_REGS_WORDS 10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16
+
+#ifndef __ASSEMBLER__
 #include <unspool.h>
 
-/* The byte offset of the register with that DWARF number. */
+#include "common/reader.h"
+
+/* The byte offset in a ucontext_t of the register with that DWARF number. */
 static inline size_t context_offset(unsigned reg)
 {
-    static const uint8_t index[UNSPOOL_REG_COUNT] = {
-        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
-    return offsetof(ucontext_t, uc_mcontext.gregs) + sizeof(greg_t) * index[reg];
+    static const uint8_t words[UNSPOOL_REG_COUNT] = {13, 12, 14, 11, 9, 8, 10, 15, 0,
+                                                     1,  2,  3,  4,  5, 6, 7,  16};
+    return CONTEXT_GREGS + 8 * words[reg];
 }
 
-/* The words in which the kernel describes the thread's last fault: error code, trap, mask, address.
- */
-enum { CONTEXT_FAULT = offsetof(ucontext_t, uc_mcontext.gregs) + sizeof(greg_t) * REG_ERR };
-enum { FAULT_ERROR, FAULT_TRAP, FAULT_ADDRESS = REG_CR2 - REG_ERR, FAULT_WORDS };
+enum { FAULT_ERROR, FAULT_TRAP, FAULT_MASK, FAULT_ADDRESS, FAULT_WORDS };
 
 /* Whether the fault was that the instruction at `pc` could not be fetched. */
 static inline bool context_is_unfetched(const uint64_t fault[FAULT_WORDS], uint64_t pc)
@@ -28,3 +34,6 @@ static inline bool context_is_unfetched(const uint64_t fault[FAULT_WORDS], uint6
     return fault[FAULT_ADDRESS] == pc && fault[FAULT_TRAP] == PAGE_FAULT &&
            fault[FAULT_ERROR] & INSTRUCTION_FETCH;
 }
+
+bool usp_x86_64_regs_from_prstatus(struct span bytes, uint64_t *regs);
+#endif

@@ -3,9 +3,9 @@
 #include <cet.h>
 
 /* Defines `name`. It lays a struct caller (local/trace.h) under its return address, and calls
- * `function` with its own arguments and that struct's address: in register `where`, or without
- * one as the seventh argument. */
-.macro CAPTURING name, function, where
+ * `function` with its own arguments and that struct's address: as argument number `place`,
+ * which is 3, 5 or 7. */
+.macro CAPTURING name, function, place
     .pushsection unspool_entry, "ax", @progbits
     .globl \name
     .type \name, @function
@@ -17,8 +17,10 @@
     push %\reg
     .cfi_adjust_cfa_offset 8
     .endr
-    .ifnb \where
-    mov %rsp, \where
+    .if \place == 3
+    mov %rsp, %rdx
+    .elseif \place == 5
+    mov %rsp, %r8
     .endif
     push %rsp
     .cfi_adjust_cfa_offset 8

@@ -2,7 +2,7 @@
 #include <cet.h>
 #include <sys/syscall.h>
 
-#include "x86_64/resume.h"
+#include "x86_64/context.h"
 
 #define GREG(index) (CONTEXT_GREGS + 8 * (index))
 #define RDI GREG(8)

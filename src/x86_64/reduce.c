@@ -1,7 +1,6 @@
-#include "walk/shape.h"
-
+/* From a row of rules to a shape. */
 #include "dwarf/opcodes.h"
-#include "x86_64/context.h"
+#include "x86_64/arch.h"
 
 static struct reader code_of(const struct dwarf_rule *rule)
 {
@@ -22,7 +21,8 @@ static bool read_base(struct reader *code, unsigned reg, int64_t *offset)
     return !code->failed;
 }
 
-bool usp_x86_64_is_saved_at(const struct dwarf_rule *rule, unsigned reg, int64_t *offset)
+/* Whether the rule is the expression "saved at reg + *offset". */
+static bool is_saved_at(const struct dwarf_rule *rule, unsigned reg, int64_t *offset)
 {
     if (rule->kind != RULE_EXPRESSION)
         return false;
@@ -39,7 +39,7 @@ static NOINLINE bool is_kernel_signal_frame(const struct dwarf_row *row)
 {
     for (unsigned reg = 0; reg < DWARF_COLUMNS; reg++) {
         int64_t offset;
-        if (!usp_x86_64_is_saved_at(&row->rules[reg], UNSPOOL_RSP, &offset) ||
+        if (!is_saved_at(&row->rules[reg], UNSPOOL_RSP, &offset) ||
             (uint64_t)offset != context_offset(reg))
             return false;
     }
@@ -70,7 +70,7 @@ static bool add_save(shape_t *shape, unsigned field, uint64_t below)
 static MISS_PATH NOINLINE shape_t with_saves(shape_t shape, const struct dwarf_row *row)
 {
     for (unsigned field = 0; field < SAVE_COUNT; field++) {
-        const struct dwarf_rule *rule = &row->rules[shape_saved_regs[field]];
+        const struct dwarf_rule *rule = &row->rules[arch_x86_64.saved[field]];
         if (!is_unchanged(rule) &&
             (rule->kind != RULE_OFFSET || !add_save(&shape, field, -(uint64_t)rule->offset - 8)))
             return shape_make(SHAPE_GENERAL, 0);
@@ -95,12 +95,12 @@ static shape_t realigned(const struct dwarf_row *row, int64_t cfa_at)
 {
     int64_t offset;
     if (cfa_at >= 0 || cfa_at < INT32_MIN ||
-        !usp_x86_64_is_saved_at(&row->rules[UNSPOOL_RBP], UNSPOOL_RBP, &offset) || offset)
+        !is_saved_at(&row->rules[UNSPOOL_RBP], UNSPOOL_RBP, &offset) || offset)
         return shape_make(SHAPE_GENERAL, 0);
     shape_t shape = shape_make(SHAPE_REALIGNED, -cfa_at);
     for (unsigned field = SAVE_FP + 1; field < SAVE_COUNT; field++) {
-        const struct dwarf_rule *rule = &row->rules[shape_saved_regs[field]];
-        if (!is_unchanged(rule) && (!usp_x86_64_is_saved_at(rule, UNSPOOL_RBP, &offset) ||
+        const struct dwarf_rule *rule = &row->rules[arch_x86_64.saved[field]];
+        if (!is_unchanged(rule) && (!is_saved_at(rule, UNSPOOL_RBP, &offset) ||
                                     !add_save(&shape, field, -(uint64_t)offset)))
             return shape_make(SHAPE_GENERAL, 0);
     }
@@ -158,4 +158,21 @@ MISS_PATH shape_t usp_x86_64_reduce(const struct dwarf_row *row, uint64_t pc, bo
     if (row->cfa.kind == RULE_REGISTER)
         return based_on(row, row->cfa.reg, row->cfa.offset, is_exact);
     return from_expression(row, pc, is_exact);
+}
+
+/* In the epilogue of a realigned frame, gcc's rules still count from rbp after it was popped.
+ * rbp then points outside the frame, and the registers are the caller's already. */
+uint64_t usp_x86_64_stale_rules(struct walk *walk, const struct dwarf_row *row, uint64_t cfa)
+{
+    int64_t offset;
+    uint64_t rbp;
+    bool has_outlived_rbp = walk->flags & UNSPOOL_FRAME_EXACT && row->cfa.kind == RULE_REGISTER &&
+                            row->cfa.reg != UNSPOOL_RBP &&
+                            is_saved_at(&row->rules[UNSPOOL_RBP], UNSPOOL_RBP, &offset) &&
+                            !offset && !usp_walk_reg(walk, UNSPOOL_RBP, &rbp) &&
+                            (rbp < walk->sp || rbp >= cfa);
+    uint64_t stale = 0;
+    for (unsigned reg = 0; has_outlived_rbp && reg < UNSPOOL_REG_COUNT; reg++)
+        stale |= (uint64_t)is_saved_at(&row->rules[reg], UNSPOOL_RBP, &offset) << reg;
+    return stale;
 }

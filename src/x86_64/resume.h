@@ -1,12 +1,5 @@
-/* Continuing this thread in an outer frame. jump.S shares the offsets. */
+/* Continuing this thread in an outer frame. */
 #pragma once
-
-#define CONTEXT_GREGS 40
-#define CONTEXT_FPREGS 224
-#define CONTEXT_FPU 424 /* the context's own room for floating-point state */
-#define FPU_MXCSR 24
-
-#ifndef __ASSEMBLER__
 #include <ucontext.h>
 
 #include "walk/walk.h"
@@ -20,4 +13,3 @@ _Noreturn void usp_x86_64_jump(const ucontext_t *context);
 
 /* Leaves a signal handler, as if the kernel had made this context. */
 _Noreturn void usp_x86_64_sigreturn(const ucontext_t *context);
-#endif

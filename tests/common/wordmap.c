@@ -4,6 +4,7 @@
 #include "common/wordmap.h"
 #include "support/random.h"
 #include "support/unit.h"
+#include "walk/shape.h"
 
 enum { ADDRESSES = 200000, THREADS = 4 };
 

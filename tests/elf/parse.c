@@ -8,8 +8,8 @@
 
 #include "elf/layout.h"
 #include "elf/note.h"
-#include "elf/plt.h"
 #include "elf/symbol.h"
+#include "x86_64/arch.h"
 
 struct image {
     Elf64_Ehdr header;
@@ -49,7 +49,8 @@ static void foreign_and_damaged_files_differ(void **state)
     for (size_t size = 0; size < sizeof image.header; size++)
         assert_int_equal(usp_elf_open_bytes(&file, &image, size), -UNSPOOL_ENOTELF);
     image.header.e_machine = EM_AARCH64;
-    assert_int_equal(usp_elf_open_bytes(&file, &image, sizeof image), -UNSPOOL_EFOREIGN);
+    assert_int_equal(usp_elf_open_bytes(&file, &image, sizeof image), 0);
+    assert_int_equal(file.machine, EM_AARCH64);
     image.header.e_ident[EI_CLASS] = ELFCLASS32;
     assert_int_equal(usp_elf_open_bytes(&file, &image, sizeof(Elf32_Ehdr)), -UNSPOOL_EFOREIGN);
     image.header.e_ident[1] = 'e';
@@ -185,13 +186,13 @@ static void stubs_of_other_linker_versions(void **state)
     struct span code = {(const uint8_t *)bytes, sizeof bytes - 1, 0x1000};
     struct plt_stub stub;
     for (size_t i = 0; i < COUNT_OF(expected); i++) {
-        assert_true(usp_elf_plt_next(&code, &stub));
+        assert_true(usp_x86_64_plt_next(&code, &stub));
         assert_int_equal(stub.address, expected[i].address);
         assert_int_equal(stub.target, expected[i].target);
         assert_int_equal(stub.size, expected[i].size);
         assert_int_equal(stub.is_lazy, expected[i].is_lazy);
     }
-    assert_false(usp_elf_plt_next(&code, &stub));
+    assert_false(usp_x86_64_plt_next(&code, &stub));
 }
 
 int main(void)

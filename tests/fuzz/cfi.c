@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "dwarf/index.h"
-#include "walk/shape.h"
+#include "x86_64/arch.h"
 
 enum { AS_DEBUG_FRAME = 1, AS_HDR = 2, ADDRESS = 0x2000, FDES_MAX = 16, ROWS_MAX = 32 };
 

@@ -1,7 +1,7 @@
-/* Guesses at arbitrary machine code: they must end, read little, and keep guess.h's promises. */
+/* Guesses at arbitrary machine code: they must end, read little, and keep arch.h's promises. */
 #include <stdlib.h>
 
-#include "x86_64/guess/guess.h"
+#include "x86_64/arch.h"
 
 enum { BASE = 0x10000, PLACES = 8, READS_MAX = 400 };
 
@@ -23,7 +23,7 @@ static size_t read_code(struct walk *walk, uint64_t address, void *buffer, size_
 static void guess(struct walk *walk, const struct code_info *info, uint64_t pc, bool is_exact)
 {
     reads = 0;
-    shape_t shape = usp_guess_shape(walk, info, pc, is_exact);
+    shape_t shape = usp_x86_64_guess(walk, info, pc, is_exact);
     enum shape_kind kind = shape_kind(shape);
     bool is_based = kind == SHAPE_SP || kind == SHAPE_FP;
     if (shape_owner(shape) || (kind == SHAPE_END) == !!(shape & SHAPE_GUESSED) ||

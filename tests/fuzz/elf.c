@@ -5,6 +5,7 @@
 #include "elf/note.h"
 #include "image/symbols.h"
 #include "image/tables.h"
+#include "x86_64/arch.h"
 
 #define BASE 0x7f0000000000
 
@@ -53,7 +54,7 @@ static void examine(const struct elf_file *image)
     const struct origin origin = {.root = "/dev/null", .path = "/dev/null/image"};
     struct symbol_index names;
     struct tables tables;
-    usp_symbols_load(&names, image, &origin);
+    usp_symbols_load(&names, image, &origin, &arch_x86_64.plt);
     usp_tables_load(&tables, image, &origin);
     const struct pair *entries = names.entries.data;
     for (size_t i = 0; i < names.entries.size / sizeof *entries; i++) {

@@ -13,6 +13,7 @@
 #include "image/symbols.h"
 #include "image/tables.h"
 #include "local/loader.h"
+#include "x86_64/arch.h"
 
 int main(void);
 
@@ -42,11 +43,11 @@ static void a_truncated_file_does_no_harm(void **state)
     struct tables tables, late_tables;
     const struct origin origin = {0};
     int copy = open_own_copy(&source);
-    assert_int_equal(usp_symbols_load(&names, &source.elf, &origin), 0);
+    assert_int_equal(usp_symbols_load(&names, &source.elf, &origin, &arch_x86_64.plt), 0);
     assert_int_equal(usp_tables_load(&tables, &source.elf, &origin), 0);
 
     assert_int_equal(ftruncate(copy, PAGE_BYTES), 0);
-    assert_int_equal(usp_symbols_load(&late_names, &source.elf, &origin), 0);
+    assert_int_equal(usp_symbols_load(&late_names, &source.elf, &origin, &arch_x86_64.plt), 0);
     assert_int_equal(usp_tables_load(&late_tables, &source.elf, &origin), 0);
     assert_false(usp_image_file_close(&source));
     close(copy);
@@ -82,7 +83,7 @@ static void all_memory_is_counted_and_freed(void **state)
     const struct origin origin = {0};
     close(open_own_copy(&source));
     size_t before = mapped_bytes();
-    assert_int_equal(usp_symbols_load(&names, &source.elf, &origin), 0);
+    assert_int_equal(usp_symbols_load(&names, &source.elf, &origin, &arch_x86_64.plt), 0);
     assert_int_equal(usp_tables_load(&tables, &source.elf, &origin), 0);
     assert_int_equal(mapped_bytes() - before,
                      usp_symbols_bytes(&names) + usp_tables_bytes(&tables));

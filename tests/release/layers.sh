@@ -4,7 +4,7 @@
 . "$(dirname "$0")/common.sh"
 layers=$SRCDIR/tests/support/layers.sh
 
-# check 'src/ keeps its order' bash "$layers" "$SRCDIR/src"
+check 'src/ keeps its order' bash "$layers" "$SRCDIR/src"
 
 # add FILE [LINE]
 add() {

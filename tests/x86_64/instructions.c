@@ -11,8 +11,8 @@
 #include <cmocka.h>
 
 #include "dwarf/index.h"
+#include "x86_64/arch.h"
 #include "x86_64/guess/decode.h"
-#include "x86_64/guess/guess.h"
 
 static const char *library = "libc.so.6";
 
@@ -142,7 +142,7 @@ static enum verdict judge(shape_t shape, const struct dwarf_row *row)
         return WRONG;
 
     for (unsigned field = 0; field < SAVE_COUNT; field++) {
-        const struct dwarf_rule *rule = &row->rules[shape_saved_regs[field]];
+        const struct dwarf_rule *rule = &row->rules[arch_x86_64.saved[field]];
         /* Compilers leave the rules of popped registers in force. */
         bool is_saved = rule->kind == RULE_OFFSET && (!is_rsp || -rule->offset <= row->cfa.offset);
         if (is_saved && shape_depth(shape, field) != -rule->offset / 8 - 1)
@@ -169,7 +169,7 @@ static void compare_guesses(bool is_exact, size_t stride)
             struct dwarf_row row;
             assert_true(usp_dwarf_row(&fde, at, &row));
             shape_t shape =
-                usp_guess_shape(&walk, &info, is_exact ? at : at + now.length, is_exact);
+                usp_x86_64_guess(&walk, &info, is_exact ? at : at + now.length, is_exact);
             enum verdict verdict = judge(shape, &row);
             counts[verdict]++;
             if (shape_kind(shape) == SHAPE_END)

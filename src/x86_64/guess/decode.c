@@ -52,7 +52,7 @@ struct encoding {
     uint8_t rex;
     bool is_16_bit, has_short_address, has_segment, is_untracked, is_repeated;
     uint8_t group;  /* ModRM's middle field, as part of the opcode */
-    uint8_t reg;    /* the same, as a register */
+    uint8_t reg;    /* ModRM's middle field, as a register */
     uint8_t direct; /* the other operand if it is a register, or CPU_NONE */
     uint8_t base;   /* of that operand if it is at base + displacement, or CPU_NONE */
     bool is_indexed;

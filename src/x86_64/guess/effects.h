@@ -1,7 +1,7 @@
 /* What running some instructions does to a stack frame, in terms of rsp and rbp at the first. */
 #pragma once
-#include "walk/shape.h"
 #include "x86_64/guess/decode.h"
+#include "x86_64/shape.h"
 
 /* A word on the stack: its offset, a multiple of 8, plus the register that it counts from. */
 typedef int32_t place_t;
@@ -13,7 +13,7 @@ struct effects {
     place_t restored[SAVE_COUNT]; /* whence they took one that earlier code had saved */
     place_t r10_source;           /* gcc keeps a realigned frame's CFA in r10 */
     uint8_t just_pushed;          /* a bit for each field pushed since rsp last moved otherwise */
-    uint8_t passed;               /* the same, at a call: these may have been its arguments */
+    uint8_t passed;               /* `just_pushed` at a call: they may have been its arguments */
     bool is_realigned;            /* rsp came from r10 */
 };
 

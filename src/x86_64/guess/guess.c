@@ -1,6 +1,6 @@
-#include "x86_64/guess/guess.h"
-
+/* Shapes for code that has no CFI, read off its instructions. Safe anywhere. */
 #include "common/sys.h"
+#include "x86_64/arch.h"
 #include "x86_64/guess/infer.h"
 
 /* Shapes of code outside modules are not cached, so they get less effort. */
@@ -131,7 +131,8 @@ static shape_t infer(struct code_window *window, bool is_module, uint64_t pc, bo
     return shape;
 }
 
-shape_t usp_guess_shape(struct walk *walk, const struct code_info *info, uint64_t pc, bool is_exact)
+shape_t usp_x86_64_guess(struct walk *walk, const struct code_info *info, uint64_t pc,
+                         bool is_exact)
 {
     bool is_module = info->place == CODE_MODULE;
     struct code_window window;
@@ -156,14 +157,14 @@ shape_t usp_guess_shape(struct walk *walk, const struct code_info *info, uint64_
     return infer(&window, is_module, pc, is_exact) | SHAPE_GUESSED;
 }
 
-bool usp_guess_is_coroutine_exit(struct walk *walk, uint64_t address)
+bool usp_x86_64_is_coroutine_exit(struct walk *walk, uint64_t address)
 {
     struct code_window window;
     code_window_open(&window, walk, 1);
     return is_coroutine_exit(&window, address);
 }
 
-bool usp_guess_follows_call(struct walk *walk, uint64_t address)
+bool usp_x86_64_follows_call(struct walk *walk, uint64_t address)
 {
     struct code_window window;
     code_window_open(&window, walk, 2);

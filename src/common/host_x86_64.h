@@ -1,0 +1,48 @@
+/* What common/host.h provides, on x86_64. */
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/compiler.h"
+
+enum { PAGE_BYTES = 4096 };
+
+static inline long sys_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long r10 __asm__("r10") = d;
+    register long r8 __asm__("r8") = e;
+    register long r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+/* condition ? a : b, as a conditional move: the compilers would often make it a branch. */
+static ALWAYS_INLINE uint64_t choose(uint64_t condition, uint64_t a, uint64_t b)
+{
+    __asm__("test %1, %1; cmovnz %2, %0" : "+r"(b) : "r"(condition), "r"(a) : "cc");
+    return b;
+}
+
+/* The address of the thread's control block. No two live threads share it. */
+static inline uint64_t thread_pointer(void)
+{
+    uint64_t pointer;
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+}
+
+/* A load and a copy that no sanitizer checks against its own idea of what may be read. */
+static ALWAYS_INLINE uint64_t load_unseen(uint64_t address)
+{
+    uint64_t word;
+    __asm__ volatile("movq (%1), %0" : "=r"(word) : "r"(address) : "memory");
+    return word;
+}
+
+static inline void copy_unseen(void *buffer, uint64_t address, size_t size)
+{
+    __asm__ volatile("rep movsb" : "+D"(buffer), "+S"(address), "+c"(size) : : "memory");
+}

@@ -1,0 +1,41 @@
+/* x86_64, as the engine sees it. struct arch gives each function's contract. */
+#pragma once
+#include <elf.h>
+
+#include "walk/walk.h"
+#include "x86_64/context.h"
+#include "x86_64/shape.h"
+
+shape_t usp_x86_64_reduce(const struct dwarf_row *row, uint64_t pc, bool is_exact);
+uint64_t usp_x86_64_stale_rules(struct walk *walk, const struct dwarf_row *row, uint64_t cfa);
+enum unspool_end usp_x86_64_step_special(struct walk *walk, shape_t shape);
+shape_t usp_x86_64_guess(struct walk *walk, const struct code_info *info, uint64_t pc,
+                         bool is_exact);
+bool usp_x86_64_follows_call(struct walk *walk, uint64_t address);
+bool usp_x86_64_is_coroutine_exit(struct walk *walk, uint64_t address);
+bool usp_x86_64_plt_next(struct span *code, struct plt_stub *stub);
+bool usp_x86_64_plt_starts(struct span bytes);
+
+/* Defined here, so that the compiler can fold it into a hot loop. Copies differ in address: compare
+ * their `machine`. */
+static const struct arch arch_x86_64 = {
+    .machine = EM_X86_64,
+    .register_count = UNSPOOL_REG_COUNT,
+    .pc = UNSPOOL_RIP,
+    .sp = UNSPOOL_RSP,
+    .fp = UNSPOOL_RBP,
+    .saved = {UNSPOOL_RBP, UNSPOOL_RBX, UNSPOOL_R12, UNSPOOL_R13, UNSPOOL_R14, UNSPOOL_R15},
+    .red_zone = 128,
+    .signal_bytes = CONTEXT_GREGS + 8 * UNSPOOL_REG_COUNT,
+    .breakpoint = 0xcc,
+    .leaf = (shape_t)SHAPE_SP << SHAPE_KIND_SHIFT,
+    .reduce = usp_x86_64_reduce,
+    .step_special = usp_x86_64_step_special,
+    .stale_rules = usp_x86_64_stale_rules,
+    .guess = usp_x86_64_guess,
+    .follows_call = usp_x86_64_follows_call,
+    .is_coroutine_exit = usp_x86_64_is_coroutine_exit,
+    .regs_from_prstatus = usp_x86_64_regs_from_prstatus,
+    .plt = {usp_x86_64_plt_next, usp_x86_64_plt_starts, R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT,
+            R_X86_64_IRELATIVE},
+};
