@@ -48,7 +48,7 @@ static int set_module(struct mapped_file *file, struct module *module)
 
 int usp_mapped_file_set_file(struct mapped_file *file, const char *path)
 {
-    file->error = usp_pinned_file_acquire(path, &file->pinned);
+    file->error = usp_pinned_file_acquire(path, file->machine, &file->pinned);
     if (file->error)
         return file->error;
     if (!set_module(file, file->pinned->module) && strcmp(path, file->name) != 0) {
@@ -65,7 +65,8 @@ int usp_mapped_file_set_bytes(struct mapped_file *file, const void *image, size_
     struct identity identity;
     file->error = usp_elf_open_bytes(&elf, image, size);
     if (!file->error)
-        file->error = usp_identity_of_file(&identity, &elf);
+        file->error = elf.machine == file->machine ? usp_identity_of_file(&identity, &elf)
+                                                   : -UNSPOOL_EFOREIGN;
     if (file->error)
         return file->error;
     return set_module(file, usp_modules_acquire(hash_bytes(0, image, size), &identity,

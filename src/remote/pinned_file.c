@@ -50,14 +50,15 @@ static void destroy(struct pinned_file *file)
     free(file);
 }
 
-static int fill(struct pinned_file *file, const char *path)
+static int fill(struct pinned_file *file, const char *path, uint16_t machine)
 {
     struct image_file opened;
     struct identity identity;
     int error = usp_image_file_open(&opened, path);
     if (error)
         return error;
-    error = usp_identity_of_file(&identity, &opened.elf);
+    error = opened.elf.machine == machine ? usp_identity_of_file(&identity, &opened.elf)
+                                          : -UNSPOOL_EFOREIGN;
     file->stamp = opened.stamp;
     file->node.key = stamp_key(&opened.stamp);
     if (!error)
@@ -84,7 +85,7 @@ static struct pinned_file *share(uint64_t key, struct pinned_file *fresh)
     return file;
 }
 
-int usp_pinned_file_acquire(const char *path, struct pinned_file **file)
+int usp_pinned_file_acquire(const char *path, uint16_t machine, struct pinned_file **file)
 {
     struct file_stamp stamp;
     int error = usp_image_file_stamp(path, &stamp);
@@ -95,7 +96,7 @@ int usp_pinned_file_acquire(const char *path, struct pinned_file **file)
     struct pinned_file *fresh = calloc(1, sizeof *fresh);
     if (!fresh)
         return -ENOMEM;
-    error = fill(fresh, path);
+    error = fill(fresh, path, machine);
     if (!error)
         *file = share(fresh->node.key, fresh);
     if (*file != fresh)

@@ -11,8 +11,9 @@ struct pinned_file {
     size_t users; /* under LOCK_MODULES */
 };
 
-/* A file that is pinned already costs one stat. Returns 0, or an error of usp_image_file_open. */
-int usp_pinned_file_acquire(const char *path, struct pinned_file **file);
+/* A file that is pinned already costs one stat. Returns 0, or an error of usp_image_file_open.
+ * A file of another machine is not read; it may have been pinned for another space, though. */
+int usp_pinned_file_acquire(const char *path, uint16_t machine, struct pinned_file **file);
 void usp_pinned_file_release(struct pinned_file *file);
 
 /* Opens the file by `path`, or else by its pin. Returns -ESTALE if it has been rewritten. */

@@ -20,6 +20,7 @@ struct generated {
         uint8_t version, encodings[3];
         int32_t eh_frame, count;
         int32_t start, fde;
+        int32_t more[4]; /* room for two more entries */
     } hdr;
 };
 
@@ -45,8 +46,19 @@ static inline void generate(struct generated *at, uint8_t frame)
                 DISTANCE(hdr.eh_frame, cie),
                 1,
                 DISTANCE(hdr, code),
-                DISTANCE(hdr, fde)},
+                DISTANCE(hdr, fde),
+                {0}},
     };
+}
+
+/* Lists two functions above the header before the real one below it, as lld 14 does. */
+static inline void generated_sort_as_unsigned(struct generated *at)
+{
+    const int32_t rest[] = {0x1100, 0x2000, at->hdr.start, at->hdr.fde};
+    memcpy(at->hdr.more, rest, sizeof rest);
+    at->hdr.count = 3;
+    at->hdr.start = 0x1000;
+    at->hdr.fde = 0x2000;
 }
 
 static inline struct generated *generated_new(uint8_t frame)

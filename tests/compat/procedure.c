@@ -265,6 +265,7 @@ static void modules_of_a_private_loader_are_asked_for(void **state)
 {
     (void)state;
     own_module = generated_new(40);
+    generated_sort_as_unsigned(own_module);
     cursors_only = true;
     unw_set_iterate_phdr_function(unw_local_addr_space, list_own_module);
     generated_call(&notes, own_module, check_stack);
@@ -288,6 +289,7 @@ static void local_accessors_can_be_replaced(void **state)
 {
     (void)state;
     own_module = generated_new(56);
+    generated_sort_as_unsigned(own_module);
     cursors_only = true;
     unw_accessors_t *accessors = unw_get_accessors(unw_local_addr_space);
     original = *accessors;
