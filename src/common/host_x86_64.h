@@ -1,5 +1,6 @@
 /* What common/host.h provides, on x86_64. */
 #pragma once
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -45,4 +46,17 @@ static ALWAYS_INLINE uint64_t load_unseen(uint64_t address)
 static inline void copy_unseen(void *buffer, uint64_t address, size_t size)
 {
     __asm__ volatile("rep movsb" : "+D"(buffer), "+S"(address), "+c"(size) : : "memory");
+}
+
+/* Replaces two words, aligned to their total size, if both are as expected. Sequentially
+ * consistent. */
+static inline bool swap_pair(void *pair, uint64_t first, uint64_t second, uint64_t new_first,
+                             uint64_t new_second)
+{
+    bool is_swapped;
+    __asm__ volatile("lock cmpxchg16b (%3); setz %0"
+                     : "=q"(is_swapped), "+a"(first), "+d"(second)
+                     : "r"(pair), "b"(new_first), "c"(new_second)
+                     : "cc", "memory");
+    return is_swapped;
 }

@@ -45,15 +45,19 @@ static enum unspool_end describe(struct finder *finder, struct client *client, u
                                  struct code_info *info)
 {
     (void)finder;
-    enum unspool_end end = usp_local_describe(address, info);
+    enum unspool_end end;
+    do {
+        end = usp_local_describe(address, info);
+        if (!end && client && info->hold.release)
+            end = usp_client_keep_fde(client, &info->fde);
+    } while (!fde_release(info->hold));
+    info->hold.release = NULL;
     if (end && info->place != CODE_MODULE && usp_self_iterate(address, &info->fde)) {
         info->place = CODE_MODULE;
         info->bias = 0;
         end = END_NONE;
     }
-    /* Generated code's FDE may be withdrawn meanwhile. */
-    return end || !client || info->place == CODE_MODULE ? end
-                                                        : usp_client_keep_fde(client, &info->fde);
+    return end;
 }
 
 static uint64_t witness(struct finder *finder, uint64_t address)

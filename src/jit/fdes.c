@@ -179,18 +179,20 @@ static uint64_t publish(struct jit_node *function)
         return 0;
     }
     uint64_t ticket;
-    struct jit_node *old;
-    while ((old = usp_skiplist_floor(&functions, function->end - 1, &ticket)) &&
-           old->end > function->key) {
-        /* Runtimes give one .eh_frame to several unwinders, and take it back from each in turn. */
-        if (is_same_function(old, function)) {
-            delete_function(function);
-            old->count++;
-            return ticket;
-        }
-        withdraw(old);
+    struct jit_node *old = usp_skiplist_floor(&functions, function->key, &ticket);
+    /* Runtimes give one .eh_frame to several unwinders, and take it back from each in turn. */
+    if (old && is_same_function(old, function)) {
+        delete_function(function);
+        old->count++;
+        return ticket;
     }
+    /* The code may be running. The new FDE comes first and the old ones go from the lowest up, so
+     * a look-up always lands on one that covers its address. */
     usp_skiplist_link(&functions, function);
+    if (old && old->end > function->key)
+        withdraw(old);
+    while ((old = usp_skiplist_next(function)) && old->key < function->end)
+        withdraw(old);
     return function->ticket;
 }
 

@@ -86,6 +86,11 @@ void usp_skiplist_delete(struct jit_node *node)
     free_nodes = node->number;
 }
 
+struct jit_node *usp_skiplist_next(const struct jit_node *node)
+{
+    return node_at(node->next[0]);
+}
+
 /* On each level, the last node with a key below `key`. */
 static void find_predecessors(struct jit_node *node, uint64_t key,
                               struct jit_node *before[JIT_LEVELS])
@@ -100,7 +105,7 @@ static void find_predecessors(struct jit_node *node, uint64_t key,
 void usp_skiplist_link(struct jit_node *head, struct jit_node *node)
 {
     struct jit_node *before[JIT_LEVELS];
-    find_predecessors(head, node->key, before);
+    find_predecessors(head, node->key + 1, before);
 
     uint64_t ticket = (uint64_t)++node->serial << 32 | node->number;
     int top = __builtin_ctzll(hash_word(0, ticket) | 1ULL << 2 * (JIT_LEVELS - 1)) / 2;

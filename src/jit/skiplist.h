@@ -45,7 +45,10 @@ struct jit_node *usp_skiplist_floor(struct jit_node *head, uint64_t key, uint64_
 struct jit_node *usp_skiplist_new(void);
 void usp_skiplist_delete(struct jit_node *node);
 
-/* No other node in the list may have the same key. */
+/* The next node in its list, or null. */
+struct jit_node *usp_skiplist_next(const struct jit_node *node);
+
+/* A node goes after one that has the same key, which must then be the first to be unlinked. */
 void usp_skiplist_link(struct jit_node *head, struct jit_node *node);
 void usp_skiplist_unlink(struct jit_node *head, struct jit_node *node);
 

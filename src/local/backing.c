@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "common/checked.h"
+#include "common/signals.h"
 #include "elf/note.h"
 #include "local/host.h"
 #include "local/selfmaps.h"
@@ -155,6 +156,7 @@ int usp_backing_open(struct backing *backing, const struct loaded *module)
     struct attempt attempt = {module, &backing->file, {0}, 0};
     const struct self_mapping *mapping = &attempt.mapping;
     const char *name = usp_backing_name(module);
+    usp_signals_hold();
     backing->origin = (struct origin){.path = name};
 
     attempt.error = usp_pages_new(&backing->path, PATH_MAX);
@@ -181,5 +183,7 @@ int usp_backing_open(struct backing *backing, const struct loaded *module)
 bool usp_backing_close(struct backing *backing)
 {
     pages_free(&backing->path);
-    return backing->file.fd < 0 || usp_image_file_close(&backing->file);
+    bool is_same = backing->file.fd < 0 || usp_image_file_close(&backing->file);
+    usp_signals_release();
+    return is_same;
 }

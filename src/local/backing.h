@@ -12,7 +12,7 @@ struct backing {
 
 /* Opens the very file that the module was loaded from, never one that has taken its place. The
  * loaded image stands in when there is none, or none just now: then the result is an error for
- * which usp_error_may_pass holds, and otherwise 0. Close it either way. */
+ * which usp_error_may_pass holds, and otherwise 0. Close it either way: signals wait until then. */
 int usp_backing_open(struct backing *backing, const struct loaded *module);
 
 /* Returns false if the file changed meanwhile. */

@@ -59,13 +59,14 @@ static NOINLINE enum unspool_end describe_afresh(uint64_t address, struct code_i
 
     if (usp_jit_find(address, &info->fde, &source->ticket)) {
         info->place = CODE_GENERATED;
+        info->hold = (struct fde_hold){usp_jit_is_current, source->ticket};
         return END_NONE;
     }
     source->ticket = 0;
     if (!is_in_module)
         return end;
     info->entry = entry_point(module);
-    end = usp_local_fde_without_hdr(module, has_hdr, address, &info->fde, &info->bias);
+    end = usp_local_fde_without_hdr(module, has_hdr, address, info);
     source->is_provisional = end == UNSPOOL_END_NO_FILE;
     return source->is_provisional ? UNSPOOL_END_NO_INFO : end;
 }
@@ -74,6 +75,7 @@ MISS_PATH enum unspool_end usp_code_describe(uint64_t address, struct code_info 
                                              struct code_source *source)
 {
     info->bias = info->entry = source->ticket = 0;
+    info->hold.release = NULL;
     source->is_provisional = false;
     const struct module_slot *slot = usp_module_slots_permanent(address, NULL);
     if (unlikely(!slot || slot->index_state != INDEX_READY ||

@@ -10,6 +10,7 @@ struct code_source {
     bool is_provisional;  /* a later call may find the FDE that this one could not */
 };
 
+/* As the walk_ops' `describe`: the caller releases the FDE. */
 enum unspool_end usp_code_describe(uint64_t address, struct code_info *info,
                                    struct code_source *source);
 

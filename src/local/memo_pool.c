@@ -1,9 +1,11 @@
-/* Nothing tells us that a thread has ended, so a memo stays with its thread until another one finds
- * that thread gone. */
+/* Nothing tells us that a thread has ended. Its thread-local storage bears the mark of its lease,
+ * so the lease is free once that mark is gone: unmapped, overwritten, or zeroed for another thread.
+ * Process and thread ids would not do, since a fork changes a live thread's and they come round. */
 #include "local/memo_pool.h"
 
 #include <errno.h>
 
+#include "common/signals.h"
 #include "common/sys.h"
 
 enum {
@@ -11,8 +13,7 @@ enum {
     SMALL_BYTES = PAGE_BYTES,
     LARGE_MEMOS = 16,
     LARGE_BYTES = 128 << 10,
-    HOLDERS_ASKED =
-        4, /* a claim asks the kernel about so many holders before it takes a new memo */
+    HOLDERS_ASKED = 4, /* a claim looks at so many holders before it takes a new memo */
     PAUSE_TRACES = 256,
     RETRY_TRACES = 1 << 16, /* after the pool had nothing */
     TRIAL_SCORE = 4,
@@ -25,11 +26,10 @@ enum {
 #define REUSES true
 #endif
 
-#define CHANGING_HANDS UINT64_MAX
+#define CHANGING_HANDS UINTPTR_MAX
 
 struct lease {
-    _Atomic uint64_t holder; /* process id, then thread id; 0 before the first */
-    _Atomic uint64_t thread;
+    _Atomic uintptr_t holder; /* the address of its thread's mark; 0 before the first */
     struct memo *memo;
 };
 
@@ -42,58 +42,74 @@ THREAD_LOCAL struct thread_memo usp_thread_memo;
 static struct pool small_pool, large_pool;
 static struct lease small_leases[SMALL_MEMOS], large_leases[LARGE_MEMOS];
 
-/* A holder from before a fork is never taken for gone: the forking thread lives on under another
- * id. Its lease still passes to a thread that gets its control block. */
-static bool is_gone(uint64_t holder, uint64_t self)
+static uint32_t mark_of(const struct lease *lease)
 {
-    return holder >> 32 == self >> 32 &&
-           sys_call(SYS_tgkill, (long)(holder >> 32), (int32_t)holder, 0, 0, 0, 0) == -ESRCH;
+    return (uint32_t)(uintptr_t)lease | 1;
 }
 
-static struct lease *find_lease(struct pool *pool, struct lease *leases, uint32_t size,
-                                uint64_t self)
+/* The kernel compares the word, so that an unmapped one cannot fault. Nobody is woken or moved. */
+static bool has_lost_mark(uintptr_t holder, const struct lease *lease)
+{
+    enum { COMPARE_AND_REQUEUE = 4, PRIVATE = 128 };
+    long result = sys_call(SYS_futex, (long)holder, COMPARE_AND_REQUEUE | PRIVATE, 0, 0,
+                           (long)&lease->holder, mark_of(lease));
+    return result == -EAGAIN || result == -EFAULT;
+}
+
+/* The mark is looked at only once the lease is ours: before, a new thread could renew it. */
+static bool take_if_free(struct lease *lease)
+{
+    uintptr_t holder = lease->holder;
+    if (!holder || holder == CHANGING_HANDS ||
+        !atomic_compare_exchange_strong(&lease->holder, &holder, CHANGING_HANDS))
+        return false;
+    if (has_lost_mark(holder, lease))
+        return true;
+    lease->holder = holder;
+    return false;
+}
+
+static struct lease *find_lease(struct pool *pool, struct lease *leases, uint32_t size)
 {
     uint32_t used = MIN(atomic_load(&pool->used), size);
-    for (uint32_t i = 0; i < used; i++) {
-        uint64_t holder = atomic_load(&leases[i].holder);
-        if (atomic_load(&leases[i].thread) == thread_pointer() && holder != CHANGING_HANDS &&
-            atomic_compare_exchange_strong(&leases[i].holder, &holder, CHANGING_HANDS))
+    /* The C library gives a new thread the storage of one that has ended. */
+    for (uint32_t i = 0; i < used; i++)
+        if (leases[i].holder == (uintptr_t)&usp_thread_memo.mark && take_if_free(&leases[i]))
             return &leases[i];
-    }
     for (uint32_t i = 0; i < MIN(used, used == size ? LARGE_MEMOS : HOLDERS_ASKED); i++) {
         struct lease *lease = &leases[atomic_fetch_add(&pool->hand, 1) % used];
-        uint64_t holder = atomic_load(&lease->holder);
-        if (is_gone(holder, self) &&
-            atomic_compare_exchange_strong(&lease->holder, &holder, CHANGING_HANDS))
+        if (take_if_free(lease))
             return lease;
     }
     uint32_t index = used < size ? atomic_fetch_add(&pool->used, 1) : size;
     return index < size ? &leases[index] : NULL;
 }
 
-static struct memo *claim(struct pool *pool, struct lease *leases, uint32_t size, size_t bytes)
+/* Success gives up the memo that the thread had. */
+static void claim(struct pool *pool, struct lease *leases, uint32_t size, size_t bytes)
 {
-    uint64_t self = (uint64_t)sys_getpid() << 32 | (uint32_t)sys_gettid();
-    struct lease *lease = find_lease(pool, leases, size, self);
-    if (!lease)
-        return NULL;
+    struct thread_memo *thread = &usp_thread_memo;
+    usp_signals_hold();
+    struct lease *lease = find_lease(pool, leases, size);
     /* The spare page is never touched. Without it, a thread that reads to the end of its memo makes
      * the processor prefetch the next one, and take its busiest line from its holder. */
-    if (!lease->memo)
+    if (lease && !lease->memo)
         lease->memo = sys_map(bytes + PAGE_BYTES);
-    struct memo *memo = lease->memo;
-    atomic_store(&lease->thread, thread_pointer());
-    atomic_store(&lease->holder, self);
-    if (memo)
-        memo_init(memo, bytes);
-    return memo;
+    if (lease && lease->memo) {
+        memo_init(lease->memo, bytes);
+        thread->active = thread->leased = lease->memo;
+        thread->mark = mark_of(lease);
+    }
+    if (lease)
+        lease->holder = (uintptr_t)&thread->mark;
+    usp_signals_release();
 }
 
 void usp_memo_pool_resume(void)
 {
     struct thread_memo *thread = &usp_thread_memo;
     if (REUSES && !thread->leased)
-        thread->leased = claim(&small_pool, small_leases, SMALL_MEMOS, SMALL_BYTES);
+        claim(&small_pool, small_leases, SMALL_MEMOS, SMALL_BYTES);
     thread->active = thread->leased;
     thread->score = TRIAL_SCORE;
     thread->wait = thread->leased ? -PAUSE_TRACES : -RETRY_TRACES;
@@ -103,9 +119,8 @@ void usp_memo_pool_review(void)
 {
     struct thread_memo *thread = &usp_thread_memo;
     if (thread->leased->overflowed && !thread->asked_for_large) {
-        struct memo *large = claim(&large_pool, large_leases, LARGE_MEMOS, LARGE_BYTES);
+        claim(&large_pool, large_leases, LARGE_MEMOS, LARGE_BYTES);
         thread->asked_for_large = true;
-        thread->active = thread->leased = large ? large : thread->leased;
         thread->score = TRIAL_SCORE;
     }
     thread->leased->overflowed = false;

@@ -2,6 +2,7 @@
 
 #include "common/checked.h"
 #include "common/hash.h"
+#include "common/signals.h"
 
 /* A slot's state counts its pins, and above them how often it was pinned or claimed: one who
  * decides to evict a slot fails if anybody has used it since. Only the one who has claimed a slot
@@ -88,7 +89,10 @@ static struct module_slot *pin_existing(const struct loaded *module, uint64_t ke
 
 void usp_module_slots_unpin(struct module_slot *slot)
 {
+    if (slot->state & PERMANENT)
+        return;
     slot->state--;
+    usp_signals_release();
 }
 
 static void free_data(struct slot_data *data)
@@ -113,7 +117,9 @@ static void evict(struct module_slot *slot, uint64_t state)
 
 void usp_module_slots_evict(struct module_slot *slot)
 {
+    usp_signals_hold();
     evict(slot, slot->state);
+    usp_signals_release();
 }
 
 static bool has_left(const struct module_slot *slot)
@@ -183,14 +189,10 @@ static void fill(struct module_slot *slot, const struct loaded *module, uint64_t
     slot->canary[1] = peek(address + 8);
 }
 
-struct module_slot *usp_module_slots_pin(const struct loaded *module)
+static struct module_slot *pin_new(const struct loaded *module, uint64_t key)
 {
-    uint64_t key = module_key(module);
-    struct module_slot *slot = pin_existing(module, key);
-    if (slot)
-        return slot;
     sweep(module, key);
-    for (slot = slots; slot < slots + MODULE_SLOTS; slot++) {
+    for (struct module_slot *slot = slots; slot < slots + MODULE_SLOTS; slot++) {
         uint64_t state = slot->state;
         if (state & (READY | CLAIMED) ||
             !atomic_compare_exchange_strong(&slot->state, &state, state + CLAIMED + USE))
@@ -203,23 +205,50 @@ struct module_slot *usp_module_slots_pin(const struct loaded *module)
     return NULL;
 }
 
+struct module_slot *usp_module_slots_pin(const struct loaded *module)
+{
+    struct module_slot *slot = NULL;
+    while (module->is_permanent && (slot = usp_module_slots_permanent(module->start, slot)))
+        if (slot->module.start == module->start)
+            return slot;
+
+    uint64_t key = module_key(module);
+    usp_signals_hold();
+    slot = pin_existing(module, key);
+    if (!slot)
+        slot = pin_new(module, key);
+    if (!slot || module->is_permanent)
+        usp_signals_release();
+    return slot;
+}
+
 const struct slot_data *usp_module_slots_data(struct module_slot *slot, enum slot_data_kind kind,
                                               const struct loaded *module, slot_load_fn *load)
 {
     struct slot_data *data = slot->data[kind];
     if (data)
         return data;
+    usp_signals_hold();
     struct slot_data *fresh = sys_map(sizeof *fresh);
     if (fresh && !load(module, fresh) &&
         atomic_compare_exchange_strong(&slot->data[kind], &data, fresh))
-        return fresh;
-    free_data(fresh);
+        data = fresh;
+    else
+        free_data(fresh);
+    usp_signals_release();
     return data;
 }
 
 unsigned usp_module_slots_owner(const struct loaded *module, unsigned max)
 {
-    struct module_slot *slot = build_id_canary(module) ? usp_module_slots_pin(module) : NULL;
+    if (!build_id_canary(module))
+        return 0;
+    /* An owner's slot never changes, so it needs no pin. */
+    for (unsigned i = 0, used = MIN(table.used, max); i < used; i++)
+        if (table.ranges[i].start == module->start && slots[i].is_owner &&
+            usp_module_slots_is_owner(i + 1, page_down(module->start)))
+            return i + 1;
+    struct module_slot *slot = usp_module_slots_pin(module);
     if (!slot)
         return 0;
     unsigned owner = slot - slots < max ? slot - slots + 1 : 0;

@@ -36,6 +36,7 @@ struct module_slot {
 };
 
 /* The module's slot, made if need be, and kept as it is until it is unpinned. Null if none is free.
+ * Signals wait meanwhile, unless the module is permanent.
  */
 struct module_slot *usp_module_slots_pin(const struct loaded *module);
 void usp_module_slots_unpin(struct module_slot *slot);

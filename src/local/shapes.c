@@ -78,17 +78,15 @@ static NOINLINE bool still_holds(uint16_t *confirmed, uint64_t key, uint64_t add
 }
 
 /* Caches the shape if it can be confirmed later, and returns it with its owner. */
-static NOINLINE shape_t remember_with_owner(uint64_t key, shape_t shape, bool has_fde,
-                                            const struct code_info *info,
+static NOINLINE shape_t remember_with_owner(uint64_t generation, uint64_t key, shape_t shape,
+                                            bool has_fde, const struct code_info *info,
                                             const struct code_source *source)
 {
     const struct loaded *module = &source->module;
     unsigned owner;
     if (source->ticket) {
-        if (!usp_jit_is_current(source->ticket))
-            return shape_end(UNSPOOL_END_NO_INFO);
         shape = owned_by(shape, OWNER_JIT);
-        usp_wordmap_put(&usp_local_cache, key | CACHE_KEY_EXTRA,
+        usp_wordmap_put(&usp_local_cache, generation, key | CACHE_KEY_EXTRA,
                         source->ticket ^ hash_word(0, shape));
     } else if (info->place != CODE_MODULE) {
         shape = owned_by(shape, OWNER_NOBODY);
@@ -102,10 +100,10 @@ static NOINLINE shape_t remember_with_owner(uint64_t key, shape_t shape, bool ha
         shape = owned_by(shape, OWNER_FDE);
         if (!has_fde)
             return shape;
-        usp_wordmap_put(&usp_local_cache, key | CACHE_KEY_EXTRA,
+        usp_wordmap_put(&usp_local_cache, generation, key | CACHE_KEY_EXTRA,
                         fde_digest(module, &info->fde, shape));
     }
-    usp_wordmap_put(&usp_local_cache, key, shape);
+    usp_wordmap_put(&usp_local_cache, generation, key, shape);
     return shape;
 }
 
@@ -132,16 +130,22 @@ MISS_PATH NOINLINE shape_t usp_shapes_learn(uint64_t pc, bool is_exact)
     /* Not an atomic addition: threads would queue for it, and the figure is only a statistic. */
     uint64_t misses = atomic_load_explicit(&usp_local_cache.misses, memory_order_relaxed);
     atomic_store_explicit(&usp_local_cache.misses, misses + 1, memory_order_relaxed);
-    struct code_info info;
-    struct code_source source;
-    enum unspool_end found = usp_code_describe(pc - !is_exact, &info, &source);
-    shape_t shape = usp_resolve_described(&reader, pc, is_exact, found, &info);
-    if (!cache_admits(pc) || source.is_provisional)
-        return shape;
-    if (unlikely(info.place != CODE_MODULE || !source.module.is_permanent))
-        return remember_with_owner(cache_key(pc, is_exact), shape, !found, &info, &source);
-    usp_wordmap_put(&usp_local_cache, cache_key(pc, is_exact), shape);
-    return shape;
+    for (;;) {
+        uint64_t generation = wordmap_generation(&usp_local_cache), key = cache_key(pc, is_exact);
+        struct code_info info;
+        struct code_source source;
+        enum unspool_end found = usp_code_describe(pc - !is_exact, &info, &source);
+        shape_t shape = usp_resolve_described(&reader, pc, is_exact, found, &info);
+        /* A record of a withdrawn FDE is never used, as its ticket is stale. */
+        if (likely(cache_admits(pc) && !source.is_provisional)) {
+            if (likely(info.place == CODE_MODULE && source.module.is_permanent))
+                usp_wordmap_put(&usp_local_cache, generation, key, shape);
+            else
+                shape = remember_with_owner(generation, key, shape, !found, &info, &source);
+        }
+        if (likely(fde_release(info.hold)))
+            return shape;
+    }
 }
 
 static NOINLINE bool is_registered(uint64_t address)

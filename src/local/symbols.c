@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "common/hash.h"
+#include "common/signals.h"
 #include "elf/dynamic.h"
 #include "image/symbols.h"
 #include "local/backing.h"
@@ -161,7 +162,10 @@ enum name_result usp_local_path(uint64_t address, char *path, size_t size, uint6
             *offset = address - module.bias - phdr->p_vaddr + phdr->p_offset;
 
     struct self_mapping mapping;
-    if (usp_selfmaps_find(&module, &mapping, path, size))
+    usp_signals_hold();
+    int error = usp_selfmaps_find(&module, &mapping, path, size);
+    usp_signals_release();
+    if (error)
         return copy_text(path, size, usp_backing_name(&module));
     return result_of(mapping.path_length, size);
 }

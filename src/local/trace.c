@@ -83,7 +83,7 @@ enum unspool_end usp_local_step(struct walk *walk)
     uint64_t generation = wordmap_generation(&usp_local_cache);
     shape_t shape;
     if (likely(!(walk->flags & UNSPOOL_FRAME_EXACT) && cache_admits(walk->pc) &&
-               wordmap_probe(wordmap_view(&usp_local_cache), walk->pc, &shape) &&
+               wordmap_probe(wordmap_view(&usp_local_cache, generation), walk->pc, &shape) &&
                shape >> SHAPE_KIND_SHIFT <= SHAPE_FP &&
                generation == wordmap_generation(&usp_local_cache) &&
                move_plainly(walk, shape, HOST)))
@@ -199,10 +199,14 @@ static ALWAYS_INLINE int trace(const struct request request, enum unspool_end *e
 {
     uint64_t generation = wordmap_generation(&usp_local_cache);
     uint16_t confirmed[OWNERS_REMEMBERED] = {0};
-    struct memo *memo = memo_borrow(generation);
+    volatile uint64_t word;
+    struct memo *memo = stack_window_around((uintptr_t)&word).end == usp_own_stack.top
+                            ? memo_borrow(generation, &word)
+                            : NULL;
     struct stride stride = {.next = request.ips,
                             .limit = request.ips + request.max,
                             .cache = &usp_local_cache,
+                            .generation = generation,
                             .hooks = &hooks,
                             .confirmed = confirmed,
                             .memo = memo,
@@ -285,7 +289,7 @@ int64_t usp_local_stat(enum unspool_stat which)
     case UNSPOOL_STAT_GROWTHS:
         return usp_local_cache.growths;
     case UNSPOOL_STAT_FLUSHES:
-        return usp_local_cache.clearings;
+        return (int64_t)usp_local_cache.generation;
     case UNSPOOL_STAT_MISSES:
         return (int64_t)usp_local_cache.misses;
     case UNSPOOL_STAT_INTERPRETED:

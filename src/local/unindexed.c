@@ -68,28 +68,38 @@ static int load_debug_frame(const struct loaded *module, struct slot_data *data)
     return usp_backing_close(&backing) ? error : -EAGAIN;
 }
 
+static bool unpin(uint64_t slot)
+{
+    usp_module_slots_unpin((struct module_slot *)slot);
+    return true;
+}
+
 /* The two sections load apart: .eh_frame needs no file and, at a pinch, no memory, and most static
  * programs never miss in it. */
 enum unspool_end usp_local_fde_without_hdr(const struct loaded *module, bool has_hdr,
-                                           uint64_t address, struct dwarf_fde *fde, uint64_t *bias)
+                                           uint64_t address, struct code_info *info)
 {
     struct module_slot *slot = usp_module_slots_pin(module);
     const struct slot_data *data;
     enum unspool_end end = UNSPOOL_END_NO_INFO;
-    *bias = 0;
+    struct dwarf_fde *fde = &info->fde;
     if (!has_hdr) {
         data = slot ? usp_module_slots_data(slot, SLOT_EH_FRAME, module, load_eh_frame) : NULL;
         end = data ? usp_dwarf_index_find(&data->frames.index, address, fde)
                    : scan(locate_eh_frame(module), address, fde);
     }
-    if (end == UNSPOOL_END_NO_INFO) {
-        *bias = module->bias;
+    bool is_copy = end == UNSPOOL_END_NO_INFO;
+    if (is_copy) {
+        info->bias = module->bias;
         data =
             slot ? usp_module_slots_data(slot, SLOT_DEBUG_FRAME, module, load_debug_frame) : NULL;
         end = data ? usp_dwarf_index_find(&data->frames.index, address - module->bias, fde)
                    : UNSPOOL_END_NO_FILE;
     }
-    if (slot)
+    /* An FDE of .debug_frame points into the slot's copy. */
+    if (!end && is_copy)
+        info->hold = (struct fde_hold){unpin, (uintptr_t)slot};
+    else if (slot)
         usp_module_slots_unpin(slot);
     return end;
 }

@@ -2,9 +2,10 @@
  * an index, and the file's .debug_frame. Safe anywhere; the first call for a module is slow. */
 #pragma once
 #include "local/phdrs.h"
+#include "walk/walk.h"
 
-/* `has_hdr` says that .eh_frame has been searched already. The FDE's addresses plus *bias are
- * run-time addresses. Returns END_NONE, UNSPOOL_END_NO_INFO or UNSPOOL_END_BAD_INFO; or
+/* `has_hdr` says that .eh_frame has been searched already. It sets the FDE, its bias and its
+ * hold. Returns END_NONE, UNSPOOL_END_NO_INFO or UNSPOOL_END_BAD_INFO; or
  * UNSPOOL_END_NO_FILE if memory or a descriptor is lacking for now. */
 enum unspool_end usp_local_fde_without_hdr(const struct loaded *module, bool has_hdr,
-                                           uint64_t address, struct dwarf_fde *fde, uint64_t *bias);
+                                           uint64_t address, struct code_info *info);

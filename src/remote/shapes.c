@@ -70,7 +70,7 @@ static NOINLINE shape_t resolve_in_module(const struct unspool_space *space,
     /* A remote stride checks no generation, so this cache must never clear itself. */
     if (!usp_mapped_image_close(&view.image) && cache_admits(pc - mapping->bias) &&
         wordmap_has_room(&code->shapes)) {
-        usp_wordmap_put(&code->shapes, cache_key(pc - mapping->bias, is_exact), shape);
+        usp_wordmap_put(&code->shapes, 0, cache_key(pc - mapping->bias, is_exact), shape);
         usp_modules_charge_data(code);
     }
     return shape;

@@ -98,7 +98,15 @@ static enum unspool_end fetch(struct walk *walk, struct place place, uint64_t *v
     return walk_fetch(walk, place.home, &place.value, value);
 }
 
-enum unspool_end usp_walk_step_row(struct walk *walk, const struct dwarf_row *row, uint64_t bias)
+/* The caller's frame, as a row's rules give it. */
+struct outcome {
+    struct place places[REGISTERS_MAX];
+    uint64_t pc, sp;
+};
+
+/* It leaves the walk at its frame. */
+static enum unspool_end follow_row(struct walk *walk, const struct dwarf_row *row, uint64_t bias,
+                                   struct outcome *caller)
 {
     unsigned ra = row->ra_column;
     if (ra >= walk->arch->register_count)
@@ -112,7 +120,7 @@ enum unspool_end usp_walk_step_row(struct walk *walk, const struct dwarf_row *ro
     if (end)
         return end;
 
-    struct place places[REGISTERS_MAX] = {0};
+    struct place *places = caller->places;
     uint64_t stale = walk->arch->stale_rules(walk, row, cfa);
     for (unsigned reg = 0; reg < walk->arch->register_count; reg++) {
         const struct dwarf_rule *rule = &row->rules[reg];
@@ -131,29 +139,44 @@ enum unspool_end usp_walk_step_row(struct walk *walk, const struct dwarf_row *ro
             places[reg] = own;
     }
 
-    uint64_t pc = 0, sp = 0;
     places[walk->arch->pc] = places[ra];
-    end = fetch(walk, places[walk->arch->pc], &pc);
+    end = fetch(walk, places[walk->arch->pc], &caller->pc);
     if (!end)
-        end = fetch(walk, places[walk->arch->sp], &sp);
+        end = fetch(walk, places[walk->arch->sp], &caller->sp);
     /* One return address serves one frame. A walk that used it again would never run out. */
-    if (!end && pc == walk->pc && places[ra].home == walk->homes[walk->arch->pc] &&
+    if (!end && caller->pc == walk->pc && places[ra].home == walk->homes[walk->arch->pc] &&
         row->rules[ra].kind != RULE_VAL_EXPRESSION)
         end = UNSPOOL_END_LOOP;
-    if (!end)
-        end = move_to(walk, pc, sp, row->is_signal_frame ? UNSPOOL_FRAME_EXACT : 0);
+    return end;
+}
+
+static enum unspool_end move_to_caller(struct walk *walk, const struct dwarf_row *row,
+                                       const struct outcome *caller)
+{
+    enum unspool_end end =
+        move_to(walk, caller->pc, caller->sp, row->is_signal_frame ? UNSPOOL_FRAME_EXACT : 0);
     for (unsigned reg = 0; !end && reg < walk->arch->register_count; reg++) {
-        walk->homes[reg] = places[reg].home;
-        walk->values[reg] = places[reg].value;
+        walk->homes[reg] = caller->places[reg].home;
+        walk->values[reg] = caller->places[reg].value;
     }
     return end;
 }
 
+enum unspool_end usp_walk_step_row(struct walk *walk, const struct dwarf_row *row, uint64_t bias)
+{
+    struct outcome caller = {0};
+    enum unspool_end end = follow_row(walk, row, bias, &caller);
+    return end ? end : move_to_caller(walk, row, &caller);
+}
+
 /* Not inlined, so that the FDE is off the stack before the expressions need it. */
-static NOINLINE enum unspool_end find_row(struct walk *walk, struct dwarf_row *row, uint64_t *bias)
+static NOINLINE enum unspool_end find_row(struct walk *walk, struct dwarf_row *row, uint64_t *bias,
+                                          struct fde_hold *hold)
 {
     struct code_info info;
+    info.hold = (struct fde_hold){0};
     enum unspool_end end = walk->ops->describe(walk, walk_site(walk), &info);
+    *hold = info.hold;
     if (end)
         return end;
     *bias = info.bias;
@@ -161,12 +184,31 @@ static NOINLINE enum unspool_end find_row(struct walk *walk, struct dwarf_row *r
                                                                       : UNSPOOL_END_BAD_INFO;
 }
 
+/* Not inlined, so that the outcome is off the stack while the row is found. The row's expressions
+ * point into the FDE, so that is released only once they have run. False if it was reused. */
+static NOINLINE bool step_held(struct walk *walk, const struct dwarf_row *row, uint64_t bias,
+                               struct fde_hold hold, enum unspool_end *end)
+{
+    struct outcome caller = {0};
+    if (!*end)
+        *end = follow_row(walk, row, bias, &caller);
+    if (!fde_release(hold))
+        return false;
+    if (!*end)
+        *end = move_to_caller(walk, row, &caller);
+    return true;
+}
+
 enum unspool_end usp_walk_interpret(struct walk *walk)
 {
     /* Not an atomic addition: threads would queue for it, and the figure is only a statistic. */
     atomic_store_explicit(&interpreted, usp_walk_interpreted() + 1, memory_order_relaxed);
-    struct dwarf_row row;
-    uint64_t bias = 0;
-    enum unspool_end end = find_row(walk, &row, &bias);
-    return end ? end : usp_walk_step_row(walk, &row, bias);
+    for (;;) {
+        struct dwarf_row row;
+        struct fde_hold hold;
+        uint64_t bias = 0;
+        enum unspool_end end = find_row(walk, &row, &bias, &hold);
+        if (step_held(walk, &row, bias, hold, &end))
+            return end;
+    }
 }

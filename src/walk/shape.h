@@ -96,9 +96,9 @@ static inline bool shape_is_root(shape_t shape)
 
 /* A return address is its own key. Null and addresses near this limit or above are not cached. */
 #define CACHE_ADDRESS_LIMIT (1ULL << SHAPE_KIND_SHIFT)
-#define CACHE_KEY_EXACT (1ULL << 62)
+#define CACHE_KEY_EXACT (CACHE_ADDRESS_LIMIT << 1)
 /* Marks a second record for the same address, whose value is not a shape. */
-#define CACHE_KEY_EXTRA (1ULL << 61)
+#define CACHE_KEY_EXTRA CACHE_ADDRESS_LIMIT
 
 static inline bool cache_admits(uint64_t address)
 {

@@ -42,6 +42,7 @@ struct stride {
 
     /* Only a local stride has these. */
     struct wordmap *cache;
+    uint64_t generation;
     const struct stride_hooks *hooks;
     uint16_t *confirmed;      /* OWNERS_REMEMBERED of them */
     struct memo *memo;        /* null once it is done with */
@@ -228,7 +229,7 @@ static ALWAYS_INLINE bool stride_walk(struct stride *stride, struct code_region 
     uint64_t ahead = 0;
     if (mode & STRIDE_MEMO && memo_find(stride->memo, stride->pc, stride->sp, remembered))
         return true;
-    struct wordmap_view view = wordmap_view(region.cache);
+    struct wordmap_view view = wordmap_view(region.cache, stride->generation);
     do {
         uint64_t pc = stride->pc;
         if (!(mode & (STRIDE_MEMO | STRIDE_REMOTE)))
@@ -257,7 +258,7 @@ static ALWAYS_INLINE bool stride_enter(const struct stride *stride, struct code_
     struct code_region found;
     if (!stride->walk->ops->region(stride->walk, stride->pc - 1, &found) ||
         !cache_admits(found.start + 1 - found.bias) || found.size >= CACHE_ADDRESS_LIMIT ||
-        !cache_admits(found.start + found.size - found.bias) || !wordmap_view(found.cache).slots)
+        !cache_admits(found.start + found.size - found.bias) || !wordmap_view(found.cache, 0).slots)
         return false;
     *region = found;
     return true;
@@ -287,7 +288,8 @@ static ALWAYS_INLINE enum unspool_end stride_run(struct stride *stride, const en
         }
 
         shape_t shape;
-        if (!wordmap_probe(wordmap_view(region.cache), stride->pc - region.bias, &shape)) {
+        if (!wordmap_probe(wordmap_view(region.cache, stride->generation), stride->pc - region.bias,
+                           &shape)) {
             if (is_remote)
                 return END_NONE;
             shape = stride->hooks->learn(stride->pc, false);

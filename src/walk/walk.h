@@ -4,6 +4,18 @@
 #include "common/wordmap.h"
 #include "walk/arch.h"
 
+/* What keeps an FDE's bytes in place, or else tells that they were reused meanwhile. */
+struct fde_hold {
+    bool (*release)(uint64_t token); /* null if the bytes need nothing */
+    uint64_t token;
+};
+
+/* Ends the use of an FDE, and returns whether what was read from it can be believed. */
+static inline bool fde_release(struct fde_hold hold)
+{
+    return !hold.release || hold.release(hold.token);
+}
+
 /* What an address space knows of the code at an address. */
 struct code_info {
     enum {
@@ -15,6 +27,7 @@ struct code_info {
     uint64_t bias;  /* the FDE's addresses plus this are the target's */
     uint64_t entry; /* the module's entry point in the target, or 0; needed only without an FDE */
     struct dwarf_fde fde;
+    struct fde_hold hold; /* zeroed by the caller; only this process's FDEs ever set it */
 };
 
 /* Code whose shapes are in one cache, keyed by address minus bias. */
@@ -31,8 +44,9 @@ struct walk_ops {
     enum unspool_end (*read_origin)(struct walk *walk, unsigned reg, uint64_t *value);
     /* Copies as many leading bytes of code as it can, and returns how many. */
     size_t (*read_code)(struct walk *walk, uint64_t address, void *buffer, size_t size);
-    /* END_NONE with an FDE, whose bytes must last until the next describe. UNSPOOL_END_NO_INFO lets
-     * the walk guess. Any other reason ends it. `place` is set in every case. */
+    /* END_NONE with an FDE, whose bytes must last until it is released, or the next describe.
+     * UNSPOOL_END_NO_INFO lets the walk guess. Any other reason ends it. `place` is set in every
+     * case. */
     enum unspool_end (*describe)(struct walk *walk, uint64_t address, struct code_info *info);
     /* The shape at `pc`: from a cache, or else by usp_resolve. */
     shape_t (*shape)(struct walk *walk, uint64_t pc, bool is_exact);

@@ -25,7 +25,7 @@ static uint64_t value_of(uint64_t key)
 
 static void put(struct wordmap *map, uint64_t key)
 {
-    usp_wordmap_put(map, key, value_of(key));
+    usp_wordmap_put(map, wordmap_generation(map), key, value_of(key));
 }
 
 static bool holds(struct wordmap *map, uint64_t key)
@@ -64,7 +64,7 @@ static void fill_and_watch(uint32_t overcount)
     }
     assert_in_range(capacity, ADDRESSES, ADDRESSES * SLOTS_PER_RECORD_MAX / 4);
     assert_int_equal(map.growths, growths);
-    assert_int_equal(map.clearings, 0);
+    assert_int_equal(map.generation, 0);
     assert_in_range(map.bytes, capacity * sizeof(struct wordmap_slot),
                     2 * capacity * sizeof(struct wordmap_slot));
     assert_in_range(count_held(&map, ADDRESSES), ADDRESSES - ADDRESSES / 1000, ADDRESSES);
@@ -87,7 +87,7 @@ TEST(replacing_a_record_uses_no_room)
     uint64_t value = 0, key = address_of(0);
     assert_false(usp_wordmap_find(&map, key, &value));
     for (uint64_t i = 0; i < ADDRESSES; i++)
-        usp_wordmap_put(&map, key, i);
+        usp_wordmap_put(&map, 0, key, i);
     assert_true(usp_wordmap_find(&map, key, &value));
     assert_int_equal(value, ADDRESSES - 1);
     assert_int_equal(map.used, 1);
@@ -145,9 +145,9 @@ TEST(the_largest_table_is_cleared_when_it_fills)
 {
     struct wordmap map = {0};
     uint64_t n = 0;
-    while (!map.clearings && n <= 1U << WORDMAP_MAX_BITS)
+    while (!map.generation && n <= 1U << WORDMAP_MAX_BITS)
         put(&map, address_of(n++));
-    assert_int_equal(map.clearings, 1);
+    assert_int_equal(map.generation, 1);
     assert_int_equal(usp_wordmap_capacity(&map), 1U << WORDMAP_MAX_BITS);
     assert_true(holds(&map, address_of(n - 1)));
     usp_wordmap_release(&map);

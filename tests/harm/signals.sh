@@ -3,8 +3,6 @@
 # shellcheck source=tests/harm/fixtures.sh
 . "$(dirname "$0")/fixtures.sh"
 
-fixture interrupt.c
-check "a trace interrupted at chosen instructions" ./interrupt
 fixture fork.c
 check "fork while other threads trace" ./fork
 need_tool g++

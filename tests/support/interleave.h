@@ -44,14 +44,17 @@ __asm__(".pushsection .text\n"
         "interleave_set_flags: .cfi_startproc; push %rdi; .cfi_def_cfa_offset 16\n"
         "popf; .cfi_def_cfa_offset 8; ret; .cfi_endproc; .popsection");
 
-#define INTERLEAVED(statement)                          \
-    do {                                                \
-        if (!sigsetjmp(interleaving.out, 1)) {          \
-            interleave_set_flags(INTERLEAVE_TRAP_FLAG); \
-            statement;                                  \
-            interleave_set_flags(0);                    \
-        }                                               \
+/* The condition lets earlier runs of the statement warm the very same call sites. */
+#define INTERLEAVED_IF(condition, statement)                              \
+    do {                                                                  \
+        if (!sigsetjmp(interleaving.out, 1)) {                            \
+            interleave_set_flags((condition) ? INTERLEAVE_TRAP_FLAG : 0); \
+            statement;                                                    \
+            interleave_set_flags(0);                                      \
+        }                                                                 \
     } while (0)
+
+#define INTERLEAVED(statement) INTERLEAVED_IF(true, statement)
 
 /* An intruder: the statement is dropped where it stands, as another thread's is by fork. */
 static inline void interleave_abandon(void)

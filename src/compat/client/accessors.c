@@ -173,17 +173,16 @@ static NOINLINE shape_t resolve(struct walk *walk, uint64_t pc, bool is_exact)
     enum unspool_end found = is_near ? END_NONE : find_code(client, site, &info, &where);
     uint64_t owner = client->owner;
     shape_t shape = usp_resolve_described(walk, pc, is_exact, found, &info);
-    /* After a flush, the owner's number may be another witness's. */
-    if (owner == OWNER_NONE || client->error || !cache_admits(pc) ||
-        generation != wordmap_generation(shapes))
+    if (owner == OWNER_NONE || client->error || !cache_admits(pc))
         return shape;
-    usp_wordmap_put(shapes, cache_key(pc, is_exact), shape | owner << SHAPE_OWNER_SHIFT);
+    usp_wordmap_put(shapes, generation, cache_key(pc, is_exact),
+                    shape | owner << SHAPE_OWNER_SHIFT);
     if (cache_admits(site) && cache_admits(where)) {
         where |= owner << SHAPE_OWNER_SHIFT;
         if (shape_kind(shape) == SHAPE_GENERAL)
-            usp_wordmap_put(shapes, site | CACHE_KEY_EXTRA, where);
+            usp_wordmap_put(shapes, generation, site | CACHE_KEY_EXTRA, where);
         if (!is_near)
-            usp_wordmap_put(shapes, neighbourhood(site) | CACHE_KEY_EXTRA, where);
+            usp_wordmap_put(shapes, generation, neighbourhood(site) | CACHE_KEY_EXTRA, where);
     }
     note_confirmed(walk, owner);
     return shape;

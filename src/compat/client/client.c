@@ -5,8 +5,9 @@ enum { RECORD_BYTES_MAX = 16 << 20 };
 /* 0 if the word must not be remembered. */
 static uint64_t word_key(const struct client *client, uint64_t address)
 {
-    bool is_kept = client->owner != 0 && client->owner != OWNER_NONE && cache_admits(address);
-    return is_kept ? address + client->owner * CACHE_ADDRESS_LIMIT : 0;
+    enum { ADDRESS_BITS = 48 };
+    bool is_kept = client->owner != 0 && client->owner != OWNER_NONE && !(address >> ADDRESS_BITS);
+    return is_kept ? (address | (uint64_t)client->owner << ADDRESS_BITS) / 8 : 0;
 }
 
 static bool aligned_word(struct client *client, uint64_t address, uint64_t *word)
@@ -15,12 +16,13 @@ static bool aligned_word(struct client *client, uint64_t address, uint64_t *word
         *word = client->last_word.value;
         return true;
     }
-    uint64_t key = word_key(client, address);
+    uint64_t key = word_key(client, address),
+             generation = wordmap_generation(&client->space->words);
     if (!key || !usp_wordmap_find(&client->space->words, key, word)) {
         if (!client_word(client, address, word))
             return false;
         if (key)
-            usp_wordmap_put(&client->space->words, key, *word);
+            usp_wordmap_put(&client->space->words, generation, key, *word);
     }
     client->last_word.address = address;
     client->last_word.value = *word;

@@ -1,0 +1,14 @@
+#!/bin/bash
+# Code that is patched, registered again or evicted, at every instruction of a trace through it.
+# shellcheck source=tests/support/script.sh
+. "$(dirname "$0")/../support/script.sh"
+here=$SRCDIR/tests/races
+
+{ echo '.cfi_sections .debug_frame' && cat "$SRCDIR/tests/harm/plugin.S"; } >debug.S
+compile -shared -DFRAME=264 debug.S -Wl,--build-id=none -o debug.so
+mkdir other && cp debug.so other
+for scene in patch jit modules; do
+    compile_both -Wl,-z,now "$here/$scene.c" -ldl -o $scene
+    check "$scene" ./$scene
+done
+finish
