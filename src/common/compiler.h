@@ -26,3 +26,11 @@
 
 /* Initial-exec: any other model may call malloc at a thread's first use. */
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+/* The same value, which the compiler no longer knows to be so. */
+#define hide(value)                          \
+    __extension__({                          \
+        __typeof__(value) hidden = (value);  \
+        __asm__ volatile("" : "+r"(hidden)); \
+        hidden;                              \
+    })

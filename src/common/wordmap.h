@@ -92,9 +92,7 @@ static ALWAYS_INLINE bool wordmap_probe(struct wordmap_view view, uint64_t key, 
         if (wordmap_is_free(found, view.tag) || tried == WORDMAP_PROBES_MAX)
             return false;
         /* Or the compiler would work out the jump before the first probe, for every frame. */
-        uint64_t late = key;
-        __asm__ volatile("" : "+r"(late));
-        slot = wordmap_slot(view, late, tried);
+        slot = wordmap_slot(view, hide(key), tried);
     }
     *value = atomic_load_explicit(&slot->value, memory_order_acquire);
     return true;

@@ -11,6 +11,8 @@
 static struct jit_node functions = {.ticket = 1};
 static struct jit_node registrations = {.ticket = 1};
 
+struct jit_changes usp_jit_changes;
+
 static bool parse_copy(const struct jit_copy *copy, struct dwarf_fde *fde)
 {
     struct dwarf_section section = {.bases = {.text = copy->text_base, .data = copy->data_base}};
@@ -167,6 +169,7 @@ static bool is_same_function(const struct jit_node *a, const struct jit_node *b)
 static void withdraw(struct jit_node *function)
 {
     usp_skiplist_unlink(&functions, function);
+    usp_jit_changes.removals++;
     delete_function(function);
 }
 
@@ -189,6 +192,7 @@ static uint64_t publish(struct jit_node *function)
     /* The code may be running. The new FDE comes first and the old ones go from the lowest up, so
      * a look-up always lands on one that covers its address. */
     usp_skiplist_link(&functions, function);
+    usp_jit_changes.additions++;
     if (old && old->end > function->key)
         withdraw(old);
     while ((old = usp_skiplist_next(function)) && old->key < function->end)

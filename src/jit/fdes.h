@@ -1,5 +1,7 @@
 /* The FDEs of generated code. Look-ups are safe anywhere and never wait for a writer. */
 #pragma once
+#include <stdatomic.h>
+
 #include "dwarf/fde.h"
 
 /* Finds the FDE in force at `address`. Its spans stay readable for ever, but hold that FDE only
@@ -8,6 +10,11 @@ bool usp_jit_find(uint64_t address, struct dwarf_fde *fde, uint64_t *ticket);
 
 /* Whether that FDE has been neither removed nor superseded. Any value may be passed. */
 bool usp_jit_is_current(uint64_t ticket);
+
+/* Each count moves on after its change, and before the call that made it returns. */
+extern HIDDEN struct jit_changes {
+    _Atomic uint64_t additions, removals;
+} usp_jit_changes;
 
 /* The calls below lock, but do not call malloc. They return 0 or a negated errno value, and one
  * that fails changes nothing. FDEs are copied, and each supersedes the older ones that it overlaps.

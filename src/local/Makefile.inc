@@ -1,9 +1,11 @@
 libengine_la_SOURCES += \
 	src/local/backing.c src/local/backing.h \
+	src/local/briefs.c src/local/briefs.h \
 	src/local/fde.c src/local/fde.h \
 	src/local/host.h \
 	src/local/linkmap.c src/local/linkmap.h \
 	src/local/loader.c src/local/loader.h \
+	src/local/loader_counts.c src/local/loader_counts.h \
 	src/local/memo_pool.c src/local/memo_pool.h \
 	src/local/module_slots.c src/local/module_slots.h \
 	src/local/phdrs.c src/local/phdrs.h \

@@ -137,7 +137,7 @@ static void walk(uint64_t rendezvous, uint64_t address, struct neighbours *near)
 }
 
 /* DT_DEBUG comes first: a program that uses _r_debug has a stale copy of it. */
-static NOINLINE uint64_t find_rendezvous(void)
+NOINLINE uint64_t usp_linkmap_rendezvous(void)
 {
     struct loaded program;
     const Elf64_Dyn *entry =
@@ -147,7 +147,7 @@ static NOINLINE uint64_t find_rendezvous(void)
 
 bool usp_linkmap_find(uint64_t address, struct loaded *module)
 {
-    uint64_t rendezvous = find_rendezvous();
+    uint64_t rendezvous = usp_linkmap_rendezvous();
     /* A freed link may have hidden the rest of the list: "no" takes two walks that agree. */
     uint64_t last_hash = 0;
     for (int left = WALKS_MAX; left; left--) {

@@ -3,3 +3,6 @@
 #include "local/phdrs.h"
 
 bool usp_linkmap_find(uint64_t address, struct loaded *module);
+
+/* The address of the loader's struct r_debug, or 0. */
+uint64_t usp_linkmap_rendezvous(void);

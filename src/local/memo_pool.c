@@ -7,10 +7,13 @@
 
 #include "common/signals.h"
 #include "common/sys.h"
+#include "local/briefs.h"
 
 enum {
     SMALL_MEMOS = 1024,
-    SMALL_BYTES = PAGE_BYTES,
+    SMALL_BYTES = 3584, /* with its near table and its lease, under 8 KiB */
+    SMALL_BATCH = 8,    /* are mapped at once, as they fill whole pages only together */
+    NEAR_BYTES = NEAR_BRIEFS * sizeof(brief_t),
     LARGE_MEMOS = 16,
     LARGE_BYTES = 128 << 10,
     HOLDERS_ASKED = 4, /* a claim looks at so many holders before it takes a new memo */
@@ -30,17 +33,21 @@ enum {
 
 struct lease {
     _Atomic uintptr_t holder; /* the address of its thread's mark; 0 before the first */
-    struct memo *memo;
+    char *_Atomic batch;      /* in the first lease of each batch: the memory of them all */
 };
 
 struct pool {
     _Atomic uint32_t used, hand;
+    uint32_t size, batch;
+    size_t bytes;
+    struct lease *leases;
 };
 
 THREAD_LOCAL struct thread_memo usp_thread_memo;
 
-static struct pool small_pool, large_pool;
 static struct lease small_leases[SMALL_MEMOS], large_leases[LARGE_MEMOS];
+static struct pool small_pool = {0, 0, SMALL_MEMOS, SMALL_BATCH, SMALL_BYTES, small_leases};
+static struct pool large_pool = {0, 0, LARGE_MEMOS, 1, LARGE_BYTES, large_leases};
 
 static uint32_t mark_of(const struct lease *lease)
 {
@@ -69,12 +76,13 @@ static bool take_if_free(struct lease *lease)
     return false;
 }
 
-static struct lease *find_lease(struct pool *pool, struct lease *leases, uint32_t size)
+static struct lease *find_lease(struct pool *pool, const _Atomic uint32_t *mark)
 {
-    uint32_t used = MIN(atomic_load(&pool->used), size);
+    struct lease *leases = pool->leases;
+    uint32_t size = pool->size, used = MIN(atomic_load(&pool->used), size);
     /* The C library gives a new thread the storage of one that has ended. */
     for (uint32_t i = 0; i < used; i++)
-        if (leases[i].holder == (uintptr_t)&usp_thread_memo.mark && take_if_free(&leases[i]))
+        if (leases[i].holder == (uintptr_t)mark && take_if_free(&leases[i]))
             return &leases[i];
     for (uint32_t i = 0; i < MIN(used, used == size ? LARGE_MEMOS : HOLDERS_ASKED); i++) {
         struct lease *lease = &leases[atomic_fetch_add(&pool->hand, 1) % used];
@@ -85,23 +93,46 @@ static struct lease *find_lease(struct pool *pool, struct lease *leases, uint32_
     return index < size ? &leases[index] : NULL;
 }
 
-/* Success gives up the memo that the thread had. */
-static void claim(struct pool *pool, struct lease *leases, uint32_t size, size_t bytes)
+/* Room for a near table follows each memo. Without that gap, a thread that reads to the end of its
+ * memo would make the processor prefetch the next one, and take its busiest line from its holder.
+ */
+static struct memo *memo_of(const struct pool *pool, size_t index)
 {
-    struct thread_memo *thread = &usp_thread_memo;
-    usp_signals_hold();
-    struct lease *lease = find_lease(pool, leases, size);
-    /* The spare page is never touched. Without it, a thread that reads to the end of its memo makes
-     * the processor prefetch the next one, and take its busiest line from its holder. */
-    if (lease && !lease->memo)
-        lease->memo = sys_map(bytes + PAGE_BYTES);
-    if (lease && lease->memo) {
-        memo_init(lease->memo, bytes);
-        thread->active = thread->leased = lease->memo;
-        thread->mark = mark_of(lease);
+    size_t stride = pool->bytes + NEAR_BYTES;
+    struct lease *first = &pool->leases[index - index % pool->batch];
+    char *batch = first->batch, *fresh = batch ? NULL : sys_map(pool->batch * stride);
+    if (fresh && atomic_compare_exchange_strong(&first->batch, &batch, fresh))
+        batch = fresh;
+    else if (fresh)
+        sys_unmap(fresh, pool->batch * stride);
+    return batch ? (struct memo *)(batch + index % pool->batch * stride) : NULL;
+}
+
+/* Null if the pool has nothing. Signals must be waiting. */
+static struct memo *claim(struct pool *pool, _Atomic uint32_t *mark)
+{
+    struct lease *lease = find_lease(pool, mark);
+    if (!lease)
+        return NULL;
+    struct memo *memo = memo_of(pool, lease - pool->leases);
+    if (memo) {
+        memo_init(memo, pool->bytes);
+        *mark = mark_of(lease);
     }
-    if (lease)
-        lease->holder = (uintptr_t)&thread->mark;
+    lease->holder = (uintptr_t)mark;
+    return memo;
+}
+
+static NOINLINE void claim_small(struct thread_memo *thread)
+{
+    usp_signals_hold();
+    struct memo *memo = thread->leased ? NULL : claim(&small_pool, &thread->marks[0]);
+    if (memo) {
+        brief_t *near = (brief_t *)((char *)memo + SMALL_BYTES);
+        usp_thread_briefs.near = memset(near, 0, NEAR_BYTES);
+        atomic_signal_fence(memory_order_seq_cst);
+        thread->leased = memo;
+    }
     usp_signals_release();
 }
 
@@ -109,7 +140,7 @@ void usp_memo_pool_resume(void)
 {
     struct thread_memo *thread = &usp_thread_memo;
     if (REUSES && !thread->leased)
-        claim(&small_pool, small_leases, SMALL_MEMOS, SMALL_BYTES);
+        claim_small(thread);
     thread->active = thread->leased;
     thread->score = TRIAL_SCORE;
     thread->wait = thread->leased ? -PAUSE_TRACES : -RETRY_TRACES;
@@ -119,9 +150,12 @@ void usp_memo_pool_review(void)
 {
     struct thread_memo *thread = &usp_thread_memo;
     if (thread->leased->overflowed && !thread->asked_for_large) {
-        claim(&large_pool, large_leases, LARGE_MEMOS, LARGE_BYTES);
+        usp_signals_hold();
+        struct memo *large = claim(&large_pool, &thread->marks[1]);
         thread->asked_for_large = true;
+        thread->active = thread->leased = large ? large : thread->leased;
         thread->score = TRIAL_SCORE;
+        usp_signals_release();
     }
     thread->leased->overflowed = false;
     if (thread->score < 0)

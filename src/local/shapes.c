@@ -11,31 +11,13 @@
 #include "local/module_slots.h"
 #include "walk/resolve.h"
 
-/* Owners from 1 to OWNER_MODULE_MAX are modules with a build-id, confirmed once a trace. The others
- * are confirmed at each frame, the first two by the digest in a second record. */
-enum {
-    OWNER_FDE = SHAPE_OWNERS - 3, /* the FDE's bytes are where they were, and unchanged */
-    OWNER_JIT,                    /* the registration is still in force */
-    OWNER_NOBODY,                 /* the address is still in no module and unregistered */
-    OWNER_MODULE_MAX = OWNER_FDE - 1,
-    DIGEST_HASH_BITS = 36, /* below the FDE's offset in its module, in 4-byte units */
-};
+/* A digest has the FDE's offset in its module, in 4-byte units, above so many bits of hash. */
+enum { DIGEST_HASH_BITS = 36 };
 
 /* The first table is here, so that tracing works when mmap does not. */
 static _Alignas(PAGE_BYTES) struct wordmap_slot first_table[1 << WORDMAP_MIN_BITS];
 struct wordmap usp_local_cache = {.table = (uintptr_t)first_table + WORDMAP_MIN_BITS,
                                   .bytes = sizeof first_table};
-
-bool usp_shapes_confirm(unsigned owner, uint64_t address)
-{
-    return owner - 1 < OWNER_MODULE_MAX &&
-           usp_module_slots_is_owner(owner, usp_loader_base(address));
-}
-
-static shape_t owned_by(shape_t shape, unsigned owner)
-{
-    return shape | (shape_t)owner << SHAPE_OWNER_SHIFT;
-}
 
 /* A digest includes its shape, so it cannot vouch for one that another thread stored. */
 static uint64_t fde_digest(const struct loaded *module, const struct dwarf_fde *fde, shape_t shape)
@@ -63,7 +45,7 @@ static NOINLINE bool still_holds(uint16_t *confirmed, uint64_t key, uint64_t add
     unsigned owner = shape_owner(shape);
     if (owner <= OWNER_MODULE_MAX) {
         uint16_t *seen = &confirmed[owner % OWNERS_REMEMBERED];
-        if (*seen != owner && !usp_shapes_confirm(owner, address))
+        if (*seen != owner && !usp_module_slots_is_owner(owner, usp_loader_base(address)))
             return false;
         *seen = owner;
         return true;
@@ -85,19 +67,19 @@ static NOINLINE shape_t remember_with_owner(uint64_t generation, uint64_t key, s
     const struct loaded *module = &source->module;
     unsigned owner;
     if (source->ticket) {
-        shape = owned_by(shape, OWNER_JIT);
+        shape = shape_owned_by(shape, OWNER_JIT);
         usp_wordmap_put(&usp_local_cache, generation, key | CACHE_KEY_EXTRA,
                         source->ticket ^ hash_word(0, shape));
     } else if (info->place != CODE_MODULE) {
-        shape = owned_by(shape, OWNER_NOBODY);
+        shape = shape_owned_by(shape, OWNER_NOBODY);
         /* Unknown code may change unseen. Only a guess that would fit its successor is kept. */
         if (key & CACHE_KEY_EXACT ||
             (shape_kind(shape) != SHAPE_FP && shape_kind(shape) != SHAPE_SIGNAL))
-            return shape;
+            return shape_owned_by(shape, OWNER_UNKEPT);
     } else if ((owner = usp_module_slots_owner(module, OWNER_MODULE_MAX))) {
-        shape = owned_by(shape, owner);
+        shape = shape_owned_by(shape, owner);
     } else {
-        shape = owned_by(shape, OWNER_FDE);
+        shape = shape_owned_by(shape, OWNER_FDE);
         if (!has_fde)
             return shape;
         usp_wordmap_put(&usp_local_cache, generation, key | CACHE_KEY_EXTRA,
@@ -105,6 +87,22 @@ static NOINLINE shape_t remember_with_owner(uint64_t generation, uint64_t key, s
     }
     usp_wordmap_put(&usp_local_cache, generation, key, shape);
     return shape;
+}
+
+static shape_t find_shape(struct walk *walk, uint64_t pc, bool is_exact)
+{
+    (void)walk;
+    uint16_t confirmed[OWNERS_REMEMBERED] = {0};
+    return usp_shapes_get(confirmed, pc, is_exact);
+}
+
+/* A guess asks its walk about code alone, and changes nothing in it. */
+static const struct walk_ops code_only = {.read_code = usp_code_read, .shape = find_shape};
+static struct walk reader = {.arch = HOST, .ops = &code_only};
+
+bool usp_shapes_is_plausible_caller(uint64_t pc)
+{
+    return usp_walk_is_plausible_caller(&reader, pc);
 }
 
 /* The linker marks the ends of the MISS_PATH section. */
@@ -118,11 +116,8 @@ static ALWAYS_INLINE void prefetch_miss_path(void)
         __builtin_prefetch((const void *)line, 0, 2);
 }
 
-MISS_PATH NOINLINE shape_t usp_shapes_learn(uint64_t pc, bool is_exact)
+static MISS_PATH NOINLINE shape_t learn(uint64_t pc, bool is_exact)
 {
-    /* A guess asks its walk for nothing but code. */
-    static const struct walk_ops code_only = {.read_code = usp_code_read};
-    static struct walk reader = {.arch = HOST, .ops = &code_only};
     /* An exact pc is a sample's first miss. Its caches are cold, and it would wait for each line.
      */
     if (is_exact)
@@ -142,6 +137,8 @@ MISS_PATH NOINLINE shape_t usp_shapes_learn(uint64_t pc, bool is_exact)
                 usp_wordmap_put(&usp_local_cache, generation, key, shape);
             else
                 shape = remember_with_owner(generation, key, shape, !found, &info, &source);
+        } else {
+            shape = shape_owned_by(shape, OWNER_UNKEPT);
         }
         if (likely(fde_release(info.hold)))
             return shape;
@@ -171,5 +168,5 @@ MISS_PATH shape_t usp_shapes_get(uint16_t *confirmed, uint64_t pc, bool is_exact
         (!shape_owner(shape) || still_holds(confirmed, key, pc - !is_exact, shape)) &&
         !is_superseded(shape, pc - !is_exact))
         return shape;
-    return usp_shapes_learn(pc, is_exact);
+    return learn(pc, is_exact);
 }

@@ -4,12 +4,19 @@
 
 extern HIDDEN struct wordmap usp_local_cache;
 
-/* The shape at `pc`. `confirmed` holds the OWNERS_REMEMBERED owners that this walk has confirmed.
- */
+/* Owners from 1 to OWNER_MODULE_MAX are modules with a build-id, confirmed once a walk. The others
+ * are confirmed at each frame, the first two by a second record. */
+enum {
+    OWNER_FDE = SHAPE_OWNERS - 4, /* the FDE's bytes are where they were, and unchanged */
+    OWNER_JIT,                    /* the registration is still in force */
+    OWNER_NOBODY,                 /* the address is still in no module and unregistered */
+    OWNER_UNKEPT,                 /* nothing can confirm the shape, so it is never cached */
+    OWNER_MODULE_MAX = OWNER_FDE - 1,
+};
+
+/* The shape at `pc`, with its owner. `confirmed` holds the OWNERS_REMEMBERED owners that this walk
+ * has confirmed. */
 shape_t usp_shapes_get(uint16_t *confirmed, uint64_t pc, bool is_exact);
 
-/* The shape at an address that the cache lacks. */
-shape_t usp_shapes_learn(uint64_t pc, bool is_exact);
-
-/* The `confirm` of a local stride. It is false for an owner whose shapes are confirmed singly. */
-bool usp_shapes_confirm(unsigned owner, uint64_t address);
+/* As usp_walk_is_plausible_caller. */
+bool usp_shapes_is_plausible_caller(uint64_t pc);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "local/briefs.h"
 #include "local/fde.h"
 #include "local/host.h"
 #include "local/memo_pool.h"
@@ -17,6 +18,7 @@ __attribute__((constructor(101))) static void prepare(void)
 {
     usp_stack_prepare();
     usp_loader_list_permanent();
+    usp_loader_counts_find();
     /* Shapes from before the list name owners that they no longer need. */
     if (usp_local_cache.misses)
         usp_local_flush();
@@ -91,26 +93,53 @@ enum unspool_end usp_local_step(struct walk *walk)
     return usp_walk_step(walk);
 }
 
-/* A sampler's usual case: a plain frame was interrupted, on the thread's own stack. */
-static MISS_PATH bool leap_from(uint64_t context, uint16_t *confirmed, struct leap *leap)
+/* A sampler's caches are cold, and it would wait for these lines one after another. */
+static ALWAYS_INLINE void prefetch_for_sample(const _Atomic brief_t *near, uint64_t sp)
 {
-    uint64_t sp = context_reg((const ucontext_t *)context, HOST->sp);
-    if (!stack_is_own(sp) || (stack_is_own(context) && sp <= context))
-        return false;
-    leap->interrupted = context_reg((const ucontext_t *)context, HOST->pc);
-    shape_t shape = usp_shapes_get(confirmed, leap->interrupted, true);
-    struct stride frame = {.sp = sp, .fp_at = context + context_offset(HOST->fp)};
-    uint64_t slot = stride_slot(&frame, shape), depth = shape_depth(shape, SAVE_FP);
-    leap->last_slot = usp_own_stack.top - 8;
-    if (!shape_is_plain(shape) || slot > leap->last_slot || !stack_is_own(slot - 8 * depth))
-        return false;
-    leap->pc = peek(slot);
-    leap->sp = slot + 8;
-    leap->fp_at = depth ? slot - 8 * depth : frame.fp_at;
-    return cache_admits(leap->pc);
+    enum { LINE_BYTES = 64, STACK_BYTES = 3072 };
+    uint64_t end = MIN(sp + STACK_BYTES, usp_own_stack.top);
+#pragma GCC unroll 1
+    for (uint64_t at = sp; at < end; at += LINE_BYTES)
+        __builtin_prefetch((const void *)at);
+    if (!near)
+        return;
+#pragma GCC unroll 1
+    for (size_t i = 0; i < NEAR_BRIEFS; i += LINE_BYTES / sizeof *near)
+        __builtin_prefetch((const void *)&near[i]);
 }
 
-static const struct stride_hooks hooks = {usp_shapes_confirm, usp_shapes_learn, leap_from,
+/* A sampler's usual case: a plain frame was interrupted, on the thread's own stack. This stores
+ * that frame and its caller, from the ucontext_t at `context`. */
+static MISS_PATH bool leap_from(struct stride *stride, uint64_t context)
+{
+    uint64_t sp = context_reg((const ucontext_t *)context, HOST->sp);
+    if (stride->limit - stride->next < 2 || !stack_is_own(sp) ||
+        (stack_is_own(context) && sp <= context))
+        return false;
+    prefetch_for_sample(usp_thread_briefs.near, sp);
+    uint64_t interrupted = context_reg((const ucontext_t *)context, HOST->pc);
+    shape_t shape = usp_shapes_get(stride->lookup->confirmed, interrupted, true);
+    struct stride frame = {.sp = sp, .fp_at = context + context_offset(HOST->fp)};
+    uint64_t slot = stride_slot(&frame, shape), save = shape_depth(shape, SAVE_FP);
+    if (!shape_is_plain(shape) || slot > usp_own_stack.top - 8 || !stack_is_own(slot - 8 * save) ||
+        !cache_admits(peek(slot)))
+        return false;
+    *stride->next++ = interrupted;
+    stride_flag(stride, UNSPOOL_FRAME_EXACT);
+    stride->fp_at = frame.fp_at;
+    stride->last_slot = usp_own_stack.top - 8;
+    stride->near = usp_thread_briefs.near;
+    stride_move(stride, *stride->next++ = peek(slot), slot + 8, save, 0);
+    return true;
+}
+
+static TRACE_PATH bool leap(struct stride *stride)
+{
+    return stride->sp + HOST->signal_bytes - 8 <= stride->last_slot &&
+           leap_from(stride, stride->sp);
+}
+
+static const struct stride_hooks hooks = {usp_briefs_shape, usp_briefs_accepts, leap,
                                           usp_stack_reach};
 
 /* One call's arguments. It starts at `context` if there is one, and else at `caller`. */
@@ -136,109 +165,151 @@ static enum unspool_end start(struct walk *walk, const struct request *request)
     return end;
 }
 
-/* Runs the rest of a trace, or all of it if the stride has stored nothing. */
+/* Runs the rest of a trace a step at a time, or all of it if the stride has stored nothing. */
 static NOINLINE enum unspool_end resume(const struct request *request, struct stride *stride)
 {
     struct walk walk;
     enum unspool_end end = start(&walk, request);
     if (end)
         return end;
-    if (stride->next == request->ips)
+    if (stride->next == request->ips) {
         *stride->next++ = walk.pc;
-    return usp_trace_resume(&walk, stride, request->ips, request->flags);
+        stride_flag(stride, walk.flags);
+    }
+    return usp_trace_resume(&walk, stride, request->ips);
 }
 
-/* After a flush overtook the trace, a stride may have taken another address's shape. Single steps
- * check each look-up, so they finish however often the cache is cleared. */
-static NOINLINE enum unspool_end redo(const struct request *request, uint64_t **next)
+static ALWAYS_INLINE struct stride new_stride(const struct request *request, struct lookup *lookup)
 {
-    struct stride none = {.next = request->ips, .limit = request->ips + request->max};
-    enum unspool_end end = resume(request, &none);
-    *next = none.next;
-    return end;
+    struct stride stride = {.next = request->ips,
+                            .limit = request->ips + request->max,
+                            .flags = request->flags,
+                            .flagged = request->ips,
+                            .hooks = &hooks,
+                            .lookup = lookup,
+                            .far = &usp_briefs.far};
+    if (!request->context) {
+        stride.pc = request->caller->return_address;
+        stride.sp = (uintptr_t)(request->caller + 1);
+        stride.fp_at = (uintptr_t)&request->caller->saved[SAVE_FP];
+    }
+    return stride;
 }
 
-/* Puts the stride at the first frame that is wanted, if that takes no walk. */
+/* Crosses the frames that are not wanted, if that takes no walk. */
+static NOINLINE bool skip_frames(struct stride *stride, int count)
+{
+    uint64_t skipped[QUICK_SKIP_MAX];
+    uint8_t flags[QUICK_SKIP_MAX];
+    struct stride skipper = *stride;
+    if (count > QUICK_SKIP_MAX)
+        return false;
+    skipper.next = skipper.flagged = skipped;
+    skipper.limit = skipped + count;
+    skipper.flags = flags;
+    usp_trace_stride(&skipper);
+    stride_flag(&skipper, 0);
+    if (skipper.next != skipper.limit || flags[count - 1])
+        return false;
+    stride->pc = skipper.pc;
+    stride->sp = skipper.sp;
+    stride->fp_at = skipper.fp_at;
+    stride->last_slot = skipper.last_slot;
+    return true;
+}
+
+/* Stores the first frame that is wanted and puts the stride there, if that takes no walk. */
 static ALWAYS_INLINE bool start_stride(struct stride *stride, const struct request *request)
 {
-    const struct caller *caller = request->caller;
-    if (request->context) {
-        struct leap leap;
-        if (!request->is_exact || request->skip || request->max < 2 ||
-            !leap_from((uintptr_t)request->context, stride->confirmed, &leap))
-            return false;
-        stride_land(stride, &leap);
-        return true;
-    }
-    if (request->skip > QUICK_SKIP_MAX || unlikely(!cache_admits(caller->return_address)))
+    if (request->context)
+        return request->is_exact && !request->skip &&
+               leap_from(stride, (uintptr_t)request->context);
+    stride->last_slot = stack_window_around(stride->sp - 8).end - 8;
+    if (unlikely(!cache_admits(stride->pc)) ||
+        (request->skip && !skip_frames(stride, request->skip)))
         return false;
-    stride->pc = caller->return_address;
-    stride->sp = (uintptr_t)(caller + 1);
-    stride->fp_at = (uintptr_t)&caller->saved[SAVE_FP];
-    stride->last_slot = stack_window_around((uintptr_t)&caller->return_address).end - 8;
-    if (request->skip) {
-        uint64_t skipped[QUICK_SKIP_MAX];
-        struct stride skipper = *stride;
-        skipper.next = skipped;
-        skipper.limit = skipped + request->skip;
-        skipper.memo = NULL;
-        usp_trace_stride(&skipper);
-        if (skipper.next != skipper.limit)
-            return false;
-        stride->pc = skipper.pc;
-        stride->sp = skipper.sp;
-        stride->fp_at = skipper.fp_at;
-        stride->last_slot = skipper.last_slot;
-    }
     *stride->next++ = stride->pc;
     return true;
 }
 
-/* The slow paths get copies, so that the stride and the request can stay in registers. */
-static ALWAYS_INLINE int trace(const struct request request, enum unspool_end *end_out)
-{
-    uint64_t generation = wordmap_generation(&usp_local_cache);
-    uint16_t confirmed[OWNERS_REMEMBERED] = {0};
-    volatile uint64_t word;
-    struct memo *memo = stack_window_around((uintptr_t)&word).end == usp_own_stack.top
-                            ? memo_borrow(generation, &word)
-                            : NULL;
-    struct stride stride = {.next = request.ips,
-                            .limit = request.ips + request.max,
-                            .cache = &usp_local_cache,
-                            .generation = generation,
-                            .hooks = &hooks,
-                            .confirmed = confirmed,
-                            .memo = memo,
-                            .fresh = memo ? memo->entries : NULL};
-    enum unspool_end end = END_NONE;
-    if (likely(start_stride(&stride, &request)))
-        end = memo ? stride_run(&stride, STRIDE_MEMO | STRIDE_LEAPING, HOST)
-                   : stride_run(&stride, STRIDE_LOCAL | STRIDE_LEAPING, HOST);
+/* Where a trace stands when its inlined part gives up. */
+struct progress {
+    uint64_t pc, sp, fp_at, last_slot;
+    uint64_t *next;
+};
 
-    if (unlikely(!end)) {
-        struct request asked = request;
-        struct stride rest = stride;
-        end = resume(&asked, &rest);
-        stride = rest;
-    } else if (request.flags) {
-        memset(request.flags, 0, stride.next - request.ips);
+/* The rest of a trace, or all of it if nothing has been stored. */
+static TRACE_PATH NOINLINE int go_on(const struct request *request, struct lookup *lookup,
+                                     const struct progress *so_far, enum unspool_end *end_out)
+{
+    struct stride stride = new_stride(request, lookup);
+    enum unspool_end end = END_NONE;
+    bool is_started = so_far->next != request->ips;
+    if (is_started) {
+        stride.pc = so_far->pc;
+        stride.sp = so_far->sp;
+        stride.fp_at = so_far->fp_at;
+        stride.last_slot = so_far->last_slot;
+        stride.next = so_far->next;
     }
-    if (request.flags && stride.interrupted)
-        request.flags[stride.interrupted - request.ips] = UNSPOOL_FRAME_EXACT;
-    if (memo) {
-        stride_finish(&stride);
-        memo_return(memo, stride.next - request.ips);
-    }
-    if (unlikely(generation != wordmap_generation(&usp_local_cache))) {
-        struct request asked = request;
-        uint64_t *next;
-        end = redo(&asked, &next);
-        stride.next = next;
-    }
+    if (is_started || start_stride(&stride, request))
+        end = usp_trace_stride(&stride);
+    if (unlikely(!end))
+        end = resume(request, &stride);
+    stride_flag(&stride, 0);
     if (end_out)
         *end_out = end;
-    return (int)(stride.next - request.ips);
+    return (int)(stride.next - request->ips);
+}
+
+/* A memo's places are 32-bit offsets from the top of the thread's own stack. */
+static ALWAYS_INLINE bool suits_memo(const struct request *request)
+{
+    uint64_t slot = (uintptr_t)&request->caller->return_address;
+    return !request->context && usp_thread_memo.active && slot >= usp_own_stack.low &&
+           usp_own_stack.top - 8 - slot < INT32_MAX / 2 &&
+           cache_admits(request->caller->return_address);
+}
+
+/* The slow path gets copies, so that the stride and the request can stay in registers. */
+static ALWAYS_INLINE int finish(const struct request *request, const struct stride *stride,
+                                enum unspool_end end, enum unspool_end *end_out)
+{
+    if (unlikely(!end)) {
+        const struct request asked = *request;
+        const struct progress so_far = {stride->pc, stride->sp, stride->fp_at, stride->last_slot,
+                                        stride->next};
+        return go_on(&asked, stride->lookup, &so_far, end_out);
+    }
+    if (request->flags)
+        memset(request->flags, 0, stride->next - request->ips);
+    if (end_out)
+        *end_out = end;
+    return (int)(stride->next - request->ips);
+}
+
+static ALWAYS_INLINE int trace(const struct request request, enum unspool_end *end_out)
+{
+    struct lookup lookup;
+    volatile uint64_t word;
+    briefs_begin(&lookup);
+    struct stride stride = new_stride(&request, &lookup);
+    struct memo *memo = likely(suits_memo(&request)) ? memo_borrow(lookup.state, &word) : NULL;
+    if (!memo) {
+        memo_go_without();
+        bool is_whole = !request.context && !request.skip && start_stride(&stride, &request) &&
+                        (stride_by_briefs(&stride, STRIDE_FAR) & ~RULE_CALLED) == RULE_ROOT;
+        return finish(&request, &stride, is_whole ? UNSPOOL_END_ROOT : END_NONE, end_out);
+    }
+
+    struct memo_run run;
+    uint64_t top = usp_own_stack.top;
+    stride.near = usp_thread_briefs.near;
+    stride.last_slot = top - 8;
+    enum unspool_end end = memo_trace(memo, &stride, top, request.skip, &run);
+    int count = finish(&request, &stride, end, end_out);
+    memo_return(memo, run, stride.next - request.ips, count);
+    return count;
 }
 
 TRACE_PATH int usp_local_backtrace(void **ips, int max, const struct caller *caller)
@@ -275,6 +346,7 @@ int usp_local_trace_context(const ucontext_t *context, bool is_exact, void **ips
 void usp_local_flush(void)
 {
     usp_wordmap_clear(&usp_local_cache);
+    briefs_reset();
 }
 
 int64_t usp_local_stat(enum unspool_stat which)

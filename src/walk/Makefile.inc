@@ -1,7 +1,8 @@
 libengine_la_SOURCES += \
 	src/walk/arch.h \
+	src/walk/brief.h \
 	src/walk/interpret.c \
-	src/walk/memo.c src/walk/memo.h \
+	src/walk/memo.h \
 	src/walk/move.h \
 	src/walk/resolve.c src/walk/resolve.h \
 	src/walk/shape.h \

@@ -1,128 +1,223 @@
-/* A thread's previous trace, kept so that the next one can confirm its outer frames with
- * independent loads instead of walking them one after another. A frame is reused only after every
- * input of its step has been found unchanged, so the result is that of a real walk.
+/* A thread's previous trace. Successive traces share their outer frames, so a trace first compares
+ * the remembered return addresses with the stack, from the outermost inwards, by loads that do not
+ * depend on each other. The innermost one that is unchanged is its goal. It then walks from its
+ * caller until it lands on the goal, and takes the rest as remembered.
  *
- *   entries             fresh            head              tail                  end
- *   | this trace's frames |     free      | left since then  | confirmed ... root |
+ * That is exact: a walk from the goal would find the same return addresses in the same slots, given
+ * the same shapes, and the same fp in each fp-based frame. Those are checked on landing.
  *
- * The remembered frames fill the end of `entries`, innermost first. A trace writes the frames that
- * it has to walk at the front, and moves them up against the part it reused when it is done. */
+ *   0                  walked          head         goal                 capacity
+ *   | this trace's frames |    free     | left since | unchanged ... outermost |
+ *
+ * A memo holds one run of plain frames on the thread's own stack, which stays readable. Places on
+ * it are kept as offsets from its top. The outermost frame is the root, or else the anchor: one
+ * that the run could not cross, from which a stride goes on. */
 #pragma once
-#include "common/host.h"
-#include "walk/shape.h"
+#include <string.h>
 
-/* An entry whose tag is a plain shape's is always followed by its caller's entry. */
-struct memo_entry {
-    uint64_t code;  /* the return address, plus its shape's SHAPE_TAG bits */
-    uint64_t place; /* sp times 256, plus the shape's SAVE_FP field */
-    /* Once committed, the entry is confirmed if this address holds `code`. That is the return
-     * address's slot; but a tagged entry needs more, so it has a word that never matches. */
-    uint64_t watch;
+#include "walk/stride.h"
+
+/* The fp of an fp-based frame, and where it was loaded from. */
+struct memo_link {
+    int32_t source, fp;
 };
 
-static const uint64_t memo_never = 0;
-
-/* A tag that says that nothing is known of this frame's caller. The value reuses SHAPE_UNSURE's,
- * which a memo never stores. */
-#define MEMO_BARRIER ((shape_t)SHAPE_UNSURE << SHAPE_KIND_SHIFT)
-
-/* The last trace filled its buffer at this frame, which has a caller that was not recorded. The
- * value reuses SHAPE_GENERAL's, which a memo never stores; the owner bits stay valid. */
-#define MEMO_CUT ((shape_t)SHAPE_GENERAL << SHAPE_KIND_SHIFT)
-
-enum { MEMO_HINTS = 256 };
-
 struct memo {
-    uint64_t generation;        /* of the shape cache that the entries came from */
-    struct memo_entry *head;    /* the innermost remembered frame */
-    struct memo_entry *end;     /* of `entries` */
-    uint32_t reused;            /* frames of the current trace that were confirmed, not walked */
-    bool overflowed;            /* a trace had more frames than fit */
-    uint16_t hints[MEMO_HINTS]; /* by bits of sp: the entry last put there, in words; maybe stale */
-    struct memo_entry entries[];
+    uint64_t state; /* of the process's code, for which the frames were found */
+    int32_t capacity, head;
+    int32_t anchor_fp_at; /* the stride's fp_at in the outermost frame */
+    bool is_rooted;
+    bool overflowed; /* a trace had more frames than fit */
+    /* Innermost first. Just before the head, each has an entry that stops a search. */
+    struct memo_link *links;
+    int32_t *slots;
+    uint64_t *pcs;
 };
 
 static inline void memo_init(struct memo *memo, size_t bytes)
 {
-    memo->head = memo->end = memo->entries + (bytes - sizeof *memo) / sizeof(struct memo_entry);
+    size_t capacity = (bytes - sizeof *memo) / (sizeof *memo->links + 4 + 8) & -(size_t)2;
+    memo->capacity = memo->head = (int32_t)capacity;
     memo->overflowed = false;
+    memo->links = (struct memo_link *)(memo + 1);
+    memo->slots = (int32_t *)(memo->links + capacity);
+    memo->pcs = (uint64_t *)(memo->slots + capacity);
 }
 
-static ALWAYS_INLINE void memo_set(struct memo_entry *entry, uint64_t pc, uint64_t sp,
-                                   shape_t shape)
+/* The first of the remembered frames whose return addresses are all still there. */
+static ALWAYS_INLINE long memo_find_goal(const struct memo *memo, uint64_t top)
 {
-    entry->code = pc | (shape & SHAPE_TAG);
-    entry->place = sp << 8 | shape_depth(shape, SAVE_FP);
-}
-
-static ALWAYS_INLINE uint64_t memo_sp(const struct memo_entry *entry)
-{
-    return entry->place >> 8;
-}
-
-static ALWAYS_INLINE uint64_t memo_watch(uint64_t code, uint64_t sp)
-{
-    return choose(code >> SHAPE_KIND_SHIFT, (uintptr_t)&memo_never, sp - 8);
-}
-
-static ALWAYS_INLINE uint16_t *memo_hint(struct memo *memo, uint64_t sp)
-{
-    return &memo->hints[sp / 16 % MEMO_HINTS];
-}
-
-/* Whether the frame is remembered. One branch decides, since stale hints are common. */
-static ALWAYS_INLINE bool memo_find(struct memo *memo, uint64_t pc, uint64_t sp,
-                                    struct memo_entry **found)
-{
-    struct memo_entry *entry = *found =
-        (struct memo_entry *)((uint64_t *)memo->entries + *memo_hint(memo, sp));
-    uint64_t is_stale = ((uintptr_t)entry - (uintptr_t)memo->head) >> 63;
-    return !((memo_sp(entry) ^ sp) | (entry->code ^ pc) << (64 - SHAPE_KIND_SHIFT) | is_stale);
-}
-
-/* Where fp's value is in the frame of `to`, given where it is in the frame of `from`. */
-static ALWAYS_INLINE uint64_t memo_fp_at(const struct memo_entry *from, const struct memo_entry *to,
-                                         uint64_t fp_at)
-{
-    for (; to != from; to--) {
-        uint64_t depth = to[-1].place & 7;
-        if (depth)
-            return memo_sp(to) - 8 - 8 * depth;
+    const int32_t *slots = memo->slots;
+    const uint64_t *pcs = memo->pcs;
+    long goal = memo->capacity;
+    if (unlikely(memo->head == goal))
+        return goal;
+    for (;; goal -= 4) {
+#pragma GCC unroll 4
+        for (long i = 1; i <= 4; i++)
+            if (unlikely(peek(top + slots[goal - i]) != pcs[goal - i]))
+                return goal - i + 1;
     }
-    return fp_at;
 }
 
-struct memo_place {
-    struct memo_entry *entry;
-    uint64_t *next;
+/* Checks the links of the frames from the stride's on. Returns the first of them; or null, and in
+ * *sp the caller of the outermost frame whose fp has changed. */
+static ALWAYS_INLINE struct memo_link *memo_check_links(struct memo *memo, const struct stride *at,
+                                                        uint64_t top, uint64_t *sp)
+{
+    struct memo_link *link = memo->links + memo->capacity - 1;
+    long floor = (long)(at->sp - top);
+    for (; link->source >= floor; link--)
+        if (unlikely(peek(top + link->source) != top + link->fp))
+            goto changed;
+    if (link->fp < floor)
+        return link + 1;
+    /* The innermost had its fp from a frame that has been left. */
+    link->source = (int32_t)(at->fp_at - top);
+    if (likely(peek(at->fp_at) == top + link->fp))
+        return link;
+changed:
+    *sp = top + link->fp + 16;
+    return NULL;
+}
+
+/* How a trace went, for the caller to judge whether the memo pays. */
+struct memo_run {
+    long walked, count; /* the frames that were walked, and all those of the run */
+    long goal;          /* the walked ones go just before this */
 };
 
-/* Stores at `next`, short of `limit`, the frames after `entry` that are still on the stack, and
- * returns the last. `entry` is plain, and its owner confirmed; it stops at one that is not. The
- * frame of `first`, at or before `entry`, has its fp at `fp_at`. */
-struct memo_place usp_memo_confirm(struct memo_entry *entry, uint64_t *next, const uint64_t *limit,
-                                   const struct memo_entry *first, uint64_t fp_at,
-                                   const uint16_t *confirmed);
-
-/* Ends a trace: its walked frames, up to `fresh`, go in front of `tail`. Word by word, since they
- * were just stored so, and a wider load would have to wait for the stores. */
-static ALWAYS_INLINE void memo_commit(struct memo *memo, const struct memo_entry *fresh,
-                                      struct memo_entry *tail)
+/* The rule at an address that the near table lacks; 0 if the run must end there. Frames too large
+ * for a rule are no rarity near the root, so they get one for their last word, and add to *sp. */
+static ALWAYS_INLINE rule_t memo_missed_rule(const struct stride *at, uint64_t *sp)
 {
-    while (fresh != memo->entries) {
-        const volatile struct memo_entry *from = --fresh;
-        tail--;
-        uint64_t code = tail->code = from->code, sp = (tail->place = from->place) >> 8;
-        tail->watch = memo_watch(code, sp);
-        *memo_hint(memo, sp) = (uint64_t *)tail - (uint64_t *)memo->entries;
+    shape_t shape = at->hooks->shape(at->lookup, at->pc, true);
+    rule_t rule = rule_of(shape);
+    if (unlikely(!rule) && shape >> SHAPE_KIND_SHIFT == SHAPE_SP) {
+        *sp += shape_offset(shape);
+        return (rule_t)(8 | shape_depth(shape, SAVE_FP));
     }
-    memo->head = tail;
+    return shape_owner(shape) ? 0 : rule;
 }
 
-/* Ends a trace that stopped outside the remembered frames, and so replaces them. */
-static ALWAYS_INLINE void memo_replace(struct memo *memo, struct memo_entry *fresh)
+/* Walks from the stride's frame to a remembered one, or else to the end of the run. The links are
+ * left in order, and the walked frames at the front. */
+static ALWAYS_INLINE struct memo_run memo_walk(struct memo *memo, struct stride *at, uint64_t top)
 {
-    if (fresh != memo->entries && shape_is_plain(fresh[-1].code))
-        fresh[-1].code |= MEMO_BARRIER;
-    memo_commit(memo, fresh, memo->end);
+    uint64_t *pcs = memo->pcs;
+    int32_t *slots = memo->slots;
+    struct memo_link *fresh = memo->links, *kept;
+    long walked = 0, goal = memo_find_goal(memo, top);
+    uint64_t lowest = at->sp; /* that a goal's sp may be */
+    rule_t rule = 0;
+    for (;;) {
+        /* A slot that is no longer in use may well hold its old address. */
+        while (goal < memo->capacity && top + slots[goal] + 8 < lowest)
+            goal++;
+        uint64_t goal_sp = goal < memo->capacity ? top + slots[goal] + 8 : UINT64_MAX;
+        for (; at->sp < goal_sp; walked++) {
+            uint64_t sp = at->sp, fp = 0;
+            pcs[walked] = at->pc;
+            slots[walked] = (int32_t)(sp - 8 - top);
+            if (unlikely(walked + 2 >= goal))
+                break;
+            brief_t brief =
+                atomic_load_explicit(near_place(at->near, at->pc), memory_order_relaxed);
+            rule = likely(brief_is_for(brief, at->pc)) ? (rule_t)brief : memo_missed_rule(at, &sp);
+            if (likely(rule > 0)) {
+                sp += rule & RULE_SIZE;
+            } else if (rule_is_framed(rule) && (fp = peek(at->fp_at)) - sp <= top - sp) {
+                sp = fp + 16;
+            } else {
+                goto ended;
+            }
+            uint64_t caller;
+            if (unlikely(sp > top) || unlikely(!cache_admits(caller = peek(sp - 8))))
+                goto ended;
+            if (rule < 0)
+                *fresh++ = (struct memo_link){(int32_t)(at->fp_at - top), (int32_t)(fp - top)};
+            stride_move(at, caller, sp, rule & RULE_SAVE, 0);
+        }
+        lowest = at->sp;
+        if (likely(at->sp == goal_sp)) {
+            if (likely(kept = memo_check_links(memo, at, top, &lowest)))
+                break;
+        } else if (at->sp < goal_sp) {
+            /* With no room left the remembered frames go first, and then the run ends. */
+            if (goal == memo->capacity) {
+                memo->overflowed = true;
+                rule = 0;
+                goto ended;
+            }
+            goal = memo->capacity;
+        }
+    }
+    if (memo->anchor_fp_at < (long)(at->sp - top))
+        memo->anchor_fp_at = (int32_t)(at->fp_at - top);
+    goto joined;
+
+ended:
+    walked++;
+    goal = memo->capacity;
+    kept = memo->links + goal;
+    memo->is_rooted = (rule & ~RULE_CALLED) == RULE_ROOT;
+    memo->anchor_fp_at = (int32_t)(at->fp_at - top);
+joined:
+    while (fresh != memo->links)
+        *--kept = *--fresh;
+    kept[-1] = (struct memo_link){INT32_MIN, INT32_MIN};
+    return (struct memo_run){walked, walked + memo->capacity - goal, goal};
+}
+
+/* Moves the walked frames up to the goal, and copies them to `out` too unless that is null. Word by
+ * word, since they were just stored so, and a wider load would have to wait for the stores. */
+static ALWAYS_INLINE void memo_commit(struct memo *memo, struct memo_run run, uint64_t *out)
+{
+    const volatile uint64_t *walked_pcs = memo->pcs;
+    long head = run.goal - run.walked;
+    uint64_t *pcs = memo->pcs + head;
+    int32_t *slots = memo->slots + head;
+    for (long i = run.walked; i--;) {
+        uint64_t pc = pcs[i] = walked_pcs[i];
+        slots[i] = memo->slots[i];
+        if (out)
+            out[i] = pc;
+    }
+    /* If the innermost slot holds its address, then it does not hold this one. */
+    slots[-1] = slots[0];
+    pcs[-1] = ~pcs[0];
+    memo->head = (int32_t)head;
+}
+
+/* Stores the run of frames that starts at the stride's, but for the first `skip`. Returns END_NONE
+ * with the stride at the anchor, which it has stored unless the run is no longer than `skip`. */
+static ALWAYS_INLINE enum unspool_end memo_trace(struct memo *memo, struct stride *at, uint64_t top,
+                                                 long skip, struct memo_run *done)
+{
+    enum { ROUND = 8 };
+    struct memo_run run = *done = memo_walk(memo, at, top);
+    long room = at->limit - at->next;
+    if (likely(!skip && run.count >= ROUND && run.count <= room)) {
+        /* From the outside in, by whole rounds; the walked frames then replace any overrun. */
+        const uint64_t *pcs = memo->pcs + memo->capacity - run.count;
+        for (long end = run.count; end > run.walked; end -= ROUND) {
+            long start = MAX(end - ROUND, 0);
+            memcpy(at->next + start, pcs + start, ROUND * sizeof *pcs);
+        }
+        memo_commit(memo, run, at->next);
+        at->next += run.count;
+    } else {
+        memo_commit(memo, run, NULL);
+        const volatile uint64_t *pcs = memo->pcs + memo->head;
+        for (long i = skip; i < MIN(run.count, skip + room); i++)
+            *at->next++ = pcs[i];
+        if (run.count > skip + room)
+            return UNSPOOL_END_FULL;
+    }
+    if (likely(memo->is_rooted))
+        return UNSPOOL_END_ROOT;
+    at->pc = memo->pcs[memo->capacity - 1];
+    at->sp = top + memo->slots[memo->capacity - 1] + 8;
+    at->fp_at = top + memo->anchor_fp_at;
+    return END_NONE;
 }

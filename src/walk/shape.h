@@ -81,6 +81,11 @@ static inline unsigned shape_owner(shape_t shape)
     return shape >> SHAPE_OWNER_SHIFT;
 }
 
+static inline shape_t shape_owned_by(shape_t shape, unsigned owner)
+{
+    return (shape & ~(UINT64_MAX << SHAPE_OWNER_SHIFT)) | (shape_t)owner << SHAPE_OWNER_SHIFT;
+}
+
 /* Whether, its owner aside, the shape is an sp-based frame or a standard fp-based one. */
 static inline bool shape_is_plain(shape_t shape)
 {

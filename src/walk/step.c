@@ -28,8 +28,7 @@ enum unspool_end usp_walk_reg(struct walk *walk, unsigned reg, uint64_t *value)
     return END_NONE;
 }
 
-/* A guess is believed only if it leads to a place that a call could return to. */
-static bool is_plausible_caller(struct walk *walk, uint64_t pc)
+bool usp_walk_is_plausible_caller(struct walk *walk, uint64_t pc)
 {
     if (!pc)
         return false;
@@ -53,7 +52,7 @@ enum unspool_end usp_walk_leave(struct walk *walk, shape_t shape, uint64_t slot,
         return UNSPOOL_END_NO_INFO;
     if (end)
         return end;
-    if (is_guessed && !is_plausible_caller(walk, pc))
+    if (is_guessed && !usp_walk_is_plausible_caller(walk, pc))
         return UNSPOOL_END_NO_INFO;
 
     for (unsigned field = 0; walk->flags & UNSPOOL_FRAME_EXACT && field < SAVE_COUNT; field++) {

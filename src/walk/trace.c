@@ -11,30 +11,39 @@ struct tracer {
     struct walk rough;
 };
 
-#define DEFINE_STRIDE(name, mode)                                     \
-    static NOINLINE enum unspool_end name(struct stride *stride)      \
-    {                                                                 \
-        struct stride in_registers = *stride;                         \
-        enum unspool_end end = stride_run(&in_registers, mode, NULL); \
-        stride->pc = in_registers.pc;                                 \
-        stride->sp = in_registers.sp;                                 \
-        stride->fp_at = in_registers.fp_at;                           \
-        stride->next = in_registers.next;                             \
-        stride->last_slot = in_registers.last_slot;                   \
-        stride->memo = in_registers.memo;                             \
-        stride->fresh = in_registers.fresh;                           \
-        return end;                                                   \
-    }
-
-DEFINE_STRIDE(stride_local, STRIDE_LOCAL)
-DEFINE_STRIDE(stride_memo, STRIDE_MEMO)
-DEFINE_STRIDE(stride_remote, STRIDE_REMOTE)
-
-enum unspool_end usp_trace_stride(struct stride *stride)
+/* On a copy, so that the stride can stay in registers. */
+static ALWAYS_INLINE enum unspool_end run(struct stride *stride, const enum stride_mode mode,
+                                          bool *is_at_signal)
 {
-    if (!stride->cache)
-        return stride->walk && stride->walk->ops->region ? stride_remote(stride) : END_NONE;
-    return stride->memo ? stride_memo(stride) : stride_local(stride);
+    struct stride copy = *stride;
+    enum unspool_end end =
+        mode == STRIDE_REMOTE ? stride_remote(&copy) : stride_local(&copy, mode, is_at_signal);
+    stride->pc = copy.pc;
+    stride->sp = copy.sp;
+    stride->fp_at = copy.fp_at;
+    stride->next = copy.next;
+    stride->last_slot = copy.last_slot;
+    stride->flags = copy.flags;
+    stride->flagged = copy.flagged;
+    return end;
+}
+
+static NOINLINE enum unspool_end run_remote(struct stride *stride)
+{
+    return stride->walk && stride->walk->ops->region ? run(stride, STRIDE_REMOTE, NULL) : END_NONE;
+}
+
+TRACE_PATH enum unspool_end usp_trace_stride(struct stride *stride)
+{
+    if (!stride->hooks)
+        return run_remote(stride);
+    for (;;) {
+        bool is_at_signal = false;
+        enum unspool_end end = stride->near ? run(stride, STRIDE_NEAR, &is_at_signal)
+                                            : run(stride, STRIDE_FAR, &is_at_signal);
+        if (likely(end) || !is_at_signal || !stride->hooks->leap(stride))
+            return end;
+    }
 }
 
 /* Carries on from the frame at which a stride stopped. */
@@ -73,7 +82,7 @@ static bool prepare_stride(struct tracer *tracer)
     return true;
 }
 
-static enum unspool_end step_with_all_registers(struct tracer *tracer, shape_t shape)
+static enum unspool_end step_with_all_registers(struct tracer *tracer)
 {
     for (; tracer->full_next != tracer->stride->next; tracer->full_next++) {
         enum unspool_end end = usp_walk_step(tracer->full);
@@ -81,17 +90,20 @@ static enum unspool_end step_with_all_registers(struct tracer *tracer, shape_t s
             return end;
     }
     tracer->walk = tracer->full;
-    return usp_walk_step_shape(tracer->walk, shape);
+    return usp_walk_step(tracer->walk);
 }
 
-/* Whether a later trace that finds the same frame may load its return address and fp unchecked.
- * Not across a change of stacks: the other one may be gone by then. */
-static bool is_repeatable(struct tracer *tracer, shape_t shape, uint64_t pc, uint64_t sp)
+/* A local stride may have paid dearly for the frame's shape just now. But one that can have come
+ * from a brief lacks most saves. */
+static shape_t shape_for_step(const struct stride *stride, struct walk *walk)
 {
-    struct walk *walk = tracer->walk;
-    return shape_is_plain(shape) && stride_trusts(tracer->stride, shape, pc) &&
-           cache_admits(walk->pc) && walk->sp >= sp + 8 + shape_offset(shape) &&
-           window_holds(&walk->window, sp) && window_holds(&walk->window, walk->sp - 8);
+    bool is_exact = walk->flags & UNSPOOL_FRAME_EXACT;
+    if (stride->hooks && !is_exact) {
+        shape_t shape = stride->hooks->shape(stride->lookup, walk->pc, false);
+        if (shape_owner(shape) || !rule_of(shape))
+            return shape;
+    }
+    return walk->ops->shape(walk, walk->pc, is_exact);
 }
 
 /* Takes the one frame that a stride could not. */
@@ -99,59 +111,39 @@ static enum unspool_end step(struct tracer *tracer)
 {
     struct stride *stride = tracer->stride;
     struct walk *walk = tracer->walk;
-    uint64_t pc = walk->pc, sp = walk->sp;
-    bool is_exact = walk->flags & UNSPOOL_FRAME_EXACT;
-    shape_t shape = walk->ops->shape(walk, pc, is_exact);
+    shape_t shape = shape_for_step(stride, walk);
     if (stride->next == stride->limit && shape_kind(shape) != SHAPE_END)
         return UNSPOOL_END_FULL;
 
     enum unspool_end end = usp_walk_step_shape(walk, shape);
     if (end && walk != tracer->full &&
         (end == UNSPOOL_END_NO_REGISTER || shape_kind(shape) == SHAPE_GENERAL))
-        end = step_with_all_registers(tracer, shape);
+        end = step_with_all_registers(tracer);
 
-    /* A frame that leads nowhere may be no frame, but a word from beyond the stack's top. */
-    if (stride->memo && !is_exact && (!end || shape_is_root(shape))) {
-        bool is_known =
-            end ? stride_trusts(stride, shape, pc) : is_repeatable(tracer, shape, pc, sp);
-        if (!stride_note(stride, pc & ~SHAPE_TAG, sp, is_known ? shape : MEMO_BARRIER))
-            stride_finish(stride);
-    }
     if (!end) {
         *stride->next++ = tracer->walk->pc;
+        stride_flag(stride, tracer->walk->flags);
         if (tracer->walk == tracer->full)
             tracer->full_next = stride->next;
     }
     return end;
 }
 
-enum unspool_end usp_trace_resume(struct walk *walk, struct stride *stride, const uint64_t *first,
-                                  uint8_t *flags)
+enum unspool_end usp_trace_resume(struct walk *walk, struct stride *stride, const uint64_t *first)
 {
     struct tracer tracer;
     tracer.stride = stride;
     tracer.walk = tracer.full = walk;
     tracer.full_next = first + 1;
-    if (flags)
-        flags[0] = walk->flags;
 
     enum unspool_end end = END_NONE;
-    for (const uint64_t *stepped = first + 1;;) {
+    for (const uint64_t *stepped = first + 1; !end; stepped = stride->next) {
         if (stride->next == stepped && prepare_stride(&tracer))
             end = usp_trace_stride(stride);
-        if (stride->next != stepped) {
-            if (flags)
-                memset(flags + (stepped - first), 0, stride->next - stepped);
-            if (!end)
-                adopt_stride(&tracer);
-        }
+        if (!end && stride->next != stepped)
+            adopt_stride(&tracer);
         if (!end)
             end = step(&tracer);
-        if (end)
-            break;
-        stepped = stride->next;
-        if (flags)
-            flags[stepped - first - 1] = tracer.walk->flags;
     }
     stride->walk = NULL; /* it may be the tracer's */
     return end;
@@ -159,13 +151,15 @@ enum unspool_end usp_trace_resume(struct walk *walk, struct stride *stride, cons
 
 enum unspool_end usp_trace(struct walk *walk, struct trace_buffer *buffer)
 {
-    if (buffer->count >= buffer->max)
+    if (buffer->max <= 0)
         return UNSPOOL_END_FULL;
-    uint64_t *first = buffer->ips + buffer->count;
-    struct stride stride = {.next = first + 1, .limit = buffer->ips + buffer->max};
+    uint64_t *first = buffer->ips;
+    struct stride stride = {
+        .next = first + 1, .limit = first + buffer->max, .flags = buffer->flags, .flagged = first};
     *first = walk->pc;
-    enum unspool_end end = usp_trace_resume(walk, &stride, first,
-                                            buffer->flags ? buffer->flags + buffer->count : NULL);
-    buffer->count = stride.next - buffer->ips;
+    stride_flag(&stride, walk->flags);
+    enum unspool_end end = usp_trace_resume(walk, &stride, first);
+    stride_flag(&stride, 0);
+    buffer->count = (int)(stride.next - first);
     return end;
 }

@@ -110,6 +110,9 @@ uint64_t usp_walk_interpreted(void);
 enum unspool_end usp_walk_leave(struct walk *walk, shape_t shape, uint64_t slot, uint64_t anchor);
 enum unspool_end usp_walk_leave_based(struct walk *walk, shape_t shape);
 
+/* A guess is believed only if it leads to a place that a call could return to. */
+bool usp_walk_is_plausible_caller(struct walk *walk, uint64_t pc);
+
 /* A register's value in the current frame. */
 enum unspool_end usp_walk_reg(struct walk *walk, unsigned reg, uint64_t *value);
 

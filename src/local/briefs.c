@@ -1,0 +1,179 @@
+/* A brief that is stored just as the state changes may land after the table was emptied. So whoever
+ * stores one looks at the state again, and resets it if it has moved. The store and that look are
+ * sequentially consistent, as are the change and the emptying: one side always sees the other. */
+#include "local/briefs.h"
+
+#include "common/signals.h"
+#include "local/shapes.h"
+
+/* The far table doubles when it is three sixteenths full. Outgrown ones stay mapped for walks that
+ * still read them. The first is small and initialised, so that it shares a page that the loader
+ * has touched already. A word for address 0 counts as free. */
+enum { FIRST_BITS = 7, LAST_BITS = 21 };
+
+static _Alignas(64) _Atomic brief_t first_far[1 << FIRST_BITS] = {1};
+struct briefs usp_briefs = {.far = (uintptr_t)first_far + 64 - FIRST_BITS};
+THREAD_LOCAL struct thread_briefs usp_thread_briefs;
+
+static size_t far_count(uintptr_t far)
+{
+    return (size_t)1 << (64 - (far & FAR_SHIFT_MASK));
+}
+
+/* Word by word, as others may be reading them. */
+static void empty(_Atomic brief_t *briefs, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (atomic_load_explicit(&briefs[i], memory_order_relaxed))
+            atomic_store_explicit(&briefs[i], 0, memory_order_relaxed);
+}
+
+/* Each state is noted only after its work, so work that is cut short is done again. */
+NOINLINE void usp_briefs_catch_up(uint64_t state)
+{
+    struct thread_briefs *thread = &usp_thread_briefs;
+    atomic_thread_fence(memory_order_seq_cst);
+    if (usp_briefs.emptied_for != state) {
+        uintptr_t far = usp_briefs.far;
+        empty(far_briefs(far), far_count(far));
+        usp_briefs.used = 0;
+        usp_briefs.emptied_for = state;
+    }
+    if (thread->near)
+        empty(thread->near, NEAR_BRIEFS);
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->state = state;
+}
+
+/* The address's place in its line, or else a free one, its own two first; or null. */
+static ALWAYS_INLINE _Atomic brief_t *far_place(uintptr_t far, uint64_t pc, brief_t *held)
+{
+    _Atomic brief_t *briefs = far_briefs(far);
+    size_t own = far_home(far, pc);
+#pragma GCC unroll 1
+    for (size_t i = 0; i < FAR_LINE_BRIEFS; i++) {
+        *held = atomic_load_explicit(&briefs[own ^ i], memory_order_relaxed);
+        if (brief_is_for(*held, pc) || !(*held >> BRIEF_ADDRESS_SHIFT))
+            return &briefs[own ^ i];
+    }
+    return NULL;
+}
+
+static void check_state(const struct lookup *lookup)
+{
+    if (unlikely(briefs_state() != lookup->state))
+        briefs_reset();
+}
+
+static NOINLINE void grow(const struct lookup *lookup, uintptr_t old)
+{
+    size_t bytes = 2 * far_count(old) * sizeof(brief_t);
+    usp_signals_hold();
+    void *briefs = sys_map_filled(bytes);
+    uintptr_t far = (uintptr_t)briefs + (old & FAR_SHIFT_MASK) - 1;
+    for (size_t i = 0; briefs && i < far_count(old); i++) {
+        brief_t held, brief = atomic_load_explicit(&far_briefs(old)[i], memory_order_relaxed);
+        _Atomic brief_t *place = brief ? far_place(far, brief >> BRIEF_ADDRESS_SHIFT, &held) : NULL;
+        if (place)
+            atomic_store_explicit(place, brief, memory_order_relaxed);
+    }
+    if (briefs && atomic_compare_exchange_strong(&usp_briefs.far, &old, far))
+        check_state(lookup);
+    else if (briefs)
+        sys_unmap(briefs, bytes);
+    usp_signals_release();
+}
+
+/* It takes no other address's place, so threads do not fight over the lines. */
+static MISS_PATH NOINLINE void put_far(const struct lookup *lookup, brief_t brief)
+{
+    uintptr_t far = usp_briefs.far;
+    brief_t held;
+    _Atomic brief_t *place = far_place(far, brief >> BRIEF_ADDRESS_SHIFT, &held);
+    /* Without this first look, each reset could make other threads reset again. */
+    if (!place || briefs_state() != lookup->state ||
+        !atomic_compare_exchange_strong(place, &held, brief))
+        return;
+    check_state(lookup);
+    if (held >> BRIEF_ADDRESS_SHIFT)
+        return;
+    /* Only the writer that reaches the limit grows the table; if it fails, a later one tries. */
+    size_t used = ++usp_briefs.used, step = far_count(far) / 16;
+    if (unlikely(used >= 3 * step && !(used & (step - 1))) && far_count(far) < 1U << LAST_BITS)
+        grow(lookup, far);
+}
+
+/* Only a signal handler can come between, and it leaves the thread with another state. */
+static ALWAYS_INLINE void put_near(const struct lookup *lookup, brief_t brief)
+{
+    struct thread_briefs *thread = &usp_thread_briefs;
+    atomic_store_explicit(near_place(thread->near, brief >> BRIEF_ADDRESS_SHIFT), brief,
+                          memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (unlikely(thread->state != lookup->state))
+        thread->state = UINT64_MAX;
+}
+
+/* Whether the state would change before the shape could go stale. */
+static bool lasts(const struct lookup *lookup, shape_t shape)
+{
+    unsigned owner = shape_owner(shape);
+    if (owner == OWNER_UNKEPT || (owner && owner != OWNER_JIT && !loader_is_counted()))
+        return false;
+    /* A guess gives way to an FDE that is registered later. */
+    uint64_t watches = (owner ? STATE_WATCHES_REMOVALS : 0) |
+                       (shape & SHAPE_GUESSED ? STATE_WATCHES_ADDITIONS : 0);
+    if (likely((lookup->state & watches) == watches))
+        return true;
+    usp_briefs.resets |= watches;
+    return false;
+}
+
+static MISS_PATH NOINLINE shape_t find_shape(struct lookup *lookup, uint64_t pc, bool is_near)
+{
+    if (pc && lookup->last_pc == pc)
+        return lookup->last_shape;
+    shape_t shape = usp_shapes_get(lookup->confirmed, pc, false);
+    rule_t rule = 0;
+    if (lasts(lookup, shape)) {
+        shape = shape_owned_by(shape, 0);
+        rule = brief_admits(pc) ? rule_of(shape) : 0;
+    } else {
+        shape = shape_owned_by(shape, OWNER_UNKEPT);
+    }
+    if (rule) {
+        put_far(lookup, brief_make(pc, rule));
+        if (is_near)
+            put_near(lookup, brief_make(pc, rule));
+    } else {
+        lookup->last_pc = pc;
+        lookup->last_shape = shape;
+    }
+    return shape;
+}
+
+TRACE_PATH shape_t usp_briefs_shape(struct lookup *lookup, uint64_t pc, bool is_near)
+{
+    uintptr_t far = atomic_load_explicit(&usp_briefs.far, memory_order_acquire);
+    brief_t brief = far_probe(far, pc);
+    if (unlikely(!pc) || (unlikely(!brief_is_for(brief, pc)) &&
+                          !(far_place(far, pc, &brief) && brief_is_for(brief, pc))))
+        return find_shape(lookup, pc, is_near);
+    if (is_near)
+        put_near(lookup, brief);
+    return rule_shape((rule_t)brief);
+}
+
+bool usp_briefs_accepts(struct lookup *lookup, uint64_t caller)
+{
+    brief_t brief = 0;
+    bool is_known =
+        caller && far_place(usp_briefs.far, caller, &brief) && brief_is_for(brief, caller);
+    if (likely(is_known && brief & RULE_CALLED))
+        return true;
+    /* An address without a brief is left to the step, which would only ask the same again. */
+    if (!is_known || !usp_shapes_is_plausible_caller(caller))
+        return false;
+    put_far(lookup, brief | RULE_CALLED);
+    return true;
+}

@@ -1,0 +1,49 @@
+/* Whether the loader has loaded or unloaded anything, by a few loads. glibc keeps the counts behind
+ * dl_iterate_phdr's dlpi_adds and dlpi_subs in private data, and hands them out only under its
+ * lock. They are found there once, and checked against that call. */
+#pragma once
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/compiler.h"
+
+extern HIDDEN struct loader_counts {
+    const _Atomic uint64_t *_Atomic loads; /* null if the counts were not found; set last */
+    const _Atomic uint64_t *namespaces;
+    const _Atomic int32_t *activity; /* r_debug's r_state */
+    uintptr_t modules;               /* of the first namespace's 32-bit count */
+    size_t stride;                   /* to the next namespace's */
+} usp_loader_counts;
+
+/* It takes the loader's lock, so it is for a constructor. */
+void usp_loader_counts_find(void);
+
+static inline bool loader_is_counted(void)
+{
+    return atomic_load_explicit(&usp_loader_counts.loads, memory_order_acquire);
+}
+
+enum { LOADER_STATE_BITS = 24 };
+
+/* A value that no two sets of modules share. Above its low LOADER_STATE_BITS it only ever grows.
+ * Relaxed: code that was loaded reaches a thread's stack only after something has ordered the two.
+ */
+static ALWAYS_INLINE uint64_t loader_state(void)
+{
+    const struct loader_counts *counts = &usp_loader_counts;
+    const _Atomic uint64_t *loads = atomic_load_explicit(&counts->loads, memory_order_acquire);
+    if (unlikely(!loads))
+        return 0;
+    uint64_t modules = 0, i = atomic_load_explicit(counts->namespaces, memory_order_relaxed);
+#pragma GCC unroll 1
+    do
+        modules +=
+            atomic_load_explicit((const _Atomic uint32_t *)(counts->modules + --i * counts->stride),
+                                 memory_order_relaxed);
+    while (unlikely(i));
+    /* A module is unmapped before it is counted out, while the loader says that it is at work. */
+    return (atomic_load_explicit(loads, memory_order_relaxed) << LOADER_STATE_BITS) + 4 * modules +
+           atomic_load_explicit(counts->activity, memory_order_relaxed);
+}

@@ -1,0 +1,121 @@
+/* A brief is all that a trace needs of a return address, in one word that is read and written
+ * whole: the address, and a 16-bit rule. Dense tables of them stand in front of the shape cache.
+ *
+ *    63              16  15    14       13        12     11     3  2    0
+ *   +------------------+---+--------+-------------------------+--------+
+ *   |  return address  | 0 | called |     size, in words      |  save  |   sp-based
+ *   +------------------+---+--------+---------+------+--------+--------+
+ *   |  return address  | 1 | called | guessed |  fp  |  size  |  save  |   all others
+ *   +------------------+---+--------+---------+------+--------+--------+
+ *
+ * The size leads from sp to the caller's sp, and the save is the shape's SAVE_FP. So the commonest
+ * rules are just those that are positive, and an empty word has no rule. */
+#pragma once
+#include <stdatomic.h>
+
+#include "common/host.h"
+#include "walk/shape.h"
+
+typedef uint64_t brief_t;
+typedef int16_t rule_t;
+
+enum {
+    BRIEF_ADDRESS_SHIFT = 16,
+    RULE_SAVE = 7,
+    RULE_SIZE = 0x3ff8,
+    RULE_GUESSED_SIZE = 0xff8,
+    RULE_FP = 0x1000,
+    RULE_GUESSED = 0x2000,
+    RULE_CALLED = 0x4000, /* the address has been found fit to follow a guessed frame */
+    RULE_OTHER = INT16_MIN,
+    RULE_ROOT = RULE_OTHER,
+    RULE_SIGNAL = RULE_OTHER | 8,
+};
+
+/* 0 if the shape has no rule. Its owner is ignored. */
+static inline rule_t rule_of(shape_t shape)
+{
+    uint64_t size = shape_offset(shape) + 8ULL;
+    int save = (int)shape_depth(shape, SAVE_FP);
+    int other = shape & SHAPE_GUESSED ? RULE_OTHER | RULE_GUESSED : 0;
+    if (shape_kind(shape) == SHAPE_SP)
+        return (rule_t)(size & ~(other ? RULE_GUESSED_SIZE : RULE_SIZE) ? 0 : other | size | save);
+    if (shape_kind(shape) == SHAPE_FP)
+        return (rule_t)(shape & SHAPE_ODD_FP || save != 1 ? 0
+                                                          : RULE_OTHER | other | RULE_FP | save);
+    if (shape_is_root(shape))
+        return RULE_ROOT;
+    return shape_kind(shape) == SHAPE_SIGNAL && !other ? RULE_SIGNAL : 0;
+}
+
+/* The shape that a rule came from, with no save but fp's. */
+static inline shape_t rule_shape(rule_t rule)
+{
+    shape_t save = shape_saving(SAVE_FP, rule & RULE_SAVE);
+    if (rule > 0)
+        return shape_make(SHAPE_SP, (rule & RULE_SIZE) - 8) | save;
+    shape_t guessed = rule & RULE_GUESSED ? SHAPE_GUESSED : 0;
+    if (rule & RULE_FP)
+        return shape_make(SHAPE_FP, 8) | save | guessed;
+    if (guessed)
+        return shape_make(SHAPE_SP, (rule & RULE_GUESSED_SIZE) - 8) | save | guessed;
+    return rule & RULE_SIZE ? shape_make(SHAPE_SIGNAL, 0) : shape_end(UNSPOOL_END_ROOT);
+}
+
+/* Whether the rule is that of a frame pointer's standard frame, by its CFI. */
+static ALWAYS_INLINE bool rule_is_framed(rule_t rule)
+{
+    return (rule & (RULE_OTHER | RULE_GUESSED | RULE_FP)) == (RULE_OTHER | RULE_FP);
+}
+
+static inline brief_t brief_make(uint64_t pc, rule_t rule)
+{
+    return pc << BRIEF_ADDRESS_SHIFT | (uint16_t)rule;
+}
+
+static ALWAYS_INLINE bool brief_is_for(brief_t brief, uint64_t pc)
+{
+    return brief >> BRIEF_ADDRESS_SHIFT == pc;
+}
+
+/* Whether a brief can hold the address. */
+static ALWAYS_INLINE bool brief_admits(uint64_t pc)
+{
+    return pc && !(pc >> (64 - BRIEF_ADDRESS_SHIFT));
+}
+
+/* ---- A thread's near table: 4 KiB, direct-mapped. It stays in the processor's caches. ---- */
+
+enum { NEAR_BRIEFS = 512 };
+
+static ALWAYS_INLINE _Atomic brief_t *near_place(_Atomic brief_t *near, uint64_t pc)
+{
+    return &near[(pc ^ pc >> 9) % NEAR_BRIEFS];
+}
+
+/* ---- The far table, which threads share. An address has two places, and failing those any in
+ * their line. It is given by its address, plus in the low bits 64 - log2 of its number of briefs.
+ * ---- */
+
+enum { FAR_SHIFT_MASK = 63, FAR_LINE_BRIEFS = 8 };
+
+static ALWAYS_INLINE _Atomic brief_t *far_briefs(uintptr_t far)
+{
+    return (_Atomic brief_t *)(far & ~(uintptr_t)FAR_SHIFT_MASK);
+}
+
+/* The first of an address's places; the other is that number xor 1. */
+static ALWAYS_INLINE size_t far_home(uintptr_t far, uint64_t pc)
+{
+    return pc * 0x9e3779b97f4a7c15 >> (far & FAR_SHIFT_MASK);
+}
+
+/* The address's brief if it is in one of its two places, and otherwise another word. */
+static ALWAYS_INLINE brief_t far_probe(uintptr_t far, uint64_t pc)
+{
+    size_t home = far_home(far, pc);
+    brief_t brief = atomic_load_explicit(&far_briefs(far)[home], memory_order_relaxed);
+    if (unlikely(!brief_is_for(brief, pc)))
+        brief = atomic_load_explicit(&far_briefs(far)[hide(home) ^ 1], memory_order_relaxed);
+    return brief;
+}
