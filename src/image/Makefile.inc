@@ -4,6 +4,7 @@ libengine_la_SOURCES += \
 	src/image/file.c src/image/file.h \
 	src/image/identity.c src/image/identity.h \
 	src/image/plt_names.c src/image/plt_names.h \
+	src/image/read_ahead.c src/image/read_ahead.h \
 	src/image/symbol_index.c src/image/symbol_index.h \
 	src/image/symbols.c src/image/symbols.h \
 	src/image/tables.c src/image/tables.h \

@@ -56,6 +56,7 @@ static int identify(struct identity *identity, const struct elf_file *file, stru
     usp_elf_build_id(file, &identity->build_id);
     identity->build_id_address = find_build_id(identity, head);
     identity->got = find_got(file);
+    identity->index_size = usp_elf_segment(file, PT_GNU_EH_FRAME).size;
     identity->entry = ehdr.e_entry;
     identity->machine = file->machine;
     identity->headers = hash_word(file->machine, ehdr.e_entry);

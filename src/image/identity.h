@@ -8,6 +8,7 @@ struct identity {
     struct build_id build_id;
     uint16_t machine;
     uint64_t entry, got, build_id_address; /* ELF addresses, or 0 */
+    uint64_t index_size;                   /* of .eh_frame_hdr */
     uint64_t headers; /* a hash of the program headers: alike in the file and in memory */
 };
 

@@ -133,46 +133,71 @@ static int load_without_hdr(struct frames *frames, const struct elf_file *image)
     return error ? error : copy_eh_frame(frames, image, extent);
 }
 
-int usp_tables_load(struct tables *tables, const struct elf_file *image,
-                    const struct origin *origin)
+int usp_frames_load_eh(struct frames *frames, const struct elf_file *image)
 {
-    *tables = (struct tables){0};
-    int error = load_by_hdr(&tables->eh_frame, image);
+    *frames = (struct frames){0};
+    int error = load_by_hdr(frames, image);
     if (error) {
-        usp_frames_free(&tables->eh_frame);
+        usp_frames_free(frames);
         if (!usp_error_may_pass(error))
-            error = load_without_hdr(&tables->eh_frame, image);
+            error = load_without_hdr(frames, image);
     }
     if (!error)
-        error = usp_frames_sort(&tables->eh_frame);
-    if (!usp_error_may_pass(error))
-        error = usp_frames_load_debug(&tables->debug_frame, image, origin);
+        error = usp_frames_sort(frames);
     if (error)
-        usp_tables_free(tables);
-    return error;
+        usp_frames_free(frames);
+    return error_if_passing(error);
 }
 
-enum unspool_end usp_tables_find(const struct tables *tables, uint64_t address,
-                                 struct dwarf_fde *fde)
-{
-    enum unspool_end end = usp_dwarf_index_find(&tables->eh_frame.index, address, fde);
-    return end == UNSPOOL_END_NO_INFO
-               ? usp_dwarf_index_find(&tables->debug_frame.index, address, fde)
-               : end;
-}
-
-static size_t frames_bytes(const struct frames *frames)
+size_t usp_frames_bytes(const struct frames *frames)
 {
     return pages_bytes(&frames->section) + pages_bytes(&frames->hdr) + pages_bytes(&frames->pairs);
 }
 
-size_t usp_tables_bytes(const struct tables *tables)
+/* ---- One FDE, without a copy of the rest ---- */
+
+struct part {
+    const struct elf_file *image;
+    struct elf_extent extent;
+};
+
+static size_t read_part(void *arg, uint64_t address, void *buffer, size_t size)
 {
-    return frames_bytes(&tables->eh_frame) + frames_bytes(&tables->debug_frame);
+    const struct part *part = arg;
+    struct elf_extent rest = extent_skip(part->extent, address - part->extent.address);
+    return usp_elf_take(part->image, &rest, buffer, 1, size);
 }
 
-void usp_tables_free(struct tables *tables)
+/* Empty unless the whole record fits. */
+static struct span fetch_record(struct part *eh_frame, uint64_t address, uint8_t *room, size_t size,
+                                struct dwarf_record *record)
 {
-    usp_frames_free(&tables->eh_frame);
-    usp_frames_free(&tables->debug_frame);
+    struct span bytes = {room, read_part(eh_frame, address, room, DWARF_HEAD_MAX), address};
+    bool fits = usp_dwarf_record(&(struct dwarf_section){0}, bytes, record) && record->size <= size;
+    bytes.size = fits ? read_part(eh_frame, address, room, record->size) : 0;
+    return bytes;
+}
+
+bool usp_frames_fetch(const struct elf_file *image, uint64_t address, struct frame_records *records,
+                      struct dwarf_fde *fde)
+{
+    struct part index = {image, usp_elf_segment(image, PT_GNU_EH_FRAME)};
+    struct dwarf_hdr hdr;
+    if (usp_dwarf_hdr_open(&hdr, read_part, &index, index.extent.address, index.extent.size) ||
+        !hdr.count)
+        return false;
+    struct part eh_frame = {image, usp_elf_extent_from(image, hdr.eh_frame)};
+    size_t number;
+    struct pair entry;
+    if (!usp_dwarf_hdr_search(&hdr, address, &number, &entry))
+        return false;
+
+    struct dwarf_record record;
+    struct span fde_bytes =
+        fetch_record(&eh_frame, entry.value, records->fde, sizeof records->fde, &record);
+    if (!fde_bytes.size || record.kind != DWARF_FDE)
+        return false;
+    struct span cie_bytes =
+        fetch_record(&eh_frame, record.cie_address, records->cie, sizeof records->cie, &record);
+    return usp_dwarf_fde_parse(&(struct dwarf_section){0}, fde_bytes, cie_bytes, fde);
 }

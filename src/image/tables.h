@@ -11,29 +11,28 @@ struct frames {
     struct pages section, hdr, pairs;
 };
 
-struct tables {
-    struct frames eh_frame, debug_frame;
-};
-
-/* Loads .eh_frame (by its header, by its section, or by searching the segments for it) and
- * .debug_frame (from the image or from its debug file). An image that has neither gives empty
- * tables. Returns 0, or an error for which usp_error_may_pass holds, with nothing to free. */
-int usp_tables_load(struct tables *tables, const struct elf_file *image,
-                    const struct origin *origin);
-
-/* The steps of usp_tables_load, for a module whose .eh_frame needs no copy. usp_frames_sort gives
- * pairs to an index that lacks the linker's table. */
-int usp_frames_sort(struct frames *frames);
+/* These load .eh_frame (by its header, by its section, or by searching the segments for it) and
+ * .debug_frame (from the image or from its debug file). An image without one gives empty frames.
+ * They return 0, or an error for which usp_error_may_pass holds, with nothing to free. */
+int usp_frames_load_eh(struct frames *frames, const struct elf_file *image);
 int usp_frames_load_debug(struct frames *frames, const struct elf_file *image,
                           const struct origin *origin);
-void usp_frames_free(struct frames *frames);
 
-/* Returns END_NONE, UNSPOOL_END_NO_INFO or UNSPOOL_END_BAD_INFO. The FDE points into the tables. */
-enum unspool_end usp_tables_find(const struct tables *tables, uint64_t address,
-                                 struct dwarf_fde *fde);
+/* Gives pairs to an index that lacks the linker's table. */
+int usp_frames_sort(struct frames *frames);
 
 /* The memory that they hold. */
-size_t usp_tables_bytes(const struct tables *tables);
+size_t usp_frames_bytes(const struct frames *frames);
 
 /* Leaves them zeroed, and accepts zeroed ones. */
-void usp_tables_free(struct tables *tables);
+void usp_frames_free(struct frames *frames);
+
+/* One FDE and its CIE. */
+struct frame_records {
+    uint8_t fde[2048], cie[128];
+};
+
+/* Reads only the FDE that .eh_frame_hdr lists for `address`, which may end before that address.
+ * It points into `records`. False if only the whole of .eh_frame can tell. */
+bool usp_frames_fetch(const struct elf_file *image, uint64_t address, struct frame_records *records,
+                      struct dwarf_fde *fde);

@@ -10,7 +10,8 @@ static size_t read_module(const struct unspool_space *space, uint64_t address, v
     const struct mapping *mapping = mappings_find(&space->mappings, address);
     if (!mapping || !mapping->module)
         return 0;
-    struct mapped_image image = {.space = space, .mapping = mapping};
+    struct mapped_image image;
+    mapped_image_init(&image, space, mapping);
     size = usp_mapped_image_read(&image, address, buffer, MIN(size, mapping->end - address));
     return usp_mapped_image_close(&image) ? 0 : size;
 }

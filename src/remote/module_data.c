@@ -21,7 +21,7 @@ static int open_loaded(const struct mapped_image *image, struct elf_file *file)
     return 0;
 }
 
-static const struct elf_file *open_image(struct mapped_image *image)
+const struct elf_file *usp_mapped_image_open(struct mapped_image *image)
 {
     const struct mapped_file *file = image->mapping->file;
     const struct module *module = file->module;
@@ -35,8 +35,10 @@ static const struct elf_file *open_image(struct mapped_image *image)
         else
             image->error = open_loaded(image, &opened->elf);
         image->is_open = !image->error;
+        if (image->is_open)
+            usp_read_ahead_start(&image->ahead, &opened->elf);
     }
-    return image->is_open ? &opened->elf : NULL;
+    return image->is_open ? &image->ahead.elf : NULL;
 }
 
 int usp_mapped_image_close(struct mapped_image *image)
@@ -58,7 +60,7 @@ size_t usp_mapped_image_read(struct mapped_image *image, uint64_t address, void 
     const struct elf_load *load = identity_segment(&image->mapping->module->identity, elf_address);
     if (!load || (load->flags & (PF_W | PF_X)) == PF_W)
         return 0;
-    const struct elf_file *file = open_image(image);
+    const struct elf_file *file = usp_mapped_image_open(image);
     if (!file)
         return 0;
     uint64_t skipped = elf_address - load->address;
@@ -71,20 +73,26 @@ size_t usp_mapped_image_read(struct mapped_image *image, uint64_t address, void 
 
 static int fill(struct module_data *data, enum data_kind kind, struct mapped_image *image)
 {
+    if (kind == DATA_SHAPES)
+        return 0;
     const struct mapped_file *file = image->mapping->file;
     char root[32];
     snprintf(root, sizeof root, "/proc/%d/root", file->pid);
     struct origin origin = {file->pid ? root : NULL, file->module->image_size ? NULL : file->name};
 
-    const struct elf_file *elf = open_image(image);
+    const struct elf_file *elf = usp_mapped_image_open(image);
     if (!elf)
         return image->error;
-    int error = kind == DATA_TABLES
-                    ? usp_tables_load(&data->tables, elf, &origin)
-                    : usp_symbols_load(&data->symbols, elf, &origin, &image->space->arch->plt);
+    int error;
+    if (kind == DATA_EH_FRAME)
+        error = usp_frames_load_eh(&data->frames, elf);
+    else if (kind == DATA_DEBUG_FRAME)
+        error = usp_frames_load_debug(&data->frames, elf, &origin);
+    else
+        error = usp_symbols_load(&data->symbols, elf, &origin, &image->space->arch->plt);
     int closing = usp_mapped_image_close(image);
     if (!error && closing) {
-        usp_tables_free(&data->tables);
+        usp_frames_free(&data->frames);
         usp_symbols_free(&data->symbols);
     }
     return error ? error : closing;
@@ -98,7 +106,8 @@ struct module_data *usp_module_data_load(const struct unspool_space *space,
     usp_lock(module_lock(module));
     struct module_data *data = module->data[kind];
     if (!data) {
-        struct mapped_image image = {.space = space, .mapping = mapping};
+        struct mapped_image image;
+        mapped_image_init(&image, space, mapping);
         data = calloc(1, sizeof *data);
         int failure = data ? fill(data, kind, &image) : -ENOMEM;
         if (failure) {

@@ -1,16 +1,30 @@
 /* Reading a mapped module: its image, and the parts that are loaded from that on demand. Every call
  * needs a mapping that has a module. */
 #pragma once
+#include "image/read_ahead.h"
 #include "remote/space.h"
 
-/* A module's image, opened when it is first read. Set the first two fields and zero the rest. */
+/* A module's image, opened when it is first read. It points into itself. */
 struct mapped_image {
     const struct unspool_space *space;
     const struct mapping *mapping;
     bool is_open;
     int error;
     struct image_file opened;
+    struct read_ahead ahead; /* over `opened` */
 };
+
+static inline void mapped_image_init(struct mapped_image *image, const struct unspool_space *space,
+                                     const struct mapping *mapping)
+{
+    image->space = space;
+    image->mapping = mapping;
+    image->is_open = false;
+    image->error = 0;
+}
+
+/* Null if it cannot be opened. */
+const struct elf_file *usp_mapped_image_open(struct mapped_image *image);
 
 /* Copies leading bytes of a read-only segment at a run-time address, and returns how many. */
 size_t usp_mapped_image_read(struct mapped_image *image, uint64_t address, void *buffer,

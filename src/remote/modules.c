@@ -33,7 +33,7 @@ void usp_modules_charge(struct module *module, size_t bytes)
 
 static size_t data_bytes(struct module_data *data)
 {
-    return sizeof *data + data->shapes.bytes + usp_tables_bytes(&data->tables) +
+    return sizeof *data + data->shapes.bytes + usp_frames_bytes(&data->frames) +
            usp_symbols_bytes(&data->symbols);
 }
 
@@ -53,7 +53,7 @@ static void destroy_data(struct module_data *data)
         next = data->next_retired;
         total_bytes -= data->charged;
         usp_wordmap_release(&data->shapes);
-        usp_tables_free(&data->tables);
+        usp_frames_free(&data->frames);
         usp_symbols_free(&data->symbols);
         free(data);
     }

@@ -8,13 +8,14 @@
 #include "image/symbols.h"
 #include "image/tables.h"
 
-enum data_kind { DATA_TABLES, DATA_SYMBOLS, DATA_KINDS };
+enum data_kind { DATA_SHAPES, DATA_EH_FRAME, DATA_DEBUG_FRAME, DATA_SYMBOLS, DATA_KINDS };
 
 /* What is loaded on demand, and dropped to meet the cap. Use it only between modules_enter and
  * modules_leave. */
 struct module_data {
-    struct wordmap shapes;       /* DATA_TABLES; keyed by ELF address */
-    struct tables tables;        /* DATA_TABLES */
+    struct wordmap shapes;       /* DATA_SHAPES; keyed by ELF address */
+    atomic_uint fetches;         /* DATA_SHAPES; FDEs that were read one by one */
+    struct frames frames;        /* DATA_EH_FRAME and DATA_DEBUG_FRAME */
     struct symbol_index symbols; /* DATA_SYMBOLS */
     _Atomic size_t charged;
     struct module_data *next_retired;

@@ -82,7 +82,7 @@ static bool find_region(struct walk *walk, uint64_t address, struct code_region 
     const struct unspool_space *space = walk->space;
     const struct mapping *mapping = mappings_find(&space->mappings, address);
     struct module_data *code =
-        mapping && mapping->module ? module_data_get(space, mapping, DATA_TABLES, NULL) : NULL;
+        mapping && mapping->module ? module_data_get(space, mapping, DATA_SHAPES, NULL) : NULL;
     if (code)
         *region = (struct code_region){mapping->start, mapping->end - mapping->start, mapping->bias,
                                        &code->shapes};

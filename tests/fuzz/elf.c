@@ -24,7 +24,7 @@ static void require(bool holds)
         abort();
 }
 
-static void ask(const struct symbol_index *names, const struct tables *tables, uint64_t address)
+static void ask(const struct symbol_index *names, const struct frames tables[2], uint64_t address)
 {
     struct symbol symbol;
     if (usp_symbols_find(names, address, &symbol)) {
@@ -34,8 +34,9 @@ static void ask(const struct symbol_index *names, const struct tables *tables, u
                 memchr(symbol.name, '\0', names->strings.size - offset));
     }
     struct dwarf_fde fde;
-    if (usp_tables_find(tables, address, &fde) == END_NONE)
-        require(fde.start <= address && address < fde.end);
+    for (int i = 0; i < 2; i++)
+        if (usp_dwarf_index_find(&tables[i].index, address, &fde) == END_NONE)
+            require(fde.start <= address && address < fde.end);
 }
 
 static void examine(const struct elf_file *image)
@@ -53,18 +54,24 @@ static void examine(const struct elf_file *image)
 
     const struct origin origin = {.root = "/dev/null", .path = "/dev/null/image"};
     struct symbol_index names;
-    struct tables tables;
+    struct frames tables[2];
     usp_symbols_load(&names, image, &origin, &arch_x86_64.plt);
-    usp_tables_load(&tables, image, &origin);
+    usp_frames_load_eh(&tables[0], image);
+    usp_frames_load_debug(&tables[1], image, &origin);
     const struct pair *entries = names.entries.data;
     for (size_t i = 0; i < names.entries.size / sizeof *entries; i++) {
-        ask(&names, &tables, entries[i].key);
-        ask(&names, &tables, entries[i].key + entry_of(&entries[i]).size);
+        ask(&names, tables, entries[i].key);
+        ask(&names, tables, entries[i].key + entry_of(&entries[i]).size);
     }
-    for (address = 0; address < 2 * PAGE_BYTES; address += 128)
-        ask(&names, &tables, address);
+    for (address = 0; address < 2 * PAGE_BYTES; address += 128) {
+        struct frame_records records;
+        struct dwarf_fde fde;
+        ask(&names, tables, address);
+        usp_frames_fetch(image, address, &records, &fde);
+    }
     usp_symbols_free(&names);
-    usp_tables_free(&tables);
+    usp_frames_free(&tables[0]);
+    usp_frames_free(&tables[1]);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

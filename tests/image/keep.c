@@ -40,15 +40,15 @@ static void a_truncated_file_does_no_harm(void **state)
     (void)state;
     struct image_file source;
     struct symbol_index names, late_names;
-    struct tables tables, late_tables;
+    struct frames tables, late_tables;
     const struct origin origin = {0};
     int copy = open_own_copy(&source);
     assert_int_equal(usp_symbols_load(&names, &source.elf, &origin, &arch_x86_64.plt), 0);
-    assert_int_equal(usp_tables_load(&tables, &source.elf, &origin), 0);
+    assert_int_equal(usp_frames_load_eh(&tables, &source.elf), 0);
 
     assert_int_equal(ftruncate(copy, PAGE_BYTES), 0);
     assert_int_equal(usp_symbols_load(&late_names, &source.elf, &origin, &arch_x86_64.plt), 0);
-    assert_int_equal(usp_tables_load(&late_tables, &source.elf, &origin), 0);
+    assert_int_equal(usp_frames_load_eh(&late_tables, &source.elf), 0);
     assert_false(usp_image_file_close(&source));
     close(copy);
 
@@ -56,13 +56,13 @@ static void a_truncated_file_does_no_harm(void **state)
     struct dwarf_fde fde;
     uint64_t address = elf_address_of_main();
     assert_false(usp_symbols_find(&late_names, address, &symbol));
-    assert_int_equal(usp_tables_find(&late_tables, address, &fde), UNSPOOL_END_NO_INFO);
+    assert_int_equal(usp_dwarf_index_find(&late_tables.index, address, &fde), UNSPOOL_END_NO_INFO);
     assert_true(usp_symbols_find(&names, address, &symbol));
     assert_string_equal(symbol.name, "main");
-    assert_int_equal(usp_tables_find(&tables, address, &fde), END_NONE);
+    assert_int_equal(usp_dwarf_index_find(&tables.index, address, &fde), END_NONE);
     assert_int_equal(fde.start, address);
     usp_symbols_free(&names);
-    usp_tables_free(&tables);
+    usp_frames_free(&tables);
 }
 
 static size_t mapped_bytes(void)
@@ -79,16 +79,16 @@ static void all_memory_is_counted_and_freed(void **state)
     (void)state;
     struct image_file source;
     struct symbol_index names;
-    struct tables tables;
+    struct frames tables;
     const struct origin origin = {0};
     close(open_own_copy(&source));
     size_t before = mapped_bytes();
     assert_int_equal(usp_symbols_load(&names, &source.elf, &origin, &arch_x86_64.plt), 0);
-    assert_int_equal(usp_tables_load(&tables, &source.elf, &origin), 0);
+    assert_int_equal(usp_frames_load_eh(&tables, &source.elf), 0);
     assert_int_equal(mapped_bytes() - before,
-                     usp_symbols_bytes(&names) + usp_tables_bytes(&tables));
+                     usp_symbols_bytes(&names) + usp_frames_bytes(&tables));
     usp_symbols_free(&names);
-    usp_tables_free(&tables);
+    usp_frames_free(&tables);
     assert_int_equal(mapped_bytes(), before);
     assert_true(usp_image_file_close(&source));
 }

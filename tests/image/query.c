@@ -65,11 +65,19 @@ static int answer_names(const struct elf_file *image, const struct origin *origi
 
 static int answer_fdes(const struct elf_file *image, const struct origin *origin)
 {
-    struct tables tables;
-    struct dwarf_fde fde;
-    int error = usp_tables_load(&tables, image, origin);
+    struct frames eh_frame, debug_frame;
+    struct frame_records records;
+    struct dwarf_fde fde, fetched;
+    int error = usp_frames_load_eh(&eh_frame, image);
+    if (!error)
+        error = usp_frames_load_debug(&debug_frame, image, origin);
     for (uint64_t address; !error && next_question(&address);) {
-        if (usp_tables_find(&tables, address, &fde) == END_NONE)
+        bool is_found = !usp_dwarf_index_find(&eh_frame.index, address, &fde);
+        if (usp_frames_fetch(image, address, &records, &fetched) &&
+            (is_found ? fetched.fde_record.address != fde.fde_record.address
+                      : fetched.start <= address && address < fetched.end))
+            puts("another FDE was fetched");
+        else if (is_found || !usp_dwarf_index_find(&debug_frame.index, address, &fde))
             printf("%016" PRIx64 " %016" PRIx64 "\n", fde.start, fde.end);
         else
             puts("-");

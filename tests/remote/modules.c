@@ -1,9 +1,13 @@
 /* Mappings, the files behind them, and the modules that spaces share. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/inotify.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -199,6 +203,89 @@ static void file_that_is_rewritten_is_not_believed(void **state)
     unspool_space_free(space);
 }
 
+/* libc has enough FDEs for the first few to be read one by one. */
+static unspool_space *space_with_libc_copy(void)
+{
+    drop_what_is_loaded();
+    unspool_space *space = space_of_self();
+    struct text libc = text_at((uint64_t)dlsym(RTLD_DEFAULT, "getppid"));
+    unlink(copy_path);
+    int from = open(libc.path, O_RDONLY | O_CLOEXEC);
+    int to = open(copy_path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    assert_true(sendfile(to, from, NULL, INT_MAX) > 0);
+    assert_int_equal(futimens(to, (struct timespec[2]){{0}}), 0);
+    close(from);
+    close(to);
+    assert_int_equal(map_text(space, &libc, copy_path), 0);
+    return space;
+}
+
+/* From the first instruction of a function that was called from address PAGE. */
+static struct trace trace_from(const unspool_space *space, const char *function)
+{
+    static const uint64_t stack[] = {PAGE};
+    struct unspool_snapshot snapshot = {.known = RIP_AND_RSP,
+                                        .stack = stack,
+                                        .stack_size = sizeof stack,
+                                        .stack_address = (uint64_t)stack};
+    snapshot.regs[UNSPOOL_RSP] = (uint64_t)stack;
+    snapshot.regs[UNSPOOL_RIP] = (uint64_t)dlsym(RTLD_DEFAULT, function);
+    return trace_of(space, &snapshot);
+}
+
+static void one_stack_copies_no_large_table(void **state)
+{
+    (void)state;
+    enum { LIBC_TABLES_MIN = 100 << 10 };
+    unspool_space *space = space_with_libc_copy();
+    int64_t before = unspool_stat(UNSPOOL_STAT_MODULE_BYTES);
+    assert_true(unwinds_right(space, &sample));
+    assert_in_range(unspool_stat(UNSPOOL_STAT_MODULE_BYTES) - before, 1, LIBC_TABLES_MIN);
+
+    /* What was learned outlives the file, and the rest is missed. */
+    assert_int_equal(truncate(copy_path, PAGE), 0);
+    assert_true(unwinds_right(space, &sample));
+    assert_int_equal(trace_from(space, "getppid").end, UNSPOOL_END_NO_FILE);
+    unspool_space_free(space);
+
+    space = space_with_libc_copy();
+    struct unspool_snapshot snapshot = sample.snapshot;
+    for (int i = 0; i < 64; i++) {
+        snapshot.regs[UNSPOOL_RIP] = (uint64_t)dlsym(RTLD_DEFAULT, "getppid") + 1 + i;
+        trace_of(space, &snapshot);
+    }
+    assert_int_equal(truncate(copy_path, PAGE), 0);
+    assert_int_equal(trace_from(space, "getppid").ips[1], PAGE);
+    unspool_space_free(space);
+}
+
+static void touch_copy(int number)
+{
+    (void)number;
+    utimensat(AT_FDCWD, copy_path, NULL, 0);
+}
+
+static void fde_read_during_a_write_is_not_believed(void **state)
+{
+    (void)state;
+    unspool_space *space = space_with_libc_copy();
+    /* The signal comes as the first read of the file returns. */
+    int watcher = inotify_init1(IN_CLOEXEC);
+    if (watcher < 0 || inotify_add_watch(watcher, copy_path, IN_ACCESS | IN_ONESHOT) < 0) {
+        print_message("inotify is not available\n");
+        unspool_space_free(space);
+        skip();
+    }
+    signal(SIGIO, touch_copy);
+    assert_int_equal(fcntl(watcher, F_SETOWN, getpid()), 0);
+    assert_int_equal(fcntl(watcher, F_SETFL, O_ASYNC), 0);
+    struct trace trace = trace_from(space, "getppid");
+    close(watcher);
+    assert_int_equal(trace.count, 1);
+    assert_int_equal(trace.end, UNSPOOL_END_NO_FILE);
+    unspool_space_free(space);
+}
+
 enum { MODEL_PAGES = 200, MODEL_SPACES = 4 };
 
 struct model {
@@ -297,6 +384,7 @@ static void cap_holds_for_mapped_modules(void **state)
     unspool_space *space = space_of_self();
     assert_true(unwinds_right(space, &sample));
     const char *name = locate(space, (uint64_t)sample_here).symbol;
+    assert_non_null(locate(space, (uint64_t)getppid).symbol);
     assert_true(unspool_stat(UNSPOOL_STAT_MODULE_BYTES) > 2 * CAP);
 
     size_t former = unspool_set_memory_limit(CAP);
@@ -381,6 +469,8 @@ int main(void)
         cmocka_unit_test(maps_bytes),
         cmocka_unit_test(file_may_go_after_it_is_mapped),
         cmocka_unit_test(file_that_is_rewritten_is_not_believed),
+        cmocka_unit_test(one_stack_copies_no_large_table),
+        cmocka_unit_test(fde_read_during_a_write_is_not_believed),
         cmocka_unit_test(mappings_follow_mmap_and_fork),
         cmocka_unit_test(spaces_share_modules),
         cmocka_unit_test(cap_holds_for_mapped_modules),
