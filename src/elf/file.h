@@ -6,6 +6,19 @@
 
 #include "common/reader.h"
 
+/* What glibc 2.17's <elf.h> lacks. */
+#ifndef NT_FILE
+#define NT_FILE 0x46494c45
+#endif
+#ifndef SHF_COMPRESSED
+#define SHF_COMPRESSED (1 << 11)
+#define ELFCOMPRESS_ZLIB 1
+typedef struct {
+    Elf64_Word ch_type, ch_reserved;
+    Elf64_Xword ch_size, ch_addralign;
+} Elf64_Chdr;
+#endif
+
 /* Positions are file offsets, or for a loaded image addresses in its process. A loaded image has
  * segments alone, no sections. */
 struct elf_file {

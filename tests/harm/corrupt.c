@@ -218,8 +218,8 @@ int main(int argc, char **argv)
     use_signal_stack(map_bytes(STACK_BYTES, MAP_PRIVATE), STACK_BYTES);
     area = map_bytes(STACK_BYTES + 5 * PAGE, MAP_PRIVATE) + STACK_BYTES;
     must(mprotect(area + PAGE, PAGE, PROT_NONE) == 0);
-    must(mmap(area + 3L * PAGE, PAGE, PROT_READ, MAP_SHARED | MAP_FIXED, memfd_create("empty", 0),
-              0) != MAP_FAILED);
+    must(mmap(area + 3L * PAGE, PAGE, PROT_READ, MAP_SHARED | MAP_FIXED,
+              (int)syscall(SYS_memfd_create, "empty", 0), 0) != MAP_FAILED);
     must(munmap(area + 2L * PAGE, PAGE) == 0);
     if (argc > 1)
         deny_calls((const int[]){SYS_process_vm_readv, -1}, EPERM);

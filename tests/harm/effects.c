@@ -87,8 +87,8 @@ static void watch(void)
     /* The program now owns whichever numbers the unwinder may have used. */
     struct stat files[FILES], now;
     for (int i = 0; i < FILES; i++)
-        must(memfd_create("mine", 0) == 3 + i && pwrite(3 + i, "data", 4, 0) == 4 &&
-             !fstat(3 + i, &files[i]));
+        must((int)syscall(SYS_memfd_create, "mine", 0) == 3 + i &&
+             pwrite(3 + i, "data", 4, 0) == 4 && !fstat(3 + i, &files[i]));
     entry_flush(entry);
     trace_everywhere();
     expect(count_descriptors() == FILES, "a descriptor was kept or closed");

@@ -9,6 +9,10 @@
 #include "harm.h"
 #include "support/machine.h"
 
+#ifndef SECCOMP_RET_KILL_PROCESS
+#define SECCOMP_RET_KILL_PROCESS SECCOMP_RET_KILL
+#endif
+
 /* The system calls in `numbers`, which ends with -1, get `listed`; all others get `otherwise`. */
 static inline void filter_calls(const int *numbers, uint32_t listed, uint32_t otherwise)
 {

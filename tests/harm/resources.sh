@@ -6,7 +6,7 @@
 fixture effects.c
 check "no malloc, descriptor, errno or signal" ./effects
 fixture quiet.c
-check "no system call when warm" ./quiet
+check_quiet "no system call when warm" ./quiet
 fixture altstack.c
 check "at most 4 KiB of stack" ./altstack
 fixture memory.c

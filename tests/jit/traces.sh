@@ -16,8 +16,9 @@ ip-offset reuse
 table reuse
 libgcc reuse quiet forwarded storm
 libgcc-info reuse forwarded
-unannounced quiet small-stack
+unannounced small-stack
 END
+check_quiet "unannounced: quiet" ./traces unannounced quiet
 
 seen='libgcc 1, unspool 1' unseen='libgcc 1, unspool 0'
 compile -c "$here/linkage.c"
@@ -35,7 +36,7 @@ cat >host.c <<'END'
 #include <dlfcn.h>
 int main(void) { return ((int (*)(void))dlsym(dlopen("./plugin.so", RTLD_NOW), "run"))(); }
 END
-compile host.c -o host
+compile host.c -ldl -o host
 check_equal "preloaded, with libgcc in a plugin's scope" "$seen" \
     "$(LD_PRELOAD=$DROP_IN_DIR/libunwind.so.8 ./host)"
 

@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/sendfile.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "support/probe.h"
@@ -137,7 +138,7 @@ static void adopt(void *handle)
 static void load_from_memfd(const char *path, bool is_kept)
 {
     char name[32];
-    int fd = memfd_create("library", 0), file = open(path, O_RDONLY);
+    int fd = (int)syscall(SYS_memfd_create, "library", 0), file = open(path, O_RDONLY);
     need(sendfile(fd, file, NULL, 1 << 24) > 0, "sendfile");
     snprintf(name, sizeof name, "/proc/self/fd/%d", fd);
     adopt(dlopen(name, RTLD_NOW));

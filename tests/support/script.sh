@@ -134,6 +134,17 @@ compile() {
         -I"$SRCDIR/tests" "$@"
 }
 
+# check_quiet LABEL COMMAND...: checks that no system call is made, which takes a C library that can
+# find a module without one.
+check_quiet() {
+    if compile -xc - -o "$SCRATCH/finder" 2>/dev/null \
+        <<<'int _dl_find_object(); int main(void) { return _dl_find_object(); }'; then
+        check "$@"
+    else
+        skip_check "$1" "the C library has no _dl_find_object"
+    fi
+}
+
 # Links the build tree's libunspool.
 compile_native() {
     compile "$@" -pthread -L"$NATIVE_DIR" -Wl,-rpath,"$NATIVE_DIR" -lunspool

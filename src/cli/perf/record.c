@@ -50,6 +50,9 @@ void events_add(struct events *events, const uint8_t *attr, size_t size)
     struct event *event = &events->list[events->count++];
     *event = (struct event){0};
     memcpy(&event->attr, attr, MIN(size, sizeof event->attr));
+    enum { MAX_STACK_AT = 108 };
+    if (size >= MAX_STACK_AT + sizeof event->max_stack)
+        memcpy(&event->max_stack, attr + MAX_STACK_AT, sizeof event->max_stack);
     event->name = default_name(&event->attr);
 }
 

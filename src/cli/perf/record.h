@@ -45,6 +45,7 @@ enum record_status record_read(struct store *store, uint64_t position, struct re
 
 struct event {
     struct perf_event_attr attr;
+    uint16_t max_stack; /* its sample_max_stack, which headers before Linux 4.8 lack */
     char *name;
     uint64_t samples, period_sum;
 };

@@ -83,7 +83,7 @@ static bool push_kernel(struct stacks *stacks, const struct sample *sample)
         return false;
     }
     push_recorded(stacks, NULL, chain);
-    size_t limit = sample->event->attr.sample_max_stack;
+    size_t limit = sample->event->max_stack;
     return chain.count < (limit ? limit : PERF_MAX_STACK_DEPTH);
 }
 

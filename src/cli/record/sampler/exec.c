@@ -13,6 +13,11 @@
 
 #define PRELOAD "LD_PRELOAD="
 
+/* Headers before Linux 3.19 lack it. */
+#if !defined(SYS_execveat) && defined(__x86_64__)
+#define SYS_execveat 322
+#endif
+
 /* A call to any of the functions that run a program. */
 struct request {
     enum hidden_call call;

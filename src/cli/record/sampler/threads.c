@@ -12,10 +12,18 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
-#include <threads.h>
 #include <time.h>
 #include <unistd.h>
 #include <x86intrin.h>
+
+/* Built on glibc before 2.28, we may still be loaded into a program that has C11 threads. */
+#if __has_include(<threads.h>)
+#include <threads.h>
+#else
+typedef pthread_t thrd_t;
+typedef int (*thrd_start_t)(void *);
+enum { thrd_success };
+#endif
 
 enum {
     SECOND = 1000000000,
