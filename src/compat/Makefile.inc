@@ -24,6 +24,7 @@ libcompat_la_SOURCES = $(RESUME_SOURCES) \
 	src/compat/remote.c \
 	src/compat/self.c src/compat/self.h \
 	src/compat/settings.c \
+	src/compat/shelf.c src/compat/shelf.h \
 	src/compat/strings.c \
 	src/compat/target.c src/compat/target.h
 libcompat_la_LIBADD = libengine.la

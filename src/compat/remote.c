@@ -7,6 +7,7 @@
 #include "compat/client/accessors.h"
 #include "compat/cursor.h"
 #include "compat/self.h"
+#include "compat/shelf.h"
 #include "compat/target.h"
 
 /* Whether a member is ours. A program may hold the address of a forwarder, or of its own PLT entry,
@@ -51,6 +52,7 @@ void unw_destroy_addr_space(unw_addr_space_t space)
         return;
     usp_wordmap_release(&space->shapes);
     usp_wordmap_release(&space->words);
+    usp_shelf_release(space->shelf);
     free(space->witnesses);
     free(space);
 }

@@ -5,12 +5,12 @@
 #include <unspool/libunwind-ptrace.h>
 
 #include "compat/client/accessors.h"
+#include "compat/shelf.h"
 #include "local/host.h"
 #include "remote/lookup.h"
 #include "remote/process.h"
+#include "remote/recheck.h"
 #include "remote/shapes.h"
-
-enum { BUILD_ID_BYTES_MAX = 64 };
 
 size_t usp_target_read(const struct target *target, uint64_t address, void *buffer, size_t size)
 {
@@ -20,7 +20,20 @@ size_t usp_target_read(const struct target *target, uint64_t address, void *buff
 
 /* ---- Keeping the list of modules true ---- */
 
-void usp_target_visit(struct target *target, const struct unw_addr_space *space)
+static NOINLINE void borrow_list(struct target *target, struct unw_addr_space *space)
+{
+    target->shelf = usp_shelf_acquire(space);
+    struct unspool_space *modules =
+        target->shelf ? usp_shelf_take(target->shelf, target->pid, target->flushes) : NULL;
+    if (modules) {
+        usp_space_free(target->modules);
+        target->modules = modules;
+        target->list = LIST_KEPT;
+        target->is_borrowed = true;
+    }
+}
+
+void usp_target_visit(struct target *target, struct unw_addr_space *space)
 {
     uint32_t flushes = space ? space->flushes : 0;
     if (space != target->space || flushes != target->flushes)
@@ -31,44 +44,61 @@ void usp_target_visit(struct target *target, const struct unw_addr_space *space)
     target->flushes = flushes;
     target->is_caching = space && space->is_caching;
     target->checked_count = 0;
+    target->are_strays_checked = false;
     target->stack.size = 0;
+    if (!target->shelf && space && target->pid > 0)
+        borrow_list(target, space);
 }
 
-/* A module whose build-id is still in its place has not moved. For other code there is only the
- * promise of a caching client that it flushes. */
-static bool is_unchanged(struct target *target, uint64_t address,
-                         const struct remote_extent *extent)
+/* A caching client has promised to flush when code changes under a target. A build-id is cheap
+ * enough to check all the same. */
+static bool is_promised(const struct target *target, const struct mapping *mapping,
+                        uint64_t address)
 {
-    uint8_t now[BUILD_ID_BYTES_MAX];
-    size_t size = MIN(extent->build_id.size, sizeof now);
-    if (size)
-        return usp_target_read(target, extent->build_id.address, now, size) == size &&
-               !memcmp(now, extent->build_id.data, size);
-    if (!target->is_caching)
+    if (!target->is_caching || target->is_borrowed || !mapping)
         return false;
-    struct code_info info;
-    unsigned epoch = modules_enter();
-    usp_remote_describe(target->modules, address, &info);
-    modules_leave(epoch);
-    return info.place != CODE_NONE;
+    if (!mapping->module)
+        return mapping->kind != MAPPING_DATA;
+    const struct identity *identity = &mapping->module->identity;
+    return !identity->build_id_address && identity_is_code(identity, address - mapping->bias);
+}
+
+static bool is_unchanged(struct target *target, uint64_t address)
+{
+    const struct mapping *mapping = mappings_find(&target->modules->mappings, address);
+    if (target->are_strays_checked && usp_recheck_is_stray(mapping, address))
+        return true;
+    enum recheck verdict = is_promised(target, mapping, address)
+                               ? RECHECK_MAPPING
+                               : usp_recheck(target->modules, target->pid, address);
+    target->are_strays_checked |= verdict == RECHECK_STRAYS;
+    if (verdict == RECHECK_MAPPING) {
+        if (target->checked_count == COUNT_OF(target->checked))
+            target->checked_count = 0;
+        target->checked[target->checked_count].start = mapping->start;
+        target->checked[target->checked_count++].size = mapping->end - mapping->start;
+    }
+    return verdict != RECHECK_CHANGED;
+}
+
+static void read_list(struct target *target)
+{
+    /* If this fails the process is gone or out of reach, and so is its stack. A list of our own
+     * still names the frames that were found before. */
+    if (usp_process_load(target->modules, target->pid) && target->is_borrowed)
+        usp_mappings_free(&target->modules->mappings);
+    target->list = LIST_FRESH;
+    target->is_borrowed = false;
+    if (target->shelf)
+        usp_shelf_sweep(target->shelf);
 }
 
 static NOINLINE void check_anew(struct target *target, uint64_t address)
 {
-    struct remote_extent extent;
-    if (target->list == LIST_KEPT && usp_remote_extent(target->modules, address, &extent) &&
-        is_unchanged(target, address, &extent)) {
-        if (target->checked_count == COUNT_OF(target->checked))
-            target->checked_count = 0;
-        target->checked[target->checked_count].start = extent.start;
-        target->checked[target->checked_count++].size = extent.size;
-        return;
-    }
-    /* If this fails the process is gone or out of reach, and so is its stack. */
     int saved = errno;
-    usp_process_load(target->modules, target->pid);
+    if (target->list != LIST_KEPT || !is_unchanged(target, address))
+        read_list(target);
     errno = saved;
-    target->list = LIST_FRESH;
 }
 
 /* The modules, with the one at `address` as it is now. */
@@ -134,7 +164,11 @@ bool usp_target_init(struct target *target, int pid)
 
 void usp_target_release(struct target *target)
 {
-    usp_space_free(target->modules);
+    if (target->shelf && target->list != LIST_STALE && target->modules->mappings.count)
+        usp_shelf_put(target->shelf, target->pid, target->flushes, target->modules);
+    else
+        usp_space_free(target->modules);
+    usp_shelf_release(target->shelf);
 }
 
 /* ---- Walking ---- */
@@ -268,9 +302,14 @@ int _UPT_get_proc_name(unw_addr_space_t space, unw_word_t ip, char *name, size_t
 EXPORT_SHARED(get_proc_name);
 
 int _UPT_get_elf_filename(unw_addr_space_t space, unw_word_t ip, char *path, size_t size,
-                          unw_word_t *offset, void *target)
+                          unw_word_t *offset, void *arg)
 {
+    struct target *target = arg;
     usp_target_visit(target, space);
+    /* A recheck vouches for code, but not for the path that it was loaded by, nor for data. */
+    const struct mapping *mapping = mappings_find(&target->modules->mappings, ip);
+    if (target->is_borrowed || !mapping || !mapping->module)
+        target->list = LIST_STALE;
     return locate(target, ip, true, path, size, offset);
 }
 EXPORT_SHARED(get_elf_filename);

@@ -18,6 +18,9 @@ struct target {
     uint32_t flushes;
     bool is_caching;
     enum { LIST_STALE, LIST_KEPT, LIST_FRESH } list; /* fresh: read in this visit */
+    struct shelf *shelf;     /* of the first address space, which it may outlast; or null */
+    bool is_borrowed;        /* the list is from the shelf, and so older than this target */
+    bool are_strays_checked; /* in this visit */
     /* Mappings that this visit has found unchanged. */
     struct {
         uint64_t start, size;
@@ -34,7 +37,7 @@ bool usp_target_init(struct target *target, int pid);
 void usp_target_release(struct target *target);
 
 /* Starts a visit. `space` may be null. */
-void usp_target_visit(struct target *target, const struct unw_addr_space *space);
+void usp_target_visit(struct target *target, struct unw_addr_space *space);
 
 /* Copies as many leading bytes as it can, past the copy of the stack. */
 size_t usp_target_read(const struct target *target, uint64_t address, void *buffer, size_t size);

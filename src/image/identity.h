@@ -33,3 +33,9 @@ static inline const struct elf_load *identity_segment(const struct identity *ide
     }
     return NULL;
 }
+
+static inline bool identity_is_code(const struct identity *identity, uint64_t address)
+{
+    const struct elf_load *load = identity_segment(identity, address);
+    return load && load->flags & PF_X;
+}

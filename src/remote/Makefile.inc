@@ -10,6 +10,8 @@ libengine_la_SOURCES += \
 	src/remote/pinned_file.c src/remote/pinned_file.h \
 	src/remote/placement.c src/remote/placement.h \
 	src/remote/process.c src/remote/process.h \
+	src/remote/procfs.c src/remote/procfs.h \
+	src/remote/recheck.c src/remote/recheck.h \
 	src/remote/shapes.c src/remote/shapes.h \
 	src/remote/snapshot.c src/remote/snapshot.h \
 	src/remote/space.c src/remote/space.h

@@ -7,6 +7,9 @@
  * read of the maps and a stat for each module. On failure the space is unchanged. */
 int usp_process_load(struct unspool_space *space, int pid);
 
+/* Makes a loaded space read memory through another thread of its process. */
+void usp_process_use_thread(struct unspool_space *space, int tid);
+
 /* Copies as many leading bytes as can be read, and returns how many. It tries process_vm_readv,
  * then /proc/PID/mem, then PTRACE_PEEKDATA, which works only for the thread that is the tracer. */
 size_t usp_process_read(int pid, uint64_t address, void *buffer, size_t size);

@@ -8,10 +8,9 @@
 static bool place_in_module(const struct mapping *mapping, uint64_t address, struct code_info *info)
 {
     const struct identity *identity = &mapping->module->identity;
-    const struct elf_load *load = identity_segment(identity, address - mapping->bias);
     info->bias = mapping->bias;
     info->entry = identity->entry ? identity->entry + mapping->bias : 0;
-    info->place = load && load->flags & PF_X ? CODE_MODULE : CODE_NONE;
+    info->place = identity_is_code(identity, address - mapping->bias) ? CODE_MODULE : CODE_NONE;
     return info->place == CODE_MODULE;
 }
 

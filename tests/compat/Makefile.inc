@@ -6,7 +6,7 @@ check_PROGRAMS += tests/compat/accessors tests/compat/cursor tests/compat/proced
 TESTS += tests/compat/accessors tests/compat/cursor tests/compat/procedure \
 	tests/compat/abi.sh tests/compat/tracer.sh
 EXTRA_DIST += tests/compat/abi.sh tests/compat/cleanup.cc tests/compat/client.c \
-	tests/compat/layout.c tests/compat/plugin.S tests/compat/tracer.sh
+	tests/compat/layout.c tests/compat/plugin.S tests/compat/program.S tests/compat/tracer.sh
 
 tests_compat_accessors_SOURCES = tests/compat/accessors.c $(COMPAT_TEST_SOURCES)
 tests_compat_accessors_LDADD = $(COMPAT_TEST_LIBS)

@@ -21,7 +21,8 @@ struct unw_addr_space {
     _Atomic uint32_t witness_count;
     struct witness *witnesses; /* SHAPE_OWNERS of them; owner 0 is never checked */
     struct wordmap shapes;
-    struct wordmap words; /* of unwind tables */
+    struct wordmap words;          /* of unwind tables */
+    _Atomic(struct shelf *) shelf; /* made when the ptrace accessors first need it */
 };
 
 /* One call of the interface. It lives on that call's stack, and is the walk's `space` meanwhile. */
