@@ -28,6 +28,9 @@ bench_stacks_LDADD = bench/libwalk.la
 bench_snapshots_SOURCES = bench/measure/snapshots.c bench/measure/remote.h \
 	bench/measure/native.c bench/measure/accessors.c bench/measure/dwfl.c
 bench_snapshots_LDADD = bench/libwalk.la
+noinst_PROGRAMS += bench/tracer
+bench_tracer_SOURCES = bench/measure/tracer.c
+bench_tracer_LDADD = bench/libwalk.la
 bench_target_SOURCES = bench/measure/target.c bench/measure/large.S
 bench_target_LDADD = bench/libwalk.la
 
@@ -39,7 +42,7 @@ bench_unspool_bench_SOURCES = bench/driver/bench.h bench/driver/main.c bench/dri
 	bench/driver/output.h bench/driver/table.c bench/driver/json.c
 bench_unspool_bench_LDADD = bench/libjob.la -lm
 EXTRA_bench_unspool_bench_DEPENDENCIES = libunspool.la bench/stacks bench/snapshots bench/target \
-	bench/probe.la bench/witness.la bench/plugin.la
+	bench/tracer bench/probe.la bench/witness.la bench/plugin.la
 endif
 
 EXTRA_DIST += bench/chart.py

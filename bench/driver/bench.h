@@ -77,6 +77,8 @@ void run_steps(struct result *result);
 void run_program(struct result *result);
 void run_snapshots(struct result *result);
 void run_accessors(struct result *result);
+void run_ptrace(struct result *result);
+void run_py_spy(struct result *result);
 void run_perf_script(struct result *result);
 void run_strace(struct result *result);
 void run_heap_profiler(struct result *result);

@@ -17,6 +17,7 @@ static const struct {
 } peers[PEER_COUNT] = {
     [PEER_LIBUNWIND] = {"libunwind", "libunwind.so.8", "libunwind8"},
     [PEER_LIBUNWIND_REMOTE] = {"libunwind-x86_64", "libunwind-x86_64.so.8", "libunwind8"},
+    [PEER_LIBUNWIND_PTRACE] = {"libunwind-ptrace", "libunwind-ptrace.so.0", "libunwind8"},
     [PEER_GLIBC] = {"glibc", "libc.so.6", "libc6"},
     [PEER_LIBDW] = {"libdwfl", "libdw.so.1", "libdw1"},
     [PEER_TCMALLOC] = {"tcmalloc", "libtcmalloc.so.4", "libgoogle-perftools4"},
@@ -24,6 +25,7 @@ static const struct {
     [PEER_PERF] = {"perf", "perf", NULL},
     [PEER_STRACE] = {"strace", "strace", NULL},
     [PEER_EU_STACK] = {"eu-stack", "eu-stack", NULL},
+    [PEER_PY_SPY] = {"py-spy", "py-spy", NULL},
     [PEER_PYTHON3] = {"python3", "python3", NULL},
     [PEER_CC1PLUS] = {"cc1plus", "g++", NULL},
 };
@@ -75,6 +77,11 @@ static const char *find_peer(enum peer peer)
     const char *const *folder = peers[peer].package ? library_folders : program_folders;
     if (settings.peer_folder && peers[peer].package && peer != PEER_GLIBC)
         folder = chosen;
+    /* Debian has none. A conda environment has one beside the libunwind that it links. */
+    if (settings.peer_folder && peer == PEER_PY_SPY) {
+        const char *path = text("%s/../bin/py-spy", settings.peer_folder);
+        return access(path, X_OK) ? NULL : path;
+    }
     for (; *folder; folder++) {
         const char *path = text("%s/%s", *folder, peers[peer].file);
         if (access(path, R_OK))

@@ -21,6 +21,7 @@ void machine_measure(void);
 enum peer {
     PEER_LIBUNWIND,
     PEER_LIBUNWIND_REMOTE,
+    PEER_LIBUNWIND_PTRACE,
     PEER_GLIBC,
     PEER_LIBDW,
     PEER_TCMALLOC,
@@ -28,6 +29,7 @@ enum peer {
     PEER_PERF,
     PEER_STRACE,
     PEER_EU_STACK,
+    PEER_PY_SPY,
     PEER_PYTHON3,
     PEER_CC1PLUS,
     PEER_COUNT

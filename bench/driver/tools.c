@@ -205,3 +205,39 @@ void run_stack(struct result *result)
     kill(pid, SIGKILL);
     command_wait(pid);
 }
+
+/* Its run path would win over LD_LIBRARY_PATH. */
+static const char *preloads_beside(const char *library)
+{
+    int length = (int)(strrchr(library, '/') - library);
+    return text("%s:%.*s/libunwind-x86_64.so.8:%.*s/libunwind-ptrace.so.0", library, length,
+                library, length, library);
+}
+
+/* It takes rate times duration samples, however late, and cannot keep up with this rate. */
+void run_py_spy(struct result *result)
+{
+    const char *libunwind = peer_required(result, PEER_LIBUNWIND);
+    if (!libunwind || !peer_required(result, PEER_PY_SPY) || !peer_required(result, PEER_PYTHON3))
+        return;
+    struct command target = {.output = scratch_path("parked-python3"), .unwitnessed = true};
+    WORDS_ADD(&target.argv, peer_path(PEER_PYTHON3), "-BS", build_path("bench/inputs/parked.py"));
+    int pid = command_start(&target);
+
+    struct contest contest = {0};
+    for (int i = 0; i < 2; i++) {
+        contest.stacks[i] = scratch_path(text("py-spy%d", i));
+        contest.formats[i] = FORMAT_PY_SPY;
+        contest.commands[i].preload =
+            preloads_beside(i ? libunwind : build_path("lib/unspool/libunwind.so.8"));
+        WORDS_ADD(&contest.commands[i].argv, peer_path(PEER_PY_SPY), "record", "--native", "--idle",
+                  "--rate", "2000", "--duration", "1", "--format", "raw", "--output",
+                  contest.stacks[i], "--pid", text("%d", pid));
+    }
+    if (wait_until_parked(target.output))
+        run_on_both_libraries(result, &contest);
+    else
+        result->failed = text("the target did not start: %s", command_errors());
+    kill(pid, SIGKILL);
+    command_wait(pid);
+}

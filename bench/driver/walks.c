@@ -74,7 +74,7 @@ static bool run_column(struct result *result, struct cell *cell, enum pass pass,
     /* The unwinder is there from the start, as in a program that links it. glibc's is libgcc. */
     const char *library =
         cell->column.method == METHOD_GLIBC ? "libgcc_s.so.1" : cell->column.library;
-    if (!result->samples)
+    if (!result->samples && cell->column.method != METHOD_UNW_ACCESSORS)
         command.preload = text("%s:%s", command.preload ? command.preload : "", library);
     return result_run(result, cell, &command, usage);
 }
@@ -132,6 +132,18 @@ void run_stacks(struct result *result)
     /* The second check is on the twin stack that has frame pointers. */
     if (add_plugins(result, &command) && walks_check(result, &command, floor) &&
         walks_check(result, &command, NULL))
+        run_rounds(result, walks_turn, &command);
+}
+
+void run_ptrace(struct result *result)
+{
+    struct command command = {0};
+    WORDS_ADD(&command.argv, build_path("bench/tracer"));
+    result_add(result, "unspool", METHOD_UNW_ACCESSORS,
+               build_path("lib/unspool/libunwind-ptrace.so.0"), true);
+    result->reference = result_add(result, "libunwind", METHOD_UNW_ACCESSORS,
+                                   peer_optional(result, PEER_LIBUNWIND_PTRACE), false);
+    if (add_plugins(result, &command) && walks_check(result, &command, NULL))
         run_rounds(result, walks_turn, &command);
 }
 

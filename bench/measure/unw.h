@@ -4,7 +4,13 @@
 
 #include <stdint.h>
 
-enum { UNW_IP = 16, UNW_CACHE_GLOBAL = 1, UNW_ENOINFO = 10, UNW_EINVAL = 8 };
+enum {
+    UNW_IP = 16,
+    UNW_CACHE_GLOBAL = 1,
+    UNW_CACHE_PER_THREAD = 2,
+    UNW_ENOINFO = 10,
+    UNW_EINVAL = 8
+};
 
 struct unw_cursor {
     uint64_t opaque[127];

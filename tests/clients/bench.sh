@@ -54,6 +54,14 @@ check_match "its frames were compared" '^malloc-command passed equal [1-9]' resu
 bench "a failing command" 1 first -- sh -c 'exit 3'
 check_match "is reported" 'exited with 3' err
 
+if may_trace; then
+    bench "a tracee" 0 --json ptrace-1
+    check_parses "its JSON parses"
+    check_match "it is 30 deep" '^ptrace-1 unspool depth 30 ' results
+else
+    skip_check "a tracee" "ptrace is not permitted"
+fi
+
 bench "no peers" 0 --peers empty repeated
 check_match "an absent peer is named" 'libunwind is absent' out
 check_equal "and left out" 0 "$(grep -cE 'libunwind +[0-9]' out)"
