@@ -37,11 +37,21 @@ static void install_fork_handlers(void)
     errno = saved;
 }
 
-void usp_lock(enum lock lock)
+static pthread_mutex_t *mutex_of(enum lock lock)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, install_fork_handlers);
-    pthread_mutex_lock(&mutexes[lock]);
+    return &mutexes[lock];
+}
+
+void usp_lock(enum lock lock)
+{
+    pthread_mutex_lock(mutex_of(lock));
+}
+
+bool usp_try_lock(enum lock lock)
+{
+    return pthread_mutex_trylock(mutex_of(lock)) == 0;
 }
 
 void usp_unlock(enum lock lock)

@@ -1,6 +1,7 @@
 /* The library's mutexes. fork takes them all, so a child never inherits one from a thread that it
  * does not have. */
 #pragma once
+#include <stdbool.h>
 
 enum { MODULE_LOCKS = 16 };
 
@@ -9,10 +10,12 @@ enum lock {
     LOCK_DYN_INFO, /* libunwind's list of generated code */
     LOCK_JIT,      /* the registered FDEs */
     LOCK_MODULE,   /* plus a number below MODULE_LOCKS: one remote module's data */
-    LOCK_MODULES = LOCK_MODULE + MODULE_LOCKS, /* the tables of remote modules and files */
+    LOCK_MODULES = LOCK_MODULE + MODULE_LOCKS, /* the table of remote modules */
+    LOCK_FILES,                                /* the table of pinned files */
     LOCK_COUNT
 };
 
-/* Both leave errno alone. */
+/* They leave errno alone. */
 void usp_lock(enum lock lock);
+bool usp_try_lock(enum lock lock);
 void usp_unlock(enum lock lock);

@@ -164,7 +164,7 @@ bool usp_target_init(struct target *target, int pid)
 
 void usp_target_release(struct target *target)
 {
-    if (target->shelf && target->list != LIST_STALE && target->modules->mappings.count)
+    if (target->shelf && target->list != LIST_STALE && target->modules->mappings.root)
         usp_shelf_put(target->shelf, target->pid, target->flushes, target->modules);
     else
         usp_space_free(target->modules);

@@ -3,107 +3,136 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* The mappings lie in the middle, with room at both ends: a process mostly adds them downwards,
- * and a list of them is read upwards. */
-struct mapping_block {
-    atomic_uint users;
-    size_t capacity;
-    struct mapping slots[];
-};
+#include "common/hash.h"
 
-/* A change adds at most this many: one mapping in the middle of another. */
-enum { GROWTH_MAX = 2 };
+enum { BELOW, ABOVE };
+
+static void retain(struct mapping_node *node)
+{
+    if (node)
+        node->users++;
+}
+
+static void release(struct mapping_node *node)
+{
+    while (node && !--node->users) {
+        struct mapping_node *above = node->children[ABOVE];
+        release(node->children[BELOW]);
+        usp_mapped_file_release(node->mapping.file);
+        free(node);
+        node = above;
+    }
+}
 
 void usp_mappings_copy(struct mappings *to, const struct mappings *from)
 {
     *to = *from;
-    if (to->block)
-        to->block->users++;
+    retain(to->root);
 }
 
 void usp_mappings_free(struct mappings *mappings)
 {
-    if (mappings->block && !--mappings->block->users) {
-        for (size_t i = 0; i < mappings->count; i++)
-            usp_mapped_file_release(mappings->first[i].file);
-        free(mappings->block);
-    }
-    *mappings = (struct mappings){0};
+    release(mappings->root);
+    mappings->root = NULL;
 }
 
-static bool is_ready_to_change(const struct mappings *mappings)
+static struct mapping_node *new_node(const struct mapping *mapping)
 {
-    const struct mapping_block *block = mappings->block;
-    if (!block || block->users > 1)
-        return false;
-    size_t below = mappings->first - block->slots;
-    return below >= GROWTH_MAX && block->capacity - below - mappings->count >= GROWTH_MAX;
+    struct mapping_node *node = malloc(sizeof *node);
+    if (node) {
+        /* The target chooses its addresses, but not ours. */
+        uint64_t rank = hash_word(hash_word(0, (uintptr_t)node), mapping->start);
+        *node = (struct mapping_node){.mapping = *mapping, .rank = (uint32_t)rank, .users = 1};
+        mapped_file_retain(mapping->file);
+    }
+    return node;
 }
 
-static bool move_to_new_block(struct mappings *mappings)
+/* Gives the tree its own copy of each node that a split at `address` touches. `last` gets the last
+ * mapping that starts below it, or null. The tree means the same afterwards, also on failure. */
+static bool unshare_path(struct mapping_node **link, uint64_t address, struct mapping **last)
 {
-    size_t count = mappings->count, margin = count / 4 + 2 * GROWTH_MAX;
-    size_t capacity = count + 2 * margin;
-    struct mapping_block *block = malloc(sizeof *block + capacity * sizeof *block->slots);
-    if (!block)
-        return false;
-    atomic_init(&block->users, 1);
-    block->capacity = capacity;
-    for (size_t i = 0; i < count; i++) {
-        block->slots[margin + i] = mappings->first[i];
-        mapped_file_retain(mappings->first[i].file);
+    *last = NULL;
+    /* NOLINTBEGIN(clang-analyzer-unix.Malloc): it does not follow the counts of users */
+    for (struct mapping_node *node; (node = *link);) {
+        if (node->users > 1) {
+            struct mapping_node *copy = new_node(&node->mapping);
+            if (!copy)
+                return false;
+            copy->rank = node->rank;
+            retain(copy->children[BELOW] = node->children[BELOW]);
+            retain(copy->children[ABOVE] = node->children[ABOVE]);
+            release(node);
+            node = *link = copy;
+        }
+        if (node->mapping.start < address)
+            *last = &node->mapping;
+        link = &node->children[node->mapping.start < address];
     }
-    usp_mappings_free(mappings);
-    *mappings = (struct mappings){block->slots + margin, count, block};
+    /* NOLINTEND(clang-analyzer-unix.Malloc) */
     return true;
 }
 
-/* Puts `added` pieces in the place of mappings [from, to), moving the shorter side. */
-static void splice_in(struct mappings *mappings, size_t from, size_t to,
-                      const struct mapping *pieces, size_t added)
+/* Into the mappings that start below `address`, and the rest. */
+static void split(struct mapping_node *node, uint64_t address, struct mapping_node **below,
+                  struct mapping_node **rest)
 {
-    struct mapping *first = mappings->first;
-    for (size_t i = 0; i < added; i++)
-        mapped_file_retain(pieces[i].file);
-    for (size_t i = from; i < to; i++)
-        usp_mapped_file_release(first[i].file);
+    while (node) {
+        if (node->mapping.start < address) {
+            *below = node;
+            node = *(below = &node->children[ABOVE]);
+        } else {
+            *rest = node;
+            node = *(rest = &node->children[BELOW]);
+        }
+    }
+    *below = *rest = NULL;
+}
 
-    ptrdiff_t growth = (ptrdiff_t)added - (ptrdiff_t)(to - from);
-    size_t above = mappings->count - to;
-    if (growth && from < above)
-        mappings->first = memmove(first - growth, first, from * sizeof *first);
-    else if (growth)
-        memmove(first + to + growth, first + to, above * sizeof *first);
-    memcpy(mappings->first + from, pieces, added * sizeof *pieces);
-    mappings->count += growth;
+/* It touches only the edges that face each other, which are what a split has touched. */
+static struct mapping_node *join(struct mapping_node *below, struct mapping_node *above)
+{
+    struct mapping_node *root, **link = &root;
+    while (below && above) {
+        if (below->rank > above->rank) {
+            *link = below;
+            below = *(link = &below->children[ABOVE]);
+        } else {
+            *link = above;
+            above = *(link = &above->children[BELOW]);
+        }
+    }
+    *link = below ? below : above;
+    return root;
 }
 
 int usp_mappings_replace(struct mappings *mappings, uint64_t start, uint64_t end,
                          const struct mapping *mapping)
 {
-    if (!is_ready_to_change(mappings) && !move_to_new_block(mappings))
+    struct mapping *at_start, *at_end;
+    if (!unshare_path(&mappings->root, start, &at_start) ||
+        !unshare_path(&mappings->root, end, &at_end))
         return -ENOMEM;
 
-    const struct mapping *all = mappings->first;
-    const struct mapping *below = sorted_floor(all, mappings->count, sizeof *all, start);
-    size_t from = below ? below - all + (below->end <= start) : 0;
-    size_t to = from;
-    while (to < mappings->count && all[to].start < end)
-        to++;
+    bool has_tail = at_end && at_end->end > end;
+    struct mapping_node *added = mapping ? new_node(mapping) : NULL;
+    struct mapping_node *tail = has_tail ? new_node(at_end) : NULL;
+    if ((mapping && !added) || (has_tail && !tail)) {
+        release(added);
+        release(tail);
+        return -ENOMEM;
+    }
+    if (tail) {
+        tail->mapping.offset += end - tail->mapping.start;
+        tail->mapping.start = end;
+    }
+    if (at_start && at_start->end > start)
+        at_start->end = start;
 
-    struct mapping pieces[1 + GROWTH_MAX];
-    size_t count = 0;
-    if (from < to && all[from].start < start) {
-        pieces[count] = all[from];
-        pieces[count++].end = start;
-    }
-    if (mapping)
-        pieces[count++] = *mapping;
-    if (from < to && all[to - 1].end > end) {
-        pieces[count] = all[to - 1];
-        pieces[count].offset += end - pieces[count].start;
-        pieces[count++].start = end;
-    }
-    splice_in(mappings, from, to, pieces, count);
+    struct mapping_node *below, *within, *above;
+    split(mappings->root, start, &below, &above);
+    split(above, end, &within, &above);
+    release(within);
+    mappings->root = join(join(below, added), join(tail, above));
     return 0;
 }

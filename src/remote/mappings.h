@@ -1,6 +1,5 @@
-/* The mappings of an address space, in order. Copies of a space share them until one changes. */
+/* The mappings of an address space, in order. Copies of a space share all that neither changes. */
 #pragma once
-#include "common/sort.h"
 #include "remote/mapped_file.h"
 
 struct mapping {
@@ -13,11 +12,17 @@ struct mapping {
     enum { MAPPING_DATA, MAPPING_GENERATED, MAPPING_UNUSABLE } kind;
 };
 
+/* A treap: a search tree by address, and a heap by a random rank, which keeps it shallow. */
+struct mapping_node {
+    struct mapping_node *children[2]; /* below and above */
+    struct mapping mapping;
+    uint32_t rank;
+    atomic_uint users; /* its parents, in all the copies */
+};
+
 /* A zeroed one is empty. */
 struct mappings {
-    struct mapping *first;
-    size_t count;
-    struct mapping_block *block;
+    struct mapping_node *root;
 };
 
 void usp_mappings_copy(struct mappings *to, const struct mappings *from);
@@ -30,7 +35,8 @@ int usp_mappings_replace(struct mappings *mappings, uint64_t start, uint64_t end
 
 static inline const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address)
 {
-    const struct mapping *mapping =
-        sorted_floor(mappings->first, mappings->count, sizeof *mapping, address);
-    return mapping && address < mapping->end ? mapping : NULL;
+    const struct mapping_node *node = mappings->root;
+    while (node && address - node->mapping.start >= node->mapping.end - node->mapping.start)
+        node = node->children[address > node->mapping.start];
+    return node ? &node->mapping : NULL;
 }

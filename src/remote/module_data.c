@@ -90,6 +90,8 @@ static int fill(struct module_data *data, enum data_kind kind, struct mapped_ima
         error = usp_frames_load_debug(&data->frames, elf, &origin);
     else
         error = usp_symbols_load(&data->symbols, elf, &origin, &image->space->arch->plt);
+    if (kind == DATA_SYMBOLS && file->pinned && !usp_pinned_file_has_same_names(file->pinned, elf))
+        image->error = -ESTALE;
     int closing = usp_mapped_image_close(image);
     if (!error && closing) {
         usp_frames_free(&data->frames);

@@ -6,8 +6,10 @@
 enum { DEFAULT_LIMIT = 256 << 20 };
 
 static struct hashtable modules;
-/* Every module waits in this queue for the cap to look at it. */
+/* The modules that may have something to give back wait in this queue for the cap to look at them.
+ * The others stay out of it, or a cap that cannot be met would have every call look at them all. */
 static struct module *first_in_turn, **last_in_turn = &first_in_turn;
+static size_t queue_length;
 /* Data that walks may still hold, by how often the epoch has advanced since. */
 static struct module_data *retired[2];
 
@@ -15,6 +17,51 @@ static size_t limit = DEFAULT_LIMIT;
 /* Written under the lock. */
 static _Atomic size_t module_count, total_bytes;
 atomic_bool usp_modules_is_untidy;
+
+/* Somebody wants a tidy, and did not wait for the lock. */
+static atomic_bool is_tidy_wanted;
+
+static void tidy(void);
+
+/* Whoever holds the lock comes here afterwards, so no wish is lost. */
+static void serve_wishes(void)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+    while (is_tidy_wanted && usp_try_lock(LOCK_MODULES)) {
+        is_tidy_wanted = false;
+        tidy();
+        usp_unlock(LOCK_MODULES);
+        atomic_thread_fence(memory_order_seq_cst);
+    }
+}
+
+static void unlock(void)
+{
+    usp_unlock(LOCK_MODULES);
+    serve_wishes();
+}
+
+static void join_queue(struct module *module)
+{
+    if (module->is_in_queue)
+        return;
+    module->is_in_queue = true;
+    module->next_in_turn = NULL;
+    *last_in_turn = module;
+    last_in_turn = &module->next_in_turn;
+    queue_length++;
+}
+
+static struct module *leave_queue(void)
+{
+    struct module *module = first_in_turn;
+    first_in_turn = module->next_in_turn;
+    if (!first_in_turn)
+        last_in_turn = &first_in_turn;
+    module->is_in_queue = false;
+    queue_length--;
+    return module;
+}
 
 static void charge(size_t bytes)
 {
@@ -28,7 +75,8 @@ void usp_modules_charge(struct module *module, size_t bytes)
     usp_lock(LOCK_MODULES);
     module->charged += bytes;
     charge(bytes);
-    usp_unlock(LOCK_MODULES);
+    join_queue(module);
+    unlock();
 }
 
 static size_t data_bytes(struct module_data *data)
@@ -44,7 +92,7 @@ void usp_modules_charge_data(struct module_data *data)
     usp_lock(LOCK_MODULES);
     size_t bytes = data_bytes(data);
     charge(bytes - atomic_exchange(&data->charged, bytes));
-    usp_unlock(LOCK_MODULES);
+    unlock();
 }
 
 static void destroy_data(struct module_data *data)
@@ -87,22 +135,6 @@ static size_t retire_data(struct module *module)
     return bytes;
 }
 
-static void join_queue(struct module *module)
-{
-    module->next_in_turn = NULL;
-    *last_in_turn = module;
-    last_in_turn = &module->next_in_turn;
-}
-
-static struct module *leave_queue(void)
-{
-    struct module *module = first_in_turn;
-    first_in_turn = module->next_in_turn;
-    if (!first_in_turn)
-        last_in_turn = &first_in_turn;
-    return module;
-}
-
 static void destroy_module(struct module *module)
 {
     usp_hashtable_remove(&modules, &module->node);
@@ -116,15 +148,15 @@ static void destroy_module(struct module *module)
 static void evict(void)
 {
     size_t coming_back = 0;
-    for (size_t turns = 2 * module_count;
+    for (size_t turns = 2 * queue_length;
          turns && first_in_turn && total_bytes - coming_back > limit; turns--) {
         struct module *module = leave_queue();
         bool is_spared = atomic_exchange(&module->was_used, false);
         if (!is_spared)
             coming_back += retire_data(module);
-        if (is_spared || module->users)
+        if (is_spared)
             join_queue(module);
-        else
+        else if (!module->users)
             destroy_module(module);
     }
 }
@@ -142,9 +174,8 @@ static void tidy(void)
 
 void usp_modules_tidy(void)
 {
-    usp_lock(LOCK_MODULES);
-    tidy();
-    usp_unlock(LOCK_MODULES);
+    is_tidy_wanted = true;
+    serve_wishes();
 }
 
 size_t usp_modules_set_limit(size_t bytes)
@@ -153,7 +184,7 @@ size_t usp_modules_set_limit(size_t bytes)
     size_t former = limit;
     limit = bytes;
     tidy();
-    usp_unlock(LOCK_MODULES);
+    unlock();
     return former;
 }
 
@@ -174,7 +205,6 @@ static struct module *make_module(uint64_t key, const struct identity *identity,
     module->charged = sizeof *module + image.size;
     charge(module->charged);
     module_count++;
-    join_queue(module);
     return module;
 }
 
@@ -188,16 +218,19 @@ struct module *usp_modules_acquire(uint64_t key, const struct identity *identity
         module->users++;
     if (usp_modules_is_untidy)
         tidy();
-    usp_unlock(LOCK_MODULES);
+    unlock();
     return module;
 }
 
 void usp_modules_release(struct module *module)
 {
     usp_lock(LOCK_MODULES);
-    if (!--module->users && total_bytes > limit)
-        tidy();
-    usp_unlock(LOCK_MODULES);
+    if (!--module->users) {
+        join_queue(module);
+        if (total_bytes > limit)
+            tidy();
+    }
+    unlock();
 }
 
 int64_t usp_modules_stat(enum unspool_stat which)

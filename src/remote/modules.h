@@ -30,6 +30,7 @@ struct module {
     struct hashtable given_names; /* under the module's lock */
     /* Under LOCK_MODULES. A module without users stays until the cap wants its memory. */
     size_t users, charged;
+    bool is_in_queue;
     struct module *next_in_turn;
     size_t image_size; /* not 0 if the image was given as bytes */
     uint8_t image[];
@@ -46,13 +47,14 @@ struct module *usp_modules_acquire(uint64_t key, const struct identity *identity
                                    struct span image);
 void usp_modules_release(struct module *module);
 
-/* Counts memory that lasts as long as the module. */
+/* Counts memory that lasts as long as the module, and has the cap look at its data again. */
 void usp_modules_charge(struct module *module, size_t bytes);
 
 /* Counts whatever data has gained since the last call. */
 void usp_modules_charge_data(struct module_data *data);
 
-/* Set while there is memory to give back, which usp_modules_tidy then tries to do. */
+/* Set while there is memory to give back, which usp_modules_tidy then tries to do. It never waits:
+ * if another thread holds the lock, that one does the work. */
 extern HIDDEN atomic_bool usp_modules_is_untidy;
 void usp_modules_tidy(void);
 

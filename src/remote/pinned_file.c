@@ -5,6 +5,7 @@
 
 #include "common/checked.h"
 #include "common/hash.h"
+#include "elf/dynamic.h"
 
 /* Most of vm.max_map_count, 65,530 by default, is left to the program. */
 enum { PINS_MAX = 8192, NO_DESCRIPTOR = -1 };
@@ -17,12 +18,41 @@ static uint64_t stamp_key(const struct file_stamp *stamp)
     return hash_bytes(0, stamp, sizeof *stamp);
 }
 
+static uint64_t hash_extent(uint64_t hash, const struct elf_file *image, struct elf_extent rest)
+{
+    uint8_t bytes[4 * PAGE_BYTES];
+    for (size_t size; (size = usp_elf_take(image, &rest, bytes, 1, sizeof bytes));)
+        hash = hash_bytes(hash, bytes, size);
+    return hash;
+}
+
+/* A stamp misses a write within the clock's tick, through a mapping, or whose time was set back,
+ * and a deleted file has none. Without a build-id, only the names themselves can tell. */
+static uint64_t hash_names(const struct identity *identity, const struct elf_file *image)
+{
+    if (identity->build_id.size)
+        return 0;
+    struct elf_symbols symbols;
+    if (!usp_elf_symtab(image, &symbols)) {
+        struct elf_dynamic dynamic;
+        usp_elf_dynamic(image, &dynamic);
+        symbols = dynamic.symbols;
+    }
+    return hash_extent(hash_extent(0, image, symbols.table), image, symbols.strings);
+}
+
+bool usp_pinned_file_has_same_names(const struct pinned_file *file, const struct elf_file *image)
+{
+    return hash_names(&file->module->identity, image) == file->names;
+}
+
 /* With a build-id, copies of a file are one module, as they are in many containers. The size tells
  * a stripped copy from a whole one. */
-static uint64_t module_key(const struct identity *identity, const struct file_stamp *stamp)
+static uint64_t module_key(const struct identity *identity, const struct pinned_file *file)
 {
+    const struct file_stamp *stamp = &file->stamp;
     if (!identity->build_id.size)
-        return hash_word(identity->headers, stamp_key(stamp));
+        return hash_word(hash_word(identity->headers, stamp_key(stamp)), file->names);
     return hash_bytes(hash_word(identity->headers, stamp->size), identity->build_id.bytes,
                       identity->build_id.size);
 }
@@ -61,27 +91,28 @@ static int fill(struct pinned_file *file, const char *path, uint16_t machine)
                                           : -UNSPOOL_EFOREIGN;
     file->stamp = opened.stamp;
     file->node.key = stamp_key(&opened.stamp);
-    if (!error)
+    if (!error) {
         file->pin = pin(&opened);
+        file->names = hash_names(&identity, &opened.elf);
+    }
     if (!usp_image_file_close(&opened))
         return -ESTALE;
     if (error)
         return error;
-    file->module =
-        usp_modules_acquire(module_key(&identity, &file->stamp), &identity, (struct span){0});
+    file->module = usp_modules_acquire(module_key(&identity, file), &identity, (struct span){0});
     return file->module ? 0 : -ENOMEM;
 }
 
 /* The file with that key, or else `fresh`, which may be null. */
 static struct pinned_file *share(uint64_t key, struct pinned_file *fresh)
 {
-    usp_lock(LOCK_MODULES);
+    usp_lock(LOCK_FILES);
     struct pinned_file *file = (struct pinned_file *)usp_hashtable_find(&files, key);
     if (!file && fresh && usp_hashtable_add(&files, &fresh->node))
         file = fresh;
     if (file)
         file->users++;
-    usp_unlock(LOCK_MODULES);
+    usp_unlock(LOCK_FILES);
     return file;
 }
 
@@ -106,11 +137,11 @@ int usp_pinned_file_acquire(const char *path, uint16_t machine, struct pinned_fi
 
 void usp_pinned_file_release(struct pinned_file *file)
 {
-    usp_lock(LOCK_MODULES);
+    usp_lock(LOCK_FILES);
     bool is_last = !--file->users;
     if (is_last)
         usp_hashtable_remove(&files, &file->node);
-    usp_unlock(LOCK_MODULES);
+    usp_unlock(LOCK_FILES);
     if (is_last)
         destroy(file);
 }

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "common/sort.h"
+
 enum {
     HEADER_REACH = 64, /* how many areas back a module's ELF header is sought */
     VDSO_BYTES_MAX = 1 << 20
@@ -165,11 +167,11 @@ static int map_run(const struct placement *placement, size_t from, size_t to,
 }
 
 /* Gives `text` to the module of the area `owner` if it lies where that has code. */
-static void claim_moved_text(const struct placement *placement, struct mapping *mappings,
+static void claim_moved_text(const struct placement *placement, const struct mappings *mappings,
                              size_t owner, struct mapping *text)
 {
-    const struct mapping *own = &mappings[owner];
-    if (!own->module)
+    const struct mapping *own = mappings_find(mappings, placement->areas[owner].start);
+    if (!own || !own->module)
         return;
     const struct elf_layout *layout = &own->module->identity.layout;
     for (uint32_t i = 0; i < layout->count; i++) {
@@ -190,14 +192,15 @@ static void claim_moved_text(const struct placement *placement, struct mapping *
 
 static void claim_all_moved_text(const struct placement *placement, struct mappings *mappings)
 {
-    struct mapping *all = mappings->first;
-    for (size_t i = 0, below = 0; i < mappings->count; i++) {
-        if (all[i].module) {
+    for (size_t i = 0, below = 0; i < placement->count; i++) {
+        /* No copy shares these mappings yet. */
+        struct mapping *own = (struct mapping *)mappings_find(mappings, placement->areas[i].start);
+        if (own && own->module) {
             below = i;
-        } else if (placement->areas[i].use == AREA_CODE) {
-            claim_moved_text(placement, all, below, &all[i]);
-            if (!all[i].module && i + 1 < mappings->count)
-                claim_moved_text(placement, all, i + 1, &all[i]);
+        } else if (own && placement->areas[i].use == AREA_CODE) {
+            claim_moved_text(placement, mappings, below, own);
+            if (!own->module && i + 1 < placement->count)
+                claim_moved_text(placement, mappings, i + 1, own);
         }
     }
 }

@@ -11,4 +11,8 @@ for scene in patch jit modules; do
     compile_both -Wl,-z,now "$here/$scene.c" -ldl -o $scene
     check "$scene" ./$scene
 done
+
+is_built static || skip "static libraries are not built"
+compile -Wl,-z,now -I"$SRCDIR/src" "$here/eviction.c" "$NATIVE_DIR/libunspool.a" -pthread -ldl -o eviction
+check "the modules of other spaces" ./eviction
 finish

@@ -1,4 +1,5 @@
-REMOTE_TESTS = tests/remote/core tests/remote/modules tests/remote/process tests/remote/snapshot
+REMOTE_TESTS = tests/remote/core tests/remote/growth tests/remote/modules \
+	tests/remote/process tests/remote/snapshot
 check_PROGRAMS += $(REMOTE_TESTS)
 TESTS += $(REMOTE_TESTS) tests/remote/layouts.sh
 EXTRA_DIST += \
@@ -9,6 +10,8 @@ REMOTE_BUILD_ID = -Wl,--build-id=0x0123456789abcdef
 tests_remote_core_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
 tests_remote_core_LDFLAGS = $(REMOTE_BUILD_ID)
 tests_remote_core_LDADD = $(PUBLIC_TEST_LIBS)
+tests_remote_growth_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
+tests_remote_growth_LDADD = $(PUBLIC_TEST_LIBS)
 tests_remote_modules_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
 tests_remote_modules_LDFLAGS = $(REMOTE_BUILD_ID)
 tests_remote_modules_LDADD = $(PUBLIC_TEST_LIBS) -ldl

@@ -286,6 +286,40 @@ static void fde_read_during_a_write_is_not_believed(void **state)
     unspool_space_free(space);
 }
 
+/* The name's symbol is wiped, in ways that leave the file's size and time as they were. */
+static void names_that_are_rewritten_are_not_believed(void **state)
+{
+    (void)state;
+    uint8_t *bytes = memcpy(malloc(image_size), image, image_size), *end = bytes + image_size;
+    uint8_t *id = memmem(bytes, PAGE, "GNU\0\x01\x23\x45\x67", 8);
+    assert_non_null(id);
+    id[0] = 'X';
+    uint64_t value = (uint64_t)sample_here - program.bias;
+    for (int is_deleted = 0; is_deleted < 2; is_deleted++) {
+        struct stat status;
+        unspool_space *space = space_of_self();
+        unlink(copy_path);
+        write_copy(bytes, image_size);
+        assert_int_equal(map_text(space, &program, copy_path), 0);
+        assert_int_equal(locate(space, (uint64_t)sample_here).build_id_size, 0);
+        assert_text_equal(locate(space, (uint64_t)sample_here).symbol, "sample_here");
+        drop_what_is_loaded();
+
+        int fd = open(copy_path, O_WRONLY | O_CLOEXEC);
+        assert_int_equal(fstat(fd, &status), 0);
+        for (uint8_t *at = bytes + PAGE; (at = memmem(at, end - at, &value, sizeof value)); at++)
+            assert_int_equal(pwrite(fd, &(uint64_t){0}, sizeof value, at - bytes), sizeof value);
+        if (is_deleted)
+            unlink(copy_path);
+        else
+            futimens(fd, (struct timespec[]){status.st_atim, status.st_mtim});
+        close(fd);
+        assert_int_equal(locate(space, (uint64_t)sample_here).error, -ESTALE);
+        unspool_space_free(space);
+    }
+    free(bytes);
+}
+
 enum { MODEL_PAGES = 200, MODEL_SPACES = 4 };
 
 struct model {
@@ -471,6 +505,7 @@ int main(void)
         cmocka_unit_test(file_that_is_rewritten_is_not_believed),
         cmocka_unit_test(one_stack_copies_no_large_table),
         cmocka_unit_test(fde_read_during_a_write_is_not_believed),
+        cmocka_unit_test(names_that_are_rewritten_are_not_believed),
         cmocka_unit_test(mappings_follow_mmap_and_fork),
         cmocka_unit_test(spaces_share_modules),
         cmocka_unit_test(cap_holds_for_mapped_modules),
