@@ -6,6 +6,16 @@ AC_ARG_WITH([zstd], [AS_HELP_STRING([--with-zstd],
 unspool_saved_libs=$LIBS
 LIBS=
 AC_SEARCH_LIBS([dlopen], [dl])
+dnl Both demanglers come only as static libraries, the first with g++. They are the ones that hand
+dnl over their text piece by piece, and so can be stopped.
+AC_CHECK_LIB([supc++], [__gcclibcxx_demangle_callback],
+    [AC_DEFINE([HAVE_CXX_DEMANGLER], [1], [Define if the command links libsupc++.])
+     LIBS="-lsupc++ $LIBS"],
+    [AC_MSG_WARN([without libsupc++ (g++), the command leaves C++ names mangled])])
+AC_CHECK_LIB([iberty], [rust_demangle_callback],
+    [AC_DEFINE([HAVE_RUST_DEMANGLER], [1], [Define if the command links libiberty.])
+     LIBS="-liberty $LIBS"],
+    [AC_MSG_WARN([without libiberty (libiberty-dev), the command leaves Rust names mangled])])
 AS_IF([test "$with_zstd" != no], [
     have_zstd=no
     AC_CHECK_HEADER([zstd.h], [AC_CHECK_LIB([zstd], [ZSTD_decompressStream], [have_zstd=yes])])

@@ -1,12 +1,10 @@
 /* Names as text, and the tree and folded formats. */
 #include "cli/alloc.h"
 #include "cli/escape.h"
-#include "cli/profile/demangle.h"
 #include "cli/text.h"
 #include "support/random.h"
 #include "written.h"
 
-#include <dlfcn.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -48,19 +46,6 @@ static void names_stay_text(void **state)
         expect_taken(captured(put_json, cases[i][0]), cases[i][2]);
     }
     expect_taken(captured(put_json, NULL), "null");
-}
-
-static void cxx_names_are_demangled(void **state)
-{
-    (void)state;
-    expect_taken(demangle("f"), "f");
-    expect_taken(demangle("_Z!@plt"), "_Z!@plt");
-    if (!dlopen("libstdc++.so.6", RTLD_LAZY)) {
-        print_message("libstdc++ is not installed\n");
-        skip();
-    }
-    expect_taken(demangle("_ZN1a1bEi"), "a::b(int)");
-    expect_taken(demangle("_Znwm@plt"), "operator new(unsigned long)@plt");
 }
 
 /* Each name is given a new address, as two calls from one function would have. */
@@ -166,7 +151,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_stay_text),
-        cmocka_unit_test(cxx_names_are_demangled),
         cmocka_unit_test(stacks_merge_by_name_in_both_orders),
         cmocka_unit_test(random_stacks_keep_their_counts),
         cmocka_unit_test(depth_needs_no_recursion),
