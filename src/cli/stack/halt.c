@@ -5,11 +5,13 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 /* A thread that is ready to run stops as soon as it does, which on a busy machine takes a while. */
 enum { TICK_NS = 10000000, ASLEEP_TICKS = 10, RUNNABLE_TICKS = 1000 };
@@ -53,13 +55,20 @@ static enum halt_result await_stop(struct task *task, int tid, int *status)
  * socket calls if they have a timeout), and have then done nothing: see signal(7). */
 static bool can_be_repeated(unsigned long long number)
 {
-    enum { IO_PGETEVENTS = 333, IO_URING_ENTER = 426, EPOLL_PWAIT2 = 441 };
+    enum {
+        PREADV2 = 327,
+        PWRITEV2 = 328,
+        IO_PGETEVENTS = 333,
+        IO_URING_ENTER = 426,
+        EPOLL_PWAIT2 = 441
+    };
     static const unsigned numbers[] = {
         SYS_epoll_wait, SYS_epoll_pwait,  EPOLL_PWAIT2,  SYS_rt_sigtimedwait, SYS_semop,
         SYS_semtimedop, SYS_io_getevents, IO_PGETEVENTS, IO_URING_ENTER,      SYS_read,
         SYS_readv,      SYS_recvfrom,     SYS_recvmsg,   SYS_recvmmsg,        SYS_accept,
         SYS_accept4,    SYS_connect,      SYS_write,     SYS_writev,          SYS_sendto,
-        SYS_sendmsg,    SYS_sendmmsg};
+        SYS_sendmsg,    SYS_sendmmsg,     SYS_sendfile,  SYS_splice,          PREADV2,
+        PWRITEV2};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (numbers[i] == number)
             return true;
@@ -74,10 +83,34 @@ static void undo_interruption(int tid, const struct user_regs_struct *user)
         ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), -(long)ERESTARTNOHAND);
 }
 
+/* A connect that is made again fails with EALREADY when its time is up, and not with EINPROGRESS.
+ * So one that has a timeout, or may have, must not be stopped. Local sockets start afresh. */
+static bool is_in_timed_connect(const struct task *task)
+{
+    enum { PIDFD_OPEN = 434, PIDFD_GETFD = 438 };
+    struct unspool_snapshot call;
+    long number;
+    if (!task_sleeping_registers(task, &call, &number) || number != SYS_connect)
+        return false;
+    int process = (int)syscall(PIDFD_OPEN, task->group, 0);
+    int fd = (int)syscall(PIDFD_GETFD, process, (int)call.regs[UNSPOOL_RDI], 0);
+    struct timeval timeout = {.tv_sec = 1};
+    int domain = AF_UNSPEC;
+    getsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, &(socklen_t){sizeof timeout});
+    getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
+    if (fd >= 0)
+        close(fd);
+    if (process >= 0)
+        close(process);
+    return (timeout.tv_sec || timeout.tv_usec) && domain != AF_UNIX;
+}
+
 enum halt_result halt_thread(struct halt *halt, struct task *task, int tid,
                              struct unspool_snapshot *snapshot)
 {
     *halt = (struct halt){.tid = tid};
+    if (is_in_timed_connect(task))
+        return HALT_HARMFUL;
     if (ptrace(PTRACE_SEIZE, tid, NULL, NULL))
         return errno != ESRCH && task_update(task) ? HALT_FORBIDDEN : HALT_GONE;
     halt->is_still_traced = true;

@@ -11,6 +11,7 @@ enum halt_result {
     HALT_GONE,      /* the thread has ended */
     HALT_FORBIDDEN, /* by permissions, or because the thread has a tracer */
     HALT_STUCK,     /* the thread sleeps uninterruptibly, or gets no processor */
+    HALT_HARMFUL,   /* a stop would change how the thread's system call ends */
     HALT_FOREIGN    /* the thread runs 32-bit code */
 };
 

@@ -75,6 +75,7 @@ bool task_update(struct task *task)
     const char *name = value_of(status, "Name:\t");
     snprintf(task->name, sizeof task->name, "%.*s", (int)strcspn(name, "\n"), name);
     task->state = *value_of(status, "\nState:\t");
+    task->group = (int)strtol(value_of(status, "\nTgid:\t"), NULL, 10);
     task->tracer = (int)strtol(value_of(status, "\nTracerPid:\t"), NULL, 10);
     task->switches = strtoul(value_of(status, "\nvoluntary_ctxt_switches:\t"), NULL, 10) +
                      strtoul(value_of(status, "\nnonvoluntary_ctxt_switches:\t"), NULL, 10);
@@ -82,7 +83,8 @@ bool task_update(struct task *task)
 }
 
 /* The line is "running", "-1 RSP RIP", or a system call's number, six arguments, RSP and RIP. */
-bool task_sleeping_registers(const struct task *task, struct unspool_snapshot *snapshot)
+bool task_sleeping_registers(const struct task *task, struct unspool_snapshot *snapshot,
+                             long *number)
 {
     static const int order[] = {UNSPOOL_RDI, UNSPOOL_RSI, UNSPOOL_RDX, UNSPOOL_R10,
                                 UNSPOOL_R8,  UNSPOOL_R9,  UNSPOOL_RSP, UNSPOOL_RIP};
@@ -90,11 +92,11 @@ bool task_sleeping_registers(const struct task *task, struct unspool_snapshot *s
     char line[256], *rest;
     if (!read_text(task->syscall_fd, line, sizeof line))
         return false;
-    long number = strtol(line, &rest, 10);
+    *number = strtol(line, &rest, 10);
     if (rest == line)
         return false;
     *snapshot = (struct unspool_snapshot){0};
-    for (int i = number < 0 ? ARGUMENTS : 0; i < FIELDS; i++) {
+    for (int i = *number < 0 ? ARGUMENTS : 0; i < FIELDS; i++) {
         snapshot->regs[order[i]] = strtoull(rest, &rest, 16);
         snapshot->known |= 1U << order[i];
     }

@@ -12,7 +12,7 @@ struct task {
     /* As of the last task_update. */
     char name[64];
     char state; /* the letter that ps shows */
-    int tracer;
+    int group, tracer;
     unsigned long switches; /* how often the thread has left a processor */
 };
 
@@ -22,5 +22,6 @@ bool task_update(struct task *task);
 void task_close(struct task *task);
 
 /* The registers that the kernel shows of a thread that sleeps: rip, rsp and the arguments of its
- * system call. False if it is running, or we may not look. */
-bool task_sleeping_registers(const struct task *task, struct unspool_snapshot *snapshot);
+ * system call, whose number is -1 if there is none. False if it is running, or we may not look. */
+bool task_sleeping_registers(const struct task *task, struct unspool_snapshot *snapshot,
+                             long *number);

@@ -106,10 +106,11 @@ static size_t refuse_to_read(void *arg, uint64_t address, void *buffer, size_t s
 static void look_at_sleeper(const struct capture *capture, struct task *task, struct thread *thread)
 {
     struct unspool_snapshot snapshot;
-    for (int look = 0; look < LOOKS && task_sleeping_registers(task, &snapshot); look++) {
+    long call;
+    for (int look = 0; look < LOOKS && task_sleeping_registers(task, &snapshot, &call); look++) {
         unsigned long switches = task->switches;
         unwind(thread, capture->threads->space, &snapshot);
-        if (task_sleeping_registers(task, &snapshot) && task_update(task) &&
+        if (task_sleeping_registers(task, &snapshot, &call) && task_update(task) &&
             task->switches == switches)
             return;
         thread->count = 0;
@@ -152,6 +153,8 @@ static char *describe_problem(enum halt_result result, const struct task *task)
 {
     if (result == HALT_FOREIGN)
         return xstrdup("it runs 32-bit code; try gdb or eu-stack");
+    if (result == HALT_HARMFUL)
+        return xstrdup("a stop would disturb its connect call; try again when that has ended");
     if (result == HALT_STUCK)
         return xformat("it does not stop (state %c); try again later", task->state);
     if (task->tracer)

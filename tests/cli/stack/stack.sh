@@ -134,6 +134,19 @@ start polling
 check 'threads in epoll_wait' repeat 10 right_stacks "$pid"
 check 'they see no EINTR' stop
 
+compile "$SRCDIR/tests/cli/stack/blocked.c" -o blocked -pthread
+./blocked </dev/null >alone &
+./blocked <input >watched &
+pid=$!
+exec 3>input
+eventually grep -q ready watched
+eventually all_threads_are 'S (sleeping)'
+check 'threads in calls with a timeout' stack "$pid"
+check_equal 'all are whole, but for one in connect' '' "$(grep incomplete: out | grep -v 'its connect')"
+stop
+wait
+check 'their calls end as they do alone' diff alone watched
+
 start churn
 check 'threads that come and go' repeat 30 right_stacks "$pid"
 check 'they are unharmed' stop
