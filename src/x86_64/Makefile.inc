@@ -5,6 +5,7 @@ libengine_la_SOURCES += \
 	src/x86_64/plt.c \
 	src/x86_64/reduce.c \
 	src/x86_64/shape.h \
+	src/x86_64/signal_frame.h \
 	src/x86_64/step.c
 
 # For the libraries that pass control, and not only read stacks.

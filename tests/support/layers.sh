@@ -31,7 +31,7 @@ LC_ALL=C awk '
         layer("cli", "common/reader.h common/sort.h common/compiler.h common/hash.h elf/note.h")
         layer("cli/profile", "cli")
         layer("cli/perf", "cli/profile")
-        layer("cli/record", "cli/profile")
+        layer("cli/record", "cli/profile common/sys.h x86_64/signal_frame.h")
         layer("cli/stack", "cli/profile")
         layer("cli/main.c", "cli/perf cli/record cli/stack")
         part_of["x86_64/guess"] = "x86_64"

@@ -46,8 +46,8 @@ uint32_t profile_add_label(struct profile *profile, const char *label)
     return profile_add_frame(profile, &frame);
 }
 
-void profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth,
-                       uint64_t samples)
+uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth,
+                           uint64_t samples)
 {
     uint32_t id = intern_add(&profile->stack_keys, frames, depth * sizeof *frames);
     if (id == profile->stack_count) {
@@ -58,6 +58,7 @@ void profile_add_stack(struct profile *profile, const uint32_t *frames, size_t d
     }
     profile->stacks[id].samples += samples;
     profile->samples += samples;
+    return id;
 }
 
 void profile_free(struct profile *profile)

@@ -60,8 +60,8 @@ uint32_t profile_add_frame(struct profile *profile, const struct profile_frame *
 /* A frame that stands for no code, such as "[incomplete]". */
 uint32_t profile_add_label(struct profile *profile, const char *label);
 
-/* Counts samples of a stack, given leaf first. */
-void profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth,
-                       uint64_t samples);
+/* Counts samples of a stack, given leaf first. Returns its index in `stacks`. */
+uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth,
+                           uint64_t samples);
 
 void profile_free(struct profile *profile);

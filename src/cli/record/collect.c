@@ -42,6 +42,11 @@ struct collector {
         uint32_t module;
     } uses[MOST_SEGMENTS];
     uint32_t stack[MAX_FRAMES + 1];
+
+    struct last_sample {
+        struct profile *profile; /* null if there was none */
+        uint32_t stack, end;
+    } last[ACCOUNT_COUNT];
 };
 
 struct collector *collector_new(struct profile *profile)
@@ -163,7 +168,8 @@ static uint32_t name_address(struct collector *collector, int use_count, int pid
 bool collector_add(struct collector *collector, const struct packet *sample)
 {
     size_t depth = sample->frames;
-    if (depth > MAX_FRAMES || segments_offset(depth) > sample->size)
+    if (depth > MAX_FRAMES || segments_offset(depth) > sample->size ||
+        sample->account >= ACCOUNT_COUNT)
         return false;
     int use_count = read_segments(collector, sample);
     if (use_count < 0)
@@ -179,9 +185,20 @@ bool collector_add(struct collector *collector, const struct packet *sample)
     }
     if (sample->end != UNSPOOL_END_ROOT || depth == 0)
         stack[depth++] = profile_add_label(collector->profile, INCOMPLETE_LABEL);
-    profile_add_stack(marks & STRAY ? &collector->waiting : collector->profile, stack, depth,
-                      sample->count);
+    struct profile *profile = marks & STRAY ? &collector->waiting : collector->profile;
+    collector->last[sample->account] = (struct last_sample){
+        profile, profile_add_stack(profile, stack, depth, sample->count), sample->end};
     return true;
+}
+
+uint32_t collector_repeat(struct collector *collector, uint32_t account, uint32_t count)
+{
+    const struct last_sample *last = &collector->last[account];
+    if (!last->profile)
+        return 0;
+    const struct profile_stack *stack = &last->profile->stacks[last->stack];
+    profile_add_stack(last->profile, stack->frames, stack->depth, count);
+    return last->end;
 }
 
 static void name_waiting(struct collector *collector)

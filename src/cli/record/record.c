@@ -186,17 +186,37 @@ static void print_losses(const struct sampling *sampling, const struct channel *
                 "or the program overwrote them",
                 dropped);
     if (untimed)
-        warning("%" PRIu64 " threads were refused a timer, and not sampled; raise 'ulimit -i'",
+        warning("%" PRIu64 " threads were refused a timer or a signal stack, and not sampled; "
+                "raise 'ulimit -i' or 'ulimit -v'",
                 untimed);
+    double overhead = (double)channel->overhead / SECOND;
+    if (channel->untraced)
+        notice("stacks were dear to trace, so to keep to 1/%d of each thread's time, %" PRIu64
+               " samples reuse another of that thread; totals hold, and leave out the "
+               "sampler's own %.2f s",
+               COST_RATIO, (uint64_t)channel->untraced, overhead);
 
     /* Whatever else hid a program from the sampler shows in the totals. */
     double period = (double)sampling->profile.period / SECOND;
     double sampled = (double)(sampling->profile.samples + dropped) * period;
-    double used = seconds(usage->ru_utime) + seconds(usage->ru_stime);
+    double used = seconds(usage->ru_utime) + seconds(usage->ru_stime) - overhead;
     if (sampled < 0.8 * used - 0.1 - 10 * period && !untimed && !sampling->warnings.count)
         warning("the samples cover %.2f s of %.2f s of CPU time; the rest was spent starting "
                 "programs, or where SIGPROF cannot reach; to see it, " USE_PERF,
                 sampled, used);
+}
+
+/* The time that was still waiting for a thread's next sample goes to its last one. */
+static void settle_accounts(struct sampling *sampling, struct channel *channel)
+{
+    for (uint32_t i = 0; i < ACCOUNT_COUNT && channel->untraced; i++) {
+        uint32_t count = channel->accounts[i].untraced;
+        uint32_t end = count ? collector_repeat(sampling->collector, i, count) : 0;
+        if (end)
+            sampling->ends[end] += count;
+        else
+            channel->dropped += count;
+    }
 }
 
 static void record(struct sampling *sampling, struct receiver *receiver, struct child *child,
@@ -222,6 +242,7 @@ static void record(struct sampling *sampling, struct receiver *receiver, struct 
 
     unsigned long survivors = receiver_stop(receiver);
     receiver_drain(receiver, receive, sampling);
+    settle_accounts(sampling, receiver->channel);
     collector_finish(sampling->collector);
     if (survivors)
         notice("%lu of the command's processes outlived it, and are no longer sampled", survivors);

@@ -4,6 +4,9 @@ if BUILD_SHARED
 samplerexec_LTLIBRARIES = unspool-sampler.la
 endif
 unspool_sampler_la_SOURCES = \
+	src/cli/record/sampler/actions.c \
+	src/cli/record/sampler/altstack.c \
+	src/cli/record/sampler/budget.c \
 	src/cli/record/sampler/channel.h \
 	src/cli/record/sampler/exec.c \
 	src/cli/record/sampler/sampler.h \

@@ -15,7 +15,9 @@ enum {
     MAX_FRAMES = 16384,
     MAX_PACKET = MAX_FRAMES * 9 + 32768,
     MAX_BUILD_ID = 32,
-    LANE_SIZE = 1 << 19
+    LANE_SIZE = 1 << 19,
+    ACCOUNT_COUNT = 16384,
+    COST_RATIO = 10 /* a thread runs at least this many times as long as its samples take */
 };
 
 enum packet_kind {
@@ -31,6 +33,8 @@ struct packet {
     uint32_t count; /* periods that the sample stands for */
     uint32_t frames;
     uint32_t end;
+    uint32_t account;
+    uint32_t unused; /* so that the addresses are aligned */
 };
 
 /* The code around one or more of a sample's frames. The fields from `size` on do not depend on
@@ -55,6 +59,12 @@ struct lane {
     _Alignas(8) uint8_t bytes[LANE_SIZE + MAX_PACKET];
 };
 
+/* What a thread's samples have cost. If two threads share one, the totals are still true. */
+struct account {
+    _Atomic int64_t debt;      /* in nanoseconds */
+    _Atomic uint32_t untraced; /* periods that wait for the next sample; at the end, for the last */
+};
+
 struct channel {
     uint64_t cookie;
     int64_t period; /* in nanoseconds of a thread's CPU time */
@@ -62,7 +72,10 @@ struct channel {
     _Atomic uint32_t closed;   /* nobody is reading any more */
     _Atomic uint64_t programs; /* how many have loaded the sampler */
     _Atomic uint64_t dropped;  /* samples that found no room */
-    _Atomic uint64_t untimed;  /* threads that were refused a timer */
+    _Atomic uint64_t untimed;  /* threads that were refused a timer or a signal stack */
+    _Atomic uint64_t untraced; /* periods in which a sample would have been too dear */
+    _Atomic uint64_t overhead; /* nanoseconds that the samples took */
+    struct account accounts[ACCOUNT_COUNT];
     struct lane lanes[];
 };
 

@@ -123,6 +123,24 @@ static void copy_build_id(const struct object *object, const Elf64_Phdr *notes,
     }
 }
 
+bool is_in_go_module(uint64_t address)
+{
+    static const char type_and_name[] = {4, 0, 0, 0, 'G', 'o', 0, 0}; /* of Go's own build-id */
+    struct object object;
+
+    if (!find_object(address, &object))
+        return false;
+    for (size_t i = 0; i < object.header_count; i++) {
+        const Elf64_Phdr *header = &object.headers[i];
+
+        if (header->p_type == PT_NOTE && find_load(&object, header->p_vaddr, header->p_filesz) &&
+            memmem((const void *)(object.bias + header->p_vaddr), header->p_filesz, type_and_name,
+                   sizeof type_and_name))
+            return true;
+    }
+    return false;
+}
+
 size_t store_path(char *to, size_t room, const char *path, bool absolute)
 {
     size_t length = strlen(path), used = 0;

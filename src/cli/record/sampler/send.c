@@ -75,7 +75,13 @@ void send_sample(const void *ucontext, uint32_t count)
             segment_at(address, segment, MAX_PACKET - size))
             size += segment->length;
     }
-    *packet = (struct packet){size, PACKET_SAMPLE, self.pid, count, frames, end};
+    *packet = (struct packet){.size = size,
+                              .kind = PACKET_SAMPLE,
+                              .pid = self.pid,
+                              .count = count,
+                              .frames = frames,
+                              .end = end,
+                              .account = self.account};
     publish(lane, packet);
 }
 

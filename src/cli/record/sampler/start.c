@@ -47,7 +47,7 @@ __attribute__((constructor)) void sampler_start(void)
         channel->programs++;
         exec_start(setting);
         segments_start();
-        signals_start();
+        actions_start();
         threads_start();
     }
     errno = saved_errno;

@@ -51,7 +51,7 @@ static int64_t nanoseconds(struct timespec time)
     return (int64_t)time.tv_sec * SECOND + time.tv_nsec;
 }
 
-static int64_t cpu_time(void)
+int64_t thread_cpu_time(void)
 {
     struct timespec time = {0};
     syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
@@ -80,7 +80,7 @@ uint32_t thread_periods(const siginfo_t *info)
         if (share)
             *self.balance -= share;
         /* The thread may have run between ticks for longer than one tick. */
-        int64_t waited = cpu_time() - self.armed;
+        int64_t waited = thread_cpu_time() - self.armed;
         time += (waited > tick ? waited : tick) + share;
         count = time / period;
         self.charged = -share;
@@ -110,28 +110,36 @@ static void thread_exit(void *value)
     if (value == &self && pthread_setspecific(exit_key, &exit_key) == 0)
         return;
     thread_stop();
+    altstack_stop();
     if (self.balance)
-        *self.balance += cpu_time() - self.charged;
+        *self.balance += thread_cpu_time() - self.charged;
 }
 
-static void thread_start(bool masked, _Atomic int64_t *balance)
+static void thread_start(bool masked, const void *routine)
 {
     struct sigevent event = {
         .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF, .sigev_value.sival_ptr = channel};
     int saved_errno = errno;
 
-    self = (struct thread){
-        .pid = getpid(), .tid = (pid_t)syscall(SYS_gettid), .masked = masked, .balance = balance};
+    self =
+        (struct thread){.pid = getpid(),
+                        .tid = (pid_t)syscall(SYS_gettid),
+                        .masked = masked,
+                        .balance = routine ? &balances[(uintptr_t)routine % BALANCE_COUNT] : NULL,
+                        .own_stack = self.own_stack,
+                        .program_stack = self.program_stack};
 #ifdef sigev_notify_thread_id
     event.sigev_notify_thread_id = self.tid;
 #else
     event._sigev_un._tid = self.tid;
 #endif
-    if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &self.timer) == 0) {
+    pthread_setspecific(exit_key, &self);
+    if (altstack_start() &&
+        syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &self.timer) == 0) {
         self.timed = true;
-        pthread_setspecific(exit_key, &self);
+        budget_start(routine);
         signals_unmask();
-        self.armed = balance ? 0 : cpu_time(); /* a new thread has used none */
+        self.armed = routine ? 0 : thread_cpu_time(); /* a new thread has used none */
         arm(1, 0);
     } else {
         channel->untimed++;
@@ -181,7 +189,7 @@ static struct launch *new_launch(void *routine, void *arg)
 /* Out of line, so that the calls below are jumps and leave no frame in the program's stacks. */
 __attribute__((noinline)) static void enter(struct launch *launch)
 {
-    thread_start(launch->masked, &balances[(uintptr_t)launch->routine % BALANCE_COUNT]);
+    thread_start(launch->masked, launch->routine);
     do
         launch->next = spent_launches;
     while (!atomic_compare_exchange_weak(&spent_launches, &launch->next, launch));
