@@ -1,6 +1,7 @@
 /* The calls of unspool.h for other address spaces. */
 #include <errno.h>
 
+#include "common/checkers.h"
 #include "remote/core.h"
 #include "remote/lookup.h"
 #include "remote/process.h"
@@ -14,38 +15,44 @@ static int hand_over(unspool_space *made, int error, unspool_space **space)
     if (error)
         usp_space_free(made);
     *space = error ? NULL : made;
+    note_result(space, sizeof(unspool_space *));
     return error;
 }
 
 int unspool_space_new(unspool_space **space)
 {
+    MUTE_SANITIZERS();
     return space ? hand_over(usp_space_new(&arch_x86_64), 0, space) : -EINVAL;
 }
 
 int unspool_space_copy(const unspool_space *from, unspool_space **space)
 {
+    MUTE_SANITIZERS();
     if (!space)
         return -EINVAL;
     if (from)
         return hand_over(usp_space_copy(from), 0, space);
-    *space = NULL;
+    hand_over(NULL, 0, space);
     return -EINVAL;
 }
 
 int unspool_space_open_pid(int pid, unspool_space **space)
 {
+    MUTE_SANITIZERS();
     int error = unspool_space_new(space);
     return error ? error : hand_over(*space, usp_process_load(*space, pid), space);
 }
 
 int unspool_space_open_core(const char *path, unspool_space **space)
 {
+    MUTE_SANITIZERS();
     int error = unspool_space_new(space);
     return error ? error : hand_over(*space, path ? usp_core_load(*space, path) : -EINVAL, space);
 }
 
 void unspool_space_free(unspool_space *space)
 {
+    MUTE_SANITIZERS();
     usp_space_free(space);
 }
 
@@ -57,6 +64,7 @@ static bool is_range(uint64_t start, uint64_t size)
 int unspool_space_map_file(unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
                            const char *path, const void *build_id, size_t build_id_size)
 {
+    MUTE_SANITIZERS();
     if (!space || !is_range(start, size) || build_id_size > BUILD_ID_MAX ||
         (build_id_size && !build_id))
         return -EINVAL;
@@ -67,6 +75,7 @@ int unspool_space_map_file(unspool_space *space, uint64_t start, uint64_t size, 
 int unspool_space_map_bytes(unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
                             const char *name, const void *image, size_t image_size)
 {
+    MUTE_SANITIZERS();
     if (!space || !is_range(start, size) || !name || !image)
         return -EINVAL;
     return usp_space_map_bytes(space, start, size, offset, name,
@@ -75,6 +84,7 @@ int unspool_space_map_bytes(unspool_space *space, uint64_t start, uint64_t size,
 
 int unspool_space_unmap(unspool_space *space, uint64_t start, uint64_t size)
 {
+    MUTE_SANITIZERS();
     if (!space || !is_range(start, size))
         return -EINVAL;
     return usp_mappings_replace(&space->mappings, start, start + size, NULL);
@@ -89,10 +99,16 @@ void unspool_space_set_reader(unspool_space *space, unspool_read_fn *read, void 
 int unspool_space_unwind(const unspool_space *space, const struct unspool_snapshot *snapshot,
                          uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end)
 {
+    MUTE_SANITIZERS();
+    note_result(end, sizeof *end);
     const uint64_t needed = 1 << UNSPOOL_RIP | 1 << UNSPOOL_RSP;
     if (likely(space && snapshot && (snapshot->known & needed) == needed &&
-               (snapshot->stack || !snapshot->stack_size) && max >= 0 && (ips || !max)))
-        return usp_remote_unwind(space, snapshot, ips, flags, max, end);
+               (snapshot->stack || !snapshot->stack_size) && max >= 0 && (ips || !max))) {
+        int count = usp_remote_unwind(space, snapshot, ips, flags, max, end);
+        note_result(ips, count * sizeof *ips);
+        note_result(flags, count);
+        return count;
+    }
     if (end)
         *end = UNSPOOL_END_INVALID;
     return 0;
@@ -100,6 +116,7 @@ int unspool_space_unwind(const unspool_space *space, const struct unspool_snapsh
 
 int unspool_space_thread(const unspool_space *space, int index, struct unspool_snapshot *snapshot)
 {
+    MUTE_SANITIZERS();
     const struct core_info *core = space ? usp_core_info(space) : NULL;
     if (!core || index < 0 || !snapshot)
         return -EINVAL;
@@ -108,12 +125,14 @@ int unspool_space_thread(const unspool_space *space, int index, struct unspool_s
     const struct core_thread *thread = &core->threads[index];
     *snapshot = (struct unspool_snapshot){.known = (1 << UNSPOOL_REG_COUNT) - 1};
     memcpy(snapshot->regs, thread->regs, sizeof snapshot->regs);
+    note_result(snapshot, sizeof *snapshot);
     return thread->tid;
 }
 
 int unspool_space_locate(const unspool_space *space, uint64_t address,
                          struct unspool_location *location, size_t size)
 {
+    MUTE_SANITIZERS();
     if (!space || !location)
         return -EINVAL;
     struct unspool_location found;
@@ -121,10 +140,15 @@ int unspool_space_locate(const unspool_space *space, uint64_t address,
     /* The caller may have been built against an older header, or a newer one. */
     memset(location, 0, size);
     memcpy(location, &found, MIN(size, sizeof found));
+    note_result(location, size);
+    note_text(found.module);
+    note_text(found.symbol);
+    note_result(found.build_id, found.build_id_size);
     return error;
 }
 
 size_t unspool_set_memory_limit(size_t bytes)
 {
+    MUTE_SANITIZERS();
     return usp_modules_set_limit(bytes);
 }

@@ -1,5 +1,6 @@
 libengine_la_SOURCES += \
 	src/common/checked.c src/common/checked.h \
+	src/common/checkers.c src/common/checkers.h \
 	src/common/compiler.h \
 	src/common/end.h \
 	src/common/epoch.c src/common/epoch.h \
@@ -7,6 +8,7 @@ libengine_la_SOURCES += \
 	src/common/hashtable.c src/common/hashtable.h \
 	src/common/host.h \
 	src/common/host_x86_64.h \
+	src/common/keys.c src/common/keys.h \
 	src/common/lock.c src/common/lock.h \
 	src/common/pages.c src/common/pages.h \
 	src/common/reader.c src/common/reader.h \

@@ -6,11 +6,21 @@
 
 #include "common/host.h"
 
+/* Chooses how to probe. For a constructor; otherwise the first probe does it. */
+void usp_checked_prepare(void);
+
 /* Whether the page that holds `address` can be read now. One cheap system call. */
 bool usp_checked_probe(uint64_t address);
 
 /* Copies as many leading bytes as can be read, and returns how many. Makes system calls. */
 size_t usp_checked_copy(void *buffer, uint64_t address, size_t size);
+
+/* The same for memory that nobody unmaps meanwhile. It can also read execute-only code. */
+size_t usp_checked_copy_steady(void *buffer, uint64_t address, size_t size);
+
+/* 0 if the aligned word at `address` is `value`; -EAGAIN if it is not, -EFAULT if it cannot be
+ * read, or a filter's error. One system call. */
+int usp_checked_compare(uint64_t address, uint32_t value);
 
 #if defined(__SANITIZE_ADDRESS__)
 #define PEEK_IN_ASSEMBLY

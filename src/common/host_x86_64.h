@@ -1,5 +1,6 @@
 /* What common/host.h provides, on x86_64. */
 #pragma once
+#include <cpuid.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -59,4 +60,45 @@ static inline bool swap_pair(void *pair, uint64_t first, uint64_t second, uint64
                      : "r"(pair), "b"(new_first), "c"(new_second)
                      : "cc", "memory");
     return is_swapped;
+}
+
+/* Protection keys. A thread's rights have two bits for each: no access, and no writing. */
+static inline bool host_has_keys(void)
+{
+    enum { FEATURES_LEAF = 7, ENABLED_BY_KERNEL = 1 << 4 };
+    unsigned a, b, c, d;
+    return __get_cpuid_count(FEATURES_LEAF, 0, &a, &b, &c, &d) && c & ENABLED_BY_KERNEL;
+}
+
+static inline uint64_t key_rights(void)
+{
+    uint32_t rights;
+    __asm__ volatile("rdpkru" : "=a"(rights) : "c"(0) : "rdx");
+    return rights;
+}
+
+static inline void set_key_rights(uint64_t rights)
+{
+    __asm__ volatile("wrpkru" : : "a"(rights), "c"(0), "d"(0) : "memory");
+}
+
+/* The same rights to write, and the right to read everything. */
+static inline uint64_t key_rights_to_read(uint64_t rights)
+{
+    enum { NO_ACCESS = 0x55555555 };
+    return (rights & ~NO_ACCESS) | (rights & NO_ACCESS) << 1;
+}
+
+/* valgrind takes these instructions for a request. Without it they do nothing, and the answer is 0.
+ */
+static inline long ask_valgrind(long request, long argument)
+{
+    volatile long words[6] = {request, argument};
+    long answer = 0;
+    __asm__ volatile("rol $3, %%rdi; rol $13, %%rdi; rol $61, %%rdi; rol $51, %%rdi\n"
+                     "xchg %%rbx, %%rbx"
+                     : "+d"(answer)
+                     : "a"(words)
+                     : "cc", "memory");
+    return answer;
 }

@@ -1,4 +1,5 @@
 /* Names of procedures and files. */
+#include "common/checkers.h"
 #include "compat/client/dyn_info.h"
 #include "compat/self.h"
 
@@ -18,6 +19,7 @@ static NOINLINE int name_listed(unw_addr_space_t space, uint64_t ip, char *name,
 static int look_up(unw_addr_space_t space, cursor_name_fn *accessor, uint64_t site, uint64_t ip,
                    char *text, size_t size, unw_word_t *offset, void *arg)
 {
+    MUTE_SANITIZERS();
     unw_word_t found = 0;
     int result = -UNW_ENOINFO;
     if (size)
@@ -28,6 +30,8 @@ static int look_up(unw_addr_space_t space, cursor_name_fn *accessor, uint64_t si
         result = accessor ? accessor(space, site, text, size, &found, arg) : -UNW_EINVAL;
     if (offset && (result >= 0 || result == -UNW_ENOMEM))
         *offset = found + (ip - site);
+    note_result(offset, sizeof *offset);
+    note_text(size ? text : NULL);
     return result;
 }
 

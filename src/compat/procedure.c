@@ -1,4 +1,5 @@
 /* What the unwind tables say of a procedure: its range, its handler and its rows. */
+#include "common/checkers.h"
 #include "compat/client/dyn_info.h"
 #include "compat/self.h"
 
@@ -17,9 +18,11 @@ static NOINLINE int find_listed(unw_addr_space_t space, uint64_t ip, unw_proc_in
 
 static int find(unw_addr_space_t space, uint64_t ip, unw_proc_info_t *info, void *arg)
 {
+    MUTE_SANITIZERS();
     int result = space == &usp_self_space ? -UNW_ENOINFO : find_listed(space, ip, info, arg);
     if (result == -UNW_ENOINFO && space->accessors.find_proc_info)
         result = space->accessors.find_proc_info(space, ip, info, 0, arg);
+    note_result(info, sizeof *info);
     return result;
 }
 

@@ -1,4 +1,5 @@
 /* Reading and writing a frame's registers, and going on with them. */
+#include "common/checkers.h"
 #include "compat/self.h"
 #include "local/host.h"
 
@@ -10,6 +11,7 @@ static bool is_callee_saved(unw_regnum_t reg)
 int unw_get_reg(unw_cursor_t *opaque, unw_regnum_t reg, unw_word_t *value)
 {
     struct cursor *cursor = cursor_of(opaque);
+    note_result(value, sizeof *value);
     if (likely(reg == UNW_REG_IP)) {
         *value = cursor->walk.pc;
         return 0;
@@ -79,6 +81,7 @@ int unw_get_save_loc(unw_cursor_t *opaque, unw_regnum_t reg, unw_save_loc_t *loc
         location->type = UNW_SLT_REG;
         location->u.regnum = (int)(home - HOME_ORIGIN);
     }
+    note_result(location, sizeof *location);
     return 0;
 }
 EXPORT_BOTH(get_save_loc);

@@ -33,8 +33,7 @@ unw_addr_space_t unw_create_addr_space(unw_accessors_t *accessors, int byte_orde
     if (!accessors || (byte_order && byte_order != __LITTLE_ENDIAN))
         return NULL;
     struct unw_addr_space *space = calloc(1, sizeof *space);
-    /* Not cleared, so that only the few entries in use take memory. */
-    struct witness *witnesses = malloc(SHAPE_OWNERS * sizeof *witnesses);
+    struct witness *witnesses = calloc(SHAPE_OWNERS, sizeof *witnesses);
     if (!space || !witnesses) {
         free(space);
         free(witnesses);

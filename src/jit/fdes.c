@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "common/checked.h"
+#include "common/checkers.h"
 #include "common/lock.h"
 #include "common/sys.h"
 #include "jit/skiplist.h"
@@ -103,7 +104,7 @@ static int next_fde(struct input *input, struct jit_copy *copy)
                 return -EFAULT;
         }
         int error = fetch_record(input, AREA_FDE, address, room, &fde);
-        if (error)
+        if (error < 0)
             return error;
         if (input->is_table && fde.kind != DWARF_FDE)
             return -EINVAL;
@@ -268,6 +269,7 @@ static int add_locked(uint64_t key, struct input *input, uint32_t count)
 
 static int add(uint64_t key, struct input *input)
 {
+    MUTE_SANITIZERS();
     uint64_t first = input->next;
     uint32_t count = 0;
     struct jit_copy copy;
@@ -305,6 +307,7 @@ int usp_jit_add_table(enum jit_source source, const void *name, uint64_t base, u
 
 int usp_jit_remove(enum jit_source source, const void *name)
 {
+    MUTE_SANITIZERS();
     usp_lock(LOCK_JIT);
     int result = remove_locked(name_key(source, name));
     usp_unlock(LOCK_JIT);

@@ -79,7 +79,7 @@ static bool is_same_segment(const struct loaded *module, const struct elf_file *
     while (rest.size) {
         uint64_t address = module->bias + rest.address;
         size_t size = usp_elf_take(file, &rest, blocks, 1, BLOCK);
-        if (!size || usp_checked_copy(blocks + BLOCK, address, size) != size ||
+        if (!size || usp_checked_copy_steady(blocks + BLOCK, address, size) != size ||
             !is_same_block(blocks + BLOCK, blocks, size, phdr->p_flags & PF_X))
             return false;
     }

@@ -1,5 +1,6 @@
 #include "local/fde.h"
 
+#include "common/keys.h"
 #include "common/sys.h"
 #include "jit/fdes.h"
 #include "local/module_slots.h"
@@ -101,9 +102,15 @@ size_t usp_code_read(struct walk *walk, uint64_t address, void *buffer, size_t s
     struct span text = {0};
     if (usp_loader_find(address, &module))
         text = span_from(usp_loaded_segment(&module, address, PF_R | PF_X), address);
-    if (!text.size)
-        return usp_checked_copy(buffer, address, size);
+    if (!text.size) {
+        /* The kernel refuses to copy execute-only code. */
+        size_t copied = usp_checked_copy(buffer, address, size);
+        return copied || usp_keys != KEYS_PRESENT ? copied
+                                                  : usp_checked_copy_steady(buffer, address, size);
+    }
     size = MIN(size, text.size);
+    uint64_t rights = keys_open();
     memcpy(buffer, text.data, size);
+    keys_close(rights);
     return size;
 }

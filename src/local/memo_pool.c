@@ -54,12 +54,9 @@ static uint32_t mark_of(const struct lease *lease)
     return (uint32_t)(uintptr_t)lease | 1;
 }
 
-/* The kernel compares the word, so that an unmapped one cannot fault. Nobody is woken or moved. */
 static bool has_lost_mark(uintptr_t holder, const struct lease *lease)
 {
-    enum { COMPARE_AND_REQUEUE = 4, PRIVATE = 128 };
-    long result = sys_call(SYS_futex, (long)holder, COMPARE_AND_REQUEUE | PRIVATE, 0, 0,
-                           (long)&lease->holder, mark_of(lease));
+    int result = usp_checked_compare(holder, mark_of(lease));
     return result == -EAGAIN || result == -EFAULT;
 }
 

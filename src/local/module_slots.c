@@ -2,6 +2,7 @@
 
 #include "common/checked.h"
 #include "common/hash.h"
+#include "common/keys.h"
 #include "common/signals.h"
 
 /* A slot's state counts its pins, and above them how often it was pinned or claimed: one who
@@ -50,6 +51,7 @@ static NOINLINE uint64_t module_key(const struct loaded *module)
         return hash_bytes(hash, id.data, id.size);
 
     /* Both ends of each constant segment, which is all of a small module. */
+    uint64_t rights = keys_open();
     for (size_t i = 0; i < module->phdr_count; i++) {
         const Elf64_Phdr *phdr = &module->phdrs[i];
         if (phdr->p_type != PT_LOAD || (phdr->p_flags & (PF_R | PF_W)) != PF_R)
@@ -60,6 +62,7 @@ static NOINLINE uint64_t module_key(const struct loaded *module)
         hash = hash_memory(hash, start, head);
         hash = hash_memory(hash, start + phdr->p_filesz - tail, tail);
     }
+    keys_close(rights);
     return hash;
 }
 

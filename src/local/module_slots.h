@@ -26,8 +26,8 @@ struct module_slot {
     struct loaded module; /* its pointers may be followed only if it is permanent */
     /* Two words that go with a module that can be unloaded: of its build-id, if it has one. */
     _Atomic uint64_t canary_address, canary[2];
-    atomic_bool is_owner; /* shapes name the slot, so it is never given to another module */
     struct slot_data *_Atomic data[SLOT_DATA_KINDS];
+    atomic_bool is_owner; /* shapes name the slot, so it is never given to another module */
 
     /* A permanent module's .eh_frame_hdr, which spares a cold miss the module's headers. */
     atomic_uint index_state;

@@ -20,6 +20,8 @@ static uint64_t first_thread;
 
 void usp_stack_prepare(void)
 {
+    usp_checked_prepare();
+    usp_keys_find();
     if (sys_gettid() == sys_getpid())
         first_thread = thread_pointer();
 }
@@ -162,9 +164,16 @@ static bool move_window(struct walk *walk, uint64_t address)
 
 enum unspool_end usp_stack_read(struct walk *walk, uint64_t address, uint64_t *word)
 {
-    if (address < INT64_MAX && move_window(walk, address))
-        *word = peek(address);
-    else if (usp_checked_copy(word, address, sizeof *word) != sizeof *word)
-        return UNSPOOL_END_UNREADABLE;
+    if (address >= INT64_MAX || !move_window(walk, address))
+        return usp_checked_copy(word, address, sizeof *word) == sizeof *word
+                   ? END_NONE
+                   : UNSPOOL_END_UNREADABLE;
+    /* Any other window was probed with the thread's present rights. */
+    uint64_t rights = stack_is_own(address) ? stack_open_keys() : 0;
+    *word = peek(address);
+    keys_close(rights);
+    /* A cursor outlives the open keys, so it must come here for each word. */
+    if (rights)
+        walk->window = (struct stack_window){0};
     return END_NONE;
 }

@@ -1,5 +1,6 @@
 /* Which of this process's stack memory may be loaded without a check. */
 #pragma once
+#include "common/keys.h"
 #include "common/sys.h"
 #include "walk/walk.h"
 
@@ -12,7 +13,7 @@ struct own_stack {
 
 extern HIDDEN THREAD_LOCAL struct own_stack usp_own_stack;
 
-/* Notes which thread is the first. For a constructor. */
+/* Notes which thread is the first, and how memory may be probed and read. For a constructor. */
 void usp_stack_prepare(void);
 
 /* Tries to extend the known part down to `sp`, and says whether it now holds it. */
@@ -27,6 +28,12 @@ bool usp_stack_reach(uint64_t pc, uint64_t sp, uint64_t last_slot, uint64_t slot
 static ALWAYS_INLINE bool stack_is_own(uint64_t address)
 {
     return address >= usp_own_stack.low && address < usp_own_stack.top;
+}
+
+/* As keys_open, if we run on a foreign stack: a key may then bar us from the thread's own. */
+static ALWAYS_INLINE uint64_t stack_open_keys(void)
+{
+    return likely(stack_is_own((uintptr_t)__builtin_dwarf_cfa())) ? 0 : keys_open();
 }
 
 /* The window around a word of the stack that we are running on. */

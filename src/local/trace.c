@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "common/checkers.h"
+#include "common/signals.h"
 #include "local/briefs.h"
 #include "local/fde.h"
 #include "local/host.h"
@@ -17,6 +19,8 @@ enum { QUICK_SKIP_MAX = 15 };
 __attribute__((constructor(101))) static void prepare(void)
 {
     usp_stack_prepare();
+    usp_briefs.is_watched = usp_checkers_find();
+    MUTE_SANITIZERS();
     usp_loader_list_permanent();
     usp_loader_counts_find();
     /* Shapes from before the list name owners that they no longer need. */
@@ -90,6 +94,7 @@ enum unspool_end usp_local_step(struct walk *walk)
                generation == wordmap_generation(&usp_local_cache) &&
                move_plainly(walk, shape, HOST)))
         return END_NONE;
+    MUTE_SANITIZERS();
     return usp_walk_step(walk);
 }
 
@@ -252,10 +257,12 @@ static TRACE_PATH NOINLINE int go_on(const struct request *request, struct looku
         stride.last_slot = so_far->last_slot;
         stride.next = so_far->next;
     }
+    uint64_t rights = stack_open_keys();
     if (is_started || start_stride(&stride, request))
         end = usp_trace_stride(&stride);
     if (unlikely(!end))
         end = resume(request, &stride);
+    keys_close(rights);
     stride_flag(&stride, 0);
     if (end_out)
         *end_out = end;
@@ -312,20 +319,40 @@ static ALWAYS_INLINE int trace(const struct request request, enum unspool_end *e
     return count;
 }
 
-TRACE_PATH int usp_local_backtrace(void **ips, int max, const struct caller *caller)
+/* A trace reads dead words of the stack, and memory that other threads have filled. A checker must
+ * not see that, and a handler must not leave it muted. */
+static NOINLINE int trace_watched(const struct request *request, enum unspool_end *end)
 {
-    if (unlikely(max <= 0 || !ips))
-        return 0;
-    return trace((struct request){.caller = caller, .ips = (uint64_t *)ips, .max = max}, NULL);
+    struct lookup lookup;
+    usp_signals_hold();
+    unsigned muted = usp_checkers_mute(usp_checkers);
+    briefs_begin(&lookup);
+    int count = go_on(request, &lookup, &(struct progress){.next = request->ips}, end);
+    usp_checkers_unmute(muted);
+    usp_signals_release();
+    note_result(request->ips, count * sizeof *request->ips);
+    note_result(request->flags, count);
+    return count;
 }
 
 static TRACE_PATH int trace_in_detail(const struct request *request, enum unspool_end *end)
 {
-    if (likely(request->max > 0 && request->ips && request->skip >= 0))
+    bool is_valid = request->max > 0 && request->ips && request->skip >= 0;
+    if (likely(is_valid && !usp_briefs.is_watched))
         return trace(*request, end);
+    note_result(end, sizeof *end);
+    if (is_valid)
+        return trace_watched(request, end);
     if (end)
         *end = request->max || request->skip < 0 ? UNSPOOL_END_INVALID : UNSPOOL_END_FULL;
     return 0;
+}
+
+TRACE_PATH int usp_local_backtrace(void **ips, int max, const struct caller *caller)
+{
+    if (unlikely(max <= 0 || !ips || usp_briefs.is_watched))
+        return usp_local_trace(NULL, 0, ips, NULL, max, NULL, caller);
+    return trace((struct request){.caller = caller, .ips = (uint64_t *)ips, .max = max}, NULL);
 }
 
 TRACE_PATH int usp_local_trace(const ucontext_t *context, int skip, void **ips, uint8_t *flags,

@@ -13,6 +13,15 @@
 #define SECCOMP_RET_KILL_PROCESS SECCOMP_RET_KILL
 #endif
 
+static inline void install_filter(struct sock_filter *code, unsigned short size)
+{
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){size, code}) != 0) {
+        perror("no seccomp filter was installed");
+        _exit(has_seccomp_filters() ? 1 : CANNOT_RUN);
+    }
+}
+
 /* The system calls in `numbers`, which ends with -1, get `listed`; all others get `otherwise`. */
 static inline void filter_calls(const int *numbers, uint32_t listed, uint32_t otherwise)
 {
@@ -24,11 +33,7 @@ static inline void filter_calls(const int *numbers, uint32_t listed, uint32_t ot
         code[size++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, listed);
     }
     code[size++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, otherwise);
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){size, code}) != 0) {
-        perror("no seccomp filter was installed");
-        _exit(has_seccomp_filters() ? 1 : CANNOT_RUN);
-    }
+    install_filter(code, size);
 }
 
 static inline void deny_calls(const int *numbers, int error)

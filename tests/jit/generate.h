@@ -31,7 +31,7 @@ struct generated_frames {
 };
 
 struct generated {
-    _Alignas(16) uint8_t code[GENERATED_CODE_BYTES];
+    uint8_t code[GENERATED_CODE_BYTES] __attribute__((aligned(16)));
     struct generated_frames frames;
 };
 
@@ -58,13 +58,13 @@ static inline void generate_fde(struct generated_fde *fde, const struct generate
     unsigned cfa = frame + 16;
     *fde = (struct generated_fde){
         .length = sizeof *fde - 4,
-        .cie_distance =
-            (uintptr_t)fde + offsetof(struct generated_fde, cie_distance) - (uintptr_t)cie,
+        .cie_distance = (uint32_t)((uintptr_t)fde + offsetof(struct generated_fde, cie_distance) -
+                                   (uintptr_t)cie),
         .start = (int32_t)(start - (uintptr_t)fde - offsetof(struct generated_fde, start)),
         .size = size,
         .program = {ADVANCE + 8, CFA_OFFSET, 16, RBP_AT, 2, ADVANCE + 8, CFA_OFFSET,
-                    0x80 | (cfa & 0x7f), cfa >> 7, ADVANCE + 12, CFA_OFFSET, 16, ADVANCE + 1,
-                    CFA_OFFSET, 8}};
+                    (uint8_t)(0x80 | cfa), (uint8_t)(cfa >> 7), ADVANCE + 12, CFA_OFFSET, 16,
+                    ADVANCE + 1, CFA_OFFSET, 8}};
 }
 
 /* `frame` is a multiple of 16, up to GENERATED_FRAME_MAX. */

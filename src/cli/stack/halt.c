@@ -37,6 +37,12 @@ static enum halt_result await_stop(struct task *task, int tid, int *status)
         siginfo_t info = {0};
         if (waitid(P_PID, tid, &info, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL))
             return HALT_GONE;
+        /* gVisor reports our interruption as a death. Only a stopped thread answers ptrace. */
+        if (info.si_pid && info.si_code == CLD_KILLED &&
+            !ptrace(PTRACE_GETSIGINFO, tid, NULL, &info)) {
+            *status = info.si_code >> 8 == PTRACE_EVENT_STOP ? info.si_code : info.si_signo;
+            return HALT_STOPPED;
+        }
         if (info.si_pid) {
             *status = info.si_status;
             return info.si_code == CLD_TRAPPED ? HALT_STOPPED : HALT_GONE;

@@ -46,30 +46,28 @@ size_t usp_client_copy(struct client *client, uint64_t address, void *buffer, si
 void usp_client_flush(struct unw_addr_space *space)
 {
     space->flushes++;
-    if (!space->witness_count && !space->shapes.used)
+    struct witness *witness = &space->witnesses[1];
+    if (!witness->address && !space->shapes.used)
         return;
+    /* The witnesses go first, so that no record outlives the meaning of its owner's number. */
+    for (; witness < space->witnesses + SHAPE_OWNERS && witness->address; witness++)
+        swap_pair(witness, witness->address, witness->value, 0, 0);
     usp_wordmap_clear(&space->shapes);
     usp_wordmap_clear(&space->words);
-    space->witness_count = 0;
 }
 
+/* An entry is taken and filled in one step, so nobody sees it half made. */
 static unsigned find_owner(struct unw_addr_space *space, uint64_t address, uint64_t value)
 {
-    unsigned count = space->witness_count;
-    for (unsigned owner = MIN(count, SHAPE_OWNERS - 1); owner; owner--)
-        if (space->witnesses[owner].address == address && space->witnesses[owner].value == value)
+    for (unsigned owner = 1; owner < SHAPE_OWNERS; owner++) {
+        struct witness *witness = &space->witnesses[owner];
+        if (!witness->address)
+            swap_pair(witness, 0, 0, address, value);
+        if (witness->address == address && witness->value == value)
             return owner;
-    unsigned owner = ++space->witness_count;
-    if (owner >= SHAPE_OWNERS) {
-        usp_client_flush(space);
-        return OWNER_NONE;
     }
-    /* The address goes last: a thread that still holds this number from before a flush must neither
-     * take the entry for its own, nor ask the client for a word that is no witness. */
-    space->witnesses[owner].address = 0;
-    space->witnesses[owner].value = value;
-    space->witnesses[owner].address = address;
-    return owner;
+    usp_client_flush(space);
+    return OWNER_NONE;
 }
 
 void usp_client_choose_owner(struct client *client, uint64_t address)
@@ -79,8 +77,9 @@ void usp_client_choose_owner(struct client *client, uint64_t address)
         return;
     uint64_t value;
     address &= -(uint64_t)sizeof value;
-    client->owner =
-        client_word(client, address, &value) ? find_owner(client->space, address, value) : 0;
+    client->owner = address && client_word(client, address, &value)
+                        ? find_owner(client->space, address, value)
+                        : 0;
     client->error = 0;
 }
 

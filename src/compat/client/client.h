@@ -11,14 +11,14 @@
 #include "walk/walk.h"
 
 struct witness {
-    _Atomic uint64_t address, value;
+    _Alignas(16) _Atomic uint64_t address; /* both are 0 in a free entry */
+    _Atomic uint64_t value;
 };
 
 struct unw_addr_space {
     unw_accessors_t accessors;
     _Atomic bool is_caching;
-    _Atomic uint32_t flushes; /* for accessors that keep a list of modules */
-    _Atomic uint32_t witness_count;
+    _Atomic uint32_t flushes;  /* for accessors that keep a list of modules */
     struct witness *witnesses; /* SHAPE_OWNERS of them; owner 0 is never checked */
     struct wordmap shapes;
     struct wordmap words;          /* of unwind tables */
