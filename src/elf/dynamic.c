@@ -6,7 +6,8 @@
 enum { ENTRIES_MAX = 1 << 16, SYMBOLS_MAX = 1 << 24 };
 
 struct tags {
-    uint64_t symtab, strtab, strsz, hash, gnu_hash, jmprel, pltrelsz, rela, relasz, relacount;
+    uint64_t symtab, strtab, strsz, hash, gnu_hash, jmprel, pltrelsz, rela, relasz, relacount,
+        debug;
 };
 
 static uint64_t *tag_place(struct tags *tags, int64_t tag)
@@ -32,6 +33,8 @@ static uint64_t *tag_place(struct tags *tags, int64_t tag)
         return &tags->relasz;
     case DT_RELACOUNT:
         return &tags->relacount;
+    case DT_DEBUG:
+        return &tags->debug;
     default:
         return NULL;
     }
@@ -111,6 +114,7 @@ void usp_elf_dynamic(const struct elf_file *file, struct elf_dynamic *dynamic)
 {
     struct tags tags = {0};
     read_tags(file, &tags);
+    dynamic->debug = tags.debug;
     dynamic->all_symbols = follow(file, tags.symtab, UINT64_MAX);
     dynamic->symbols = (struct elf_symbols){
         .table = dynamic->all_symbols,

@@ -8,6 +8,7 @@ struct elf_dynamic {
     struct elf_extent all_symbols;     /* to the end of their segment, for relocations to index */
     struct elf_extent plt_relocations; /* DT_JMPREL */
     struct elf_extent relocations;     /* DT_RELA, less the leading relative ones */
+    uint64_t debug;                    /* DT_DEBUG: in a loaded program, the loader's r_debug */
 };
 
 void usp_elf_dynamic(const struct elf_file *file, struct elf_dynamic *dynamic);

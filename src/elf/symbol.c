@@ -63,3 +63,20 @@ bool usp_elf_alias_is_better(const char *name, enum elf_reach reach, const char 
     size_t length = strlen(name), other_length = strlen(other);
     return length != other_length ? length < other_length : strcmp(name, other) < 0;
 }
+
+uint64_t usp_elf_variable(const struct elf_file *file, const struct elf_symbols *symbols,
+                          const char *name, uint64_t size)
+{
+    Elf64_Sym batch[256];
+    char spelling[64];
+    struct elf_extent rest = symbols->table;
+    for (size_t count; (count = usp_elf_take(file, &rest, batch, sizeof *batch, COUNT_OF(batch)));)
+        for (const Elf64_Sym *symbol = batch; symbol < batch + count; symbol++)
+            if (ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT && symbol->st_shndx != SHN_UNDEF &&
+                (!size || symbol->st_size == size) &&
+                usp_elf_string(file, symbols->strings, symbol->st_name, spelling,
+                               sizeof spelling) &&
+                !strcmp(spelling, name))
+                return symbol->st_value;
+    return 0;
+}

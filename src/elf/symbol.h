@@ -29,3 +29,7 @@ uint64_t usp_elf_symbol_room(const struct elf_file *file, const Elf64_Sym *symbo
 /* Whether a user would rather see the first of two names for the same code. */
 bool usp_elf_alias_is_better(const char *name, enum elf_reach reach, const char *other,
                              enum elf_reach other_reach);
+
+/* The ELF address of the variable that has this name, and this size unless that is 0; or 0. */
+uint64_t usp_elf_variable(const struct elf_file *file, const struct elf_symbols *symbols,
+                          const char *name, uint64_t size);

@@ -1,6 +1,7 @@
 libengine_la_SOURCES += \
 	src/remote/area.h \
 	src/remote/core.c src/remote/core.h \
+	src/remote/core_links.c src/remote/core_links.h \
 	src/remote/corefile.c src/remote/corefile.h \
 	src/remote/lookup.c src/remote/lookup.h \
 	src/remote/mapped_file.c src/remote/mapped_file.h \

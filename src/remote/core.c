@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "common/hash.h"
+#include "remote/core_links.h"
 #include "remote/placement.h"
 
 /* By default a core has only the first page of a mapped ELF file. */
@@ -139,6 +140,8 @@ int usp_core_load(struct unspool_space *space, const char *path)
 {
     struct core *core = NULL;
     int error = usp_corefile_open(path, space->arch, &core);
+    if (!error && !core->files)
+        error = usp_core_links_list(core, path);
     if (!error)
         error = map_core(space, core);
     if (error)

@@ -7,7 +7,7 @@
 #include "elf/note.h"
 
 /* Of the kernel's elf_prstatus and elf_prpsinfo. */
-enum { STATUS_SIGNAL = 12, STATUS_TID = 32, STATUS_REGS = 112, INFO_PID = 24 };
+enum { STATUS_SIGNAL = 12, STATUS_TID = 32, STATUS_REGS = 112, INFO_PID = 24, INFO_COMMAND = 56 };
 
 /* Each thread takes some 12 KiB with its vector registers. */
 enum { NOTE_BYTES_MAX = 1 << 30 };
@@ -75,14 +75,24 @@ static int add_files(struct core *core, struct span note)
     return 0;
 }
 
-static uint64_t find_vdso(struct span auxv)
+static void add_auxv(struct core *core, struct span auxv)
 {
     for (struct reader reader = {.rest = auxv}; reader.rest.size;) {
         uint64_t type = reader_uint(&reader, 8), value = reader_uint(&reader, 8);
         if (type == AT_SYSINFO_EHDR)
-            return value;
+            core->vdso = value;
+        else if (type == AT_PHDR)
+            core->phdrs = value;
+        else if (type == AT_EXECFN)
+            core->exec_name = value;
     }
-    return 0;
+}
+
+static void add_process(struct core *core, struct span info)
+{
+    core->info.pid = (int)field(info, INFO_PID, 4);
+    if (info.size >= INFO_COMMAND + COMMAND_BYTES)
+        memcpy(core->command, info.data + INFO_COMMAND, COMMAND_BYTES);
 }
 
 static int add_note(struct core *core, const struct elf_note *note)
@@ -94,9 +104,9 @@ static int add_note(struct core *core, const struct elf_note *note)
     if (note->type == NT_FILE)
         return add_files(core, note->desc);
     if (note->type == NT_PRPSINFO)
-        core->info.pid = (int)field(note->desc, INFO_PID, 4);
+        add_process(core, note->desc);
     else if (note->type == NT_AUXV)
-        core->vdso = find_vdso(note->desc);
+        add_auxv(core, note->desc);
     return 0;
 }
 

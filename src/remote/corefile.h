@@ -26,6 +26,8 @@ struct core_segment {
     bool is_code;
 };
 
+enum { COMMAND_BYTES = 80 };
+
 struct core {
     atomic_uint users;
     const struct arch *arch;
@@ -33,10 +35,11 @@ struct core {
     struct core_info info;
     struct core_segment *segments; /* in order */
     size_t segment_count;
-    struct area *files; /* from NT_FILE, in order */
+    struct area *files; /* from NT_FILE or the loader's list, in order */
     size_t file_count;
     char *file_names;
-    uint64_t vdso;
+    uint64_t vdso, phdrs, exec_name; /* addresses from the auxiliary vector, or 0 */
+    char command[COMMAND_BYTES + 1]; /* the first arguments, with spaces between them */
     /* What usp_core_add_file was given. */
     struct added_file {
         struct added_file *next;

@@ -1,4 +1,5 @@
 /* Writes first inputs for the core fuzzer: the vDSO as itself, and as a file that is gone. */
+#include <stddef.h>
 #include <sys/auxv.h>
 
 #include "remote/made_core.h"
@@ -27,9 +28,49 @@ static void write_seed(const char *name, const char *path)
     }
 }
 
+/* No NT_FILE, and a program whose loader's list is a cycle. */
+static void write_linked_seed(void)
+{
+    static struct {
+        Elf64_Ehdr header;
+        Elf64_Phdr phdrs[2];
+        Elf64_Dyn dynamic[2];
+        uint64_t list[6], link[4];
+        char name[8];
+    } page = {.header = {.e_ident = ELFMAG "\2\1\1",
+                         .e_type = ET_DYN,
+                         .e_machine = EM_X86_64,
+                         .e_phoff = sizeof page.header,
+                         .e_phentsize = sizeof *page.phdrs,
+                         .e_phnum = 2},
+              .name = "lib.so"};
+#define AT(field) offsetof(__typeof__(page), field)
+    page.phdrs[0] =
+        (Elf64_Phdr){PT_LOAD, PF_R | PF_X, .p_filesz = sizeof page, .p_memsz = sizeof page};
+    page.phdrs[1] =
+        (Elf64_Phdr){PT_DYNAMIC, PF_R, AT(dynamic), AT(dynamic), .p_filesz = sizeof page.dynamic};
+    page.dynamic[0] = (Elf64_Dyn){DT_DEBUG, {CODE + AT(list)}};
+    memcpy(page.list, (uint64_t[]){2, CODE + AT(link), 0, 0, 0, CODE + AT(list)}, sizeof page.list);
+    memcpy(page.link, (uint64_t[]){STACK, CODE + AT(name), STACK + AT(dynamic), CODE + AT(link)},
+           sizeof page.link);
+    const struct made_area areas[] = {{CODE, MADE_PAGE, 0, NULL, &page, sizeof page, PF_R | PF_X},
+                                      {STACK, MADE_PAGE, 0, NULL, &page, sizeof page, PF_R | PF_X}};
+    struct made_core core = {.regs = {.rip = CODE, .rsp = STACK},
+                             .threads = 1,
+                             .areas = areas,
+                             .area_count = 2,
+                             .phdrs = CODE + AT(phdrs)};
+    FILE *file = fopen("linked", "we");
+    if (file) {
+        put_core(file, &core);
+        fclose(file);
+    }
+}
+
 int main(void)
 {
     write_seed("vdso", NULL);
     write_seed("deleted", "/lib.so (deleted)");
+    write_linked_seed();
     return 0;
 }

@@ -4,6 +4,9 @@
  *   pid       open the process            maps      map its executable files, as perf lists them
  *   core      have it dump core           gcore     have gdb write one
  *
+ * A kernel's core is also unwound without its NT_FILE, unless $NEEDS_FILES is set. If the target
+ * has a $PWD, that core is moved first. $LACKS_FILES says that the kernel should have left it out.
+ *
  * $ONCE_READY is a command to run first, and $ONCE_OPEN one to run when the process has been
  * opened. $FIRST_MODULE is where a core's first frame must be. */
 #include <fcntl.h>
@@ -14,6 +17,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -178,6 +182,29 @@ static void by_maps(void)
     compare(space, &snapshot, "maps");
 }
 
+static void compare_core(const char *path, const char *way)
+{
+    unspool_space *space;
+    struct unspool_snapshot snapshot;
+    must(unspool_space_open_core(path, &space));
+    if (unspool_space_thread(space, 0, &snapshot) != pid)
+        quit(1, "the core's first thread is not the target", "");
+    compare(space, &snapshot, way);
+}
+
+/* Gives the note another type. Its name follows the type. */
+static void hide_file_list(const char *path)
+{
+    static char head[1 << 16];
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    const char *type = memmem(head, pread(fd, head, sizeof head, 0), "ELIFCORE", 8);
+    if (!type != !!getenv("LACKS_FILES"))
+        quit(type ? CANNOT_RUN : 1, "NT_FILE is not as expected", "");
+    if (type && pwrite(fd, "NONE", 4, type - head) != 4)
+        quit(1, "cannot change ", path);
+    close(fd);
+}
+
 static void by_core(bool is_gdb)
 {
     char path[32], command[64];
@@ -189,13 +216,17 @@ static void by_core(bool is_gdb)
     if (access(path, R_OK))
         quit(is_gdb || writes_cores_here() ? 1 : CANNOT_RUN, "no core in the working directory",
              "");
-    unspool_space *space;
-    struct unspool_snapshot snapshot;
-    must(unspool_space_open_core(path, &space));
-    unlink(path);
-    if (unspool_space_thread(space, 0, &snapshot) != pid)
-        quit(1, "the core's first thread is not the target", "");
-    compare(space, &snapshot, path);
+    compare_core(path, "a core");
+    if (is_gdb || getenv("NEEDS_FILES")) {
+        unlink(path);
+        return;
+    }
+    hide_file_list(path);
+    const char *moved = getenv("PWD") ? "elsewhere/core" : path;
+    mkdir("elsewhere", 0700);
+    rename(path, moved);
+    compare_core(moved, "a core without NT_FILE");
+    unlink(moved);
 }
 
 int main(int argc, char **argv)

@@ -78,6 +78,23 @@ for name in bfd bfd-no-pie one-segment lld mold; do
     try "$name, also mapped as data" pid,core "./$name" also-data "./$name.so"
 done
 
+# Each core above was also tried without its list of files. These leave the loader's list less to say.
+long=$(printf '%0250d/' {1..15})
+mkdir -p "$long" && echo >"${long}file" && ln -s "${long}file" long-path
+LACKS_FILES=1 try 'too many mappings for NT_FILE' core ./bfd many-mappings ./bfd.so
+check 'no PWD, core' env -u PWD ./inspect core ./bfd - ./bfd.so
+printf '#!./bfd\n' >script && chmod +x script
+try 'the interpreter of a script' core ./script
+try 'started by the loader' pid,core "$(readelf -lW bfd | sed -n 's/.*interpreter: \(.*\)]/\1/p')" \
+    ./bfd - ./bfd.so
+# glibc lists other namespaces from 2.35.
+glibc=$(getconf GNU_LIBC_VERSION)
+if ((${glibc##*.} >= 35)); then
+    try 'another namespace' pid,core ./bfd namespace ./bfd.so
+else
+    skip_check 'another namespace' "$glibc does not list it"
+fi
+
 FIRST_MODULE='[vdso]' try 'in the vDSO' core ./bfd vdso
 if have gcore && may_trace; then
     check "gdb's core" ./inspect gcore ./bfd - ./bfd.so

@@ -19,7 +19,7 @@ struct made_core {
     int threads;
     const struct made_area *areas;
     int area_count;
-    uint64_t vdso;
+    uint64_t vdso, phdrs;
 };
 
 enum { MADE_TID = 700, MADE_PAGE = 4096 };
@@ -66,7 +66,8 @@ static inline void put_core(FILE *file, const struct made_core *core)
         memcpy(status.pr_reg, &core->regs, sizeof status.pr_reg);
         put_note(file, NT_PRSTATUS, &status, sizeof status);
         if (!i) {
-            put_note(file, NT_AUXV, (uint64_t[]){AT_SYSINFO_EHDR, core->vdso}, 16);
+            put_note(file, NT_AUXV, (uint64_t[]){AT_SYSINFO_EHDR, core->vdso, AT_PHDR, core->phdrs},
+                     32);
             put_file_note(file, core);
         }
     }

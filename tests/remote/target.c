@@ -69,6 +69,15 @@ static int move_text(struct dl_phdr_info *info, size_t size, void *arg)
     return 0;
 }
 
+/* Their paths take more than the 4 MiB that the kernel allows NT_FILE. */
+static void map_many(void)
+{
+    int file = open("long-path", O_RDONLY);
+    for (int i = 0; i < 1500; i++)
+        if (mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, file, 0) == MAP_FAILED)
+            exit(1);
+}
+
 #ifdef STATIC
 static library_fn *load(const char *path)
 {
@@ -85,7 +94,8 @@ static library_fn *load(const char *path)
         snprintf(link, sizeof link, "/proc/self/fd/%d", memory);
         path = link;
     }
-    void *library = dlopen(path, RTLD_NOW);
+    void *library = !strcmp(situation, "namespace") ? dlmopen(LM_ID_NEWLM, path, RTLD_NOW)
+                                                    : dlopen(path, RTLD_NOW);
     if (!library)
         exit(1);
     /* As a symbolizer does. It lands next to the library, and looks like its first segment. */
@@ -108,6 +118,8 @@ int main(int argc, char **argv)
     library_fn *library = argc > 2 ? load(argv[2]) : NULL;
     if (!strcmp(situation, "moved-text"))
         dl_iterate_phdr(move_text, NULL);
+    if (!strcmp(situation, "many-mappings"))
+        map_many();
     if (!strcmp(situation, "chroot") && chroot("empty"))
         return errno == EPERM ? 77 : 1;
     outer(shadow, library);
