@@ -32,6 +32,7 @@ include src/common/Makefile.inc
 include src/elf/Makefile.inc
 include src/dwarf/Makefile.inc
 include src/image/Makefile.inc
+include src/lines/Makefile.inc
 include src/jit/Makefile.inc
 include src/walk/Makefile.inc
 include src/x86_64/Makefile.inc

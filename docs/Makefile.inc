@@ -5,6 +5,7 @@ dist_doc_DATA += \
 	docs/design.md \
 	docs/generated-code.md \
 	docs/libunwind.md \
+	docs/lines.md \
 	docs/names.md \
 	docs/performance.md \
 	docs/performance.svg \
@@ -21,10 +22,15 @@ dist_man_MANS += \
 	docs/man/unspool_flush.3 \
 	docs/man/unspool_jit_add.3 \
 	docs/man/unspool_jit_remove.3 \
+	docs/man/unspool_load_decompressors.3 \
+	docs/man/unspool_lookup.3 \
+	docs/man/unspool_print.3 \
+	docs/man/unspool_set_debug_path.3 \
 	docs/man/unspool_set_memory_limit.3 \
 	docs/man/unspool_space_copy.3 \
 	docs/man/unspool_space_free.3 \
 	docs/man/unspool_space_locate.3 \
+	docs/man/unspool_space_lookup.3 \
 	docs/man/unspool_space_map_bytes.3 \
 	docs/man/unspool_space_map_file.3 \
 	docs/man/unspool_space_new.3 \

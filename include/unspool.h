@@ -50,7 +50,13 @@ enum {
     UNSPOOL_EFOREIGN,       /* not 64-bit x86 */
     UNSPOOL_ENOTCORE,       /* an ELF file, but not a core */
     UNSPOOL_EBUILDID,       /* the file's build-id is not the one asked for */
-    UNSPOOL_ECUTOFF         /* a core is shorter than its headers say */
+    UNSPOOL_ECUTOFF,        /* a core is shorter than its headers say */
+    UNSPOOL_ENOLINES,       /* no debug information covers the address */
+    UNSPOOL_EDWARF,         /* the debug information is damaged */
+    UNSPOOL_ENOPART,        /* a .dwo, .dwp or dwz file is missing */
+    UNSPOOL_ENOZLIB,        /* a file is compressed, and the library that reads it is not loaded */
+    UNSPOOL_ENOZSTD,
+    UNSPOOL_ENOLZMA
 };
 
 /* Static English text, never null. The error may have either sign. Safety: anywhere. */
@@ -190,6 +196,52 @@ int unspool_space_locate(const unspool_space *space, uint64_t address,
  * cap. Tables, names and shapes are dropped to meet it, and loaded again when they are needed.
  * Safety: threads. */
 size_t unspool_set_memory_limit(size_t bytes);
+
+/* ---- Source lines and inlined functions ---- */
+
+/* One function at an address. Later releases may add fields. */
+struct unspool_source {
+    size_t size;           /* of this struct, as the library has it */
+    const char *name;      /* as the file spells it; null if it is unknown */
+    const char *file;      /* null if it is unknown */
+    uint32_t line, column; /* from 1; 0 if it is unknown */
+    int is_inlined;        /* into the function that comes next */
+
+    /* The rest is the same for each function at the address. */
+    int error;          /* 0, or why lines or names are missing, negated */
+    const char *module; /* from here on, as in struct unspool_location */
+    uint64_t elf_address;
+    const uint8_t *build_id;
+    size_t build_id_size;
+    const char *symbol;
+    uint64_t symbol_offset;
+};
+
+/* The pointers last until it returns, which it must: no longjmp, no exception. Any result but 0
+ * ends the lookup. */
+typedef int unspool_source_fn(void *arg, const struct unspool_source *source);
+
+/* Passes each function at an address to `visit`: those that were inlined, from the innermost, and
+ * last the one that holds them. Subtract 1 from a return address first. Returns how many it passed,
+ * or -ENOENT if no module of this process lies there. Safety: anywhere. */
+int unspool_lookup(const void *address, unspool_source_fn *visit, void *arg);
+
+/* The same in another address space; -ENOENT if nothing is mapped there. Safety: threads. */
+int unspool_space_lookup(const unspool_space *space, uint64_t address, unspool_source_fn *visit,
+                         void *arg);
+
+/* Writes this thread's stack with names and lines, and why it ends. `ucontext` is as for
+ * unspool_trace. Returns the number of frames, or the error of write. Safety: anywhere. */
+int unspool_print(int fd, const void *ucontext);
+
+/* Sets the directories, separated by colons, in which debug files are sought. Null means
+ * "/usr/lib/debug", as at first. Files that were not found are sought again. Safety: threads. */
+int unspool_set_debug_path(const char *directories);
+
+/* Loads the system's zlib, libzstd and liblzma. Calls that are safe anywhere cannot do that, and
+ * skip compressed files until then. Returns 0, or the error for the first that is missing.
+ * Safety: threads. */
+int unspool_load_decompressors(void);
 
 #pragma GCC visibility pop
 

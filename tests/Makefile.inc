@@ -45,6 +45,7 @@ include tests/exact/Makefile.inc
 include tests/jit/Makefile.inc
 include tests/elf/Makefile.inc
 include tests/image/Makefile.inc
+include tests/lines/Makefile.inc
 include tests/local/Makefile.inc
 include tests/remote/Makefile.inc
 include tests/compat/Makefile.inc

@@ -2,3 +2,4 @@
 
 CAPTURING unspool_backtrace, usp_local_backtrace, 3
 CAPTURING unspool_trace, usp_local_trace, 7
+CAPTURING unspool_print, usp_print, 3

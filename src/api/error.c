@@ -17,6 +17,24 @@ const char *unspool_error_text(int error)
         return "the file has another build-id";
     case UNSPOOL_ECUTOFF:
         return "the core file is cut off";
+    case UNSPOOL_ENOLINES:
+        return "no debug information";
+    case UNSPOOL_EDWARF:
+        return "the debug information is damaged";
+    case UNSPOOL_ENOPART:
+        return "a part of the debug information (a .dwo, .dwp or dwz file) is missing";
+    case UNSPOOL_ENOZLIB:
+        return "compressed debug information needs zlib (libz.so.1), which is not loaded";
+    case UNSPOOL_ENOZSTD:
+        return "compressed debug information needs libzstd.so.1, which is not loaded";
+    case UNSPOOL_ENOLZMA:
+        return "compressed symbols need liblzma.so.5, which is not loaded";
+    case EBADF:
+        return "bad file descriptor";
+    case EPIPE:
+        return "broken pipe";
+    case ENOSPC:
+        return "no space left on the device";
     case ESTALE:
         return "the file has changed";
     case ERANGE:

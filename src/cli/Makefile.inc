@@ -19,6 +19,7 @@ libcli_la_SOURCES = \
 	src/cli/text.c src/cli/text.h
 
 include src/cli/profile/Makefile.inc
+include src/cli/lookup/Makefile.inc
 include src/cli/perf/Makefile.inc
 include src/cli/record/Makefile.inc
 include src/cli/stack/Makefile.inc

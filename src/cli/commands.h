@@ -12,3 +12,6 @@ extern const char record_help[];
 
 int run_main(int argc, char **argv);
 extern const char run_help[];
+
+int lookup_main(int argc, char **argv);
+extern const char lookup_help[];

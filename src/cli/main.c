@@ -16,6 +16,7 @@ static const struct command {
     {"stack", stack_main, stack_help, "print the stacks of a running process or a core file"},
     {"record", record_main, record_help, "profile a command, and draw its flame graph"},
     {"report", report_main, report_help, "unwind a recording made by perf, and write its profile"},
+    {"lookup", lookup_main, lookup_help, "print the functions and source lines at addresses"},
     {"run", run_main, run_help, "run a command on the drop-in libunwind"},
     {NULL, NULL, NULL, NULL},
 };

@@ -1,11 +1,8 @@
 /* Names come from binaries and recordings, so they may hold any bytes. These keep them text. */
 #pragma once
-#include <stddef.h>
-#include <stdio.h>
+#include "common/utf8.h"
 
-/* The length of the printable UTF-8 character that starts `text`. 0 at the end, and for a control
- * character, a line separator, a direction override, a non-character or a malformed sequence. */
-size_t printable_length(const char *text);
+#include <stdio.h>
 
 /* Writes text for a terminal: each byte that is not part of a printable character as \xNN. */
 void put_text(FILE *file, const char *text);

@@ -12,7 +12,10 @@ libengine_la_SOURCES += \
 	src/common/lock.c src/common/lock.h \
 	src/common/pages.c src/common/pages.h \
 	src/common/reader.c src/common/reader.h \
+	src/common/recursion.h \
 	src/common/signals.c src/common/signals.h \
 	src/common/sort.c src/common/sort.h \
 	src/common/sys.h \
+	src/common/utf8.h \
+	src/common/vector.h \
 	src/common/wordmap.c src/common/wordmap.h

@@ -43,6 +43,10 @@ bool usp_elf_layout_address(const struct elf_layout *layout, uint64_t offset, ui
 /* How well a mapping fits a segment; 0 if they share no byte. */
 static int fit(const struct elf_load *load, uint64_t size, uint64_t offset)
 {
+    /* A debug file keeps the place of the code, but none of its bytes. */
+    if (load->flags & PF_X && load->file_size < size && load->offset == offset &&
+        load->memory_size == size)
+        return 7;
     if (!load->file_size ||
         (offset - load->offset >= load->file_size && load->offset - offset >= size))
         return 0;

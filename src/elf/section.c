@@ -36,9 +36,9 @@ static bool is_wanted(const struct elf_file *file, const struct elf_sections *se
                       enum elf_section wanted)
 {
     static const char names[][SECTION_NAME_MAX] = {
-        [SECTION_EH_FRAME] = ".eh_frame",
-        [SECTION_DEBUG_FRAME] = ".debug_frame",
-        [SECTION_DEBUGLINK] = ".gnu_debuglink",
+        [SECTION_EH_FRAME] = ".eh_frame",       [SECTION_DEBUG_FRAME] = ".debug_frame",
+        [SECTION_DEBUG_INFO] = ".debug_info",   [SECTION_DEBUGALTLINK] = ".gnu_debugaltlink",
+        [SECTION_DEBUG_SUP] = ".debug_sup",     [SECTION_DEBUGLINK] = ".gnu_debuglink",
         [SECTION_DEBUGDATA] = ".gnu_debugdata",
     };
     if (wanted == SECTION_SYMTAB)
@@ -52,7 +52,7 @@ static bool is_wanted(const struct elf_file *file, const struct elf_sections *se
     char name[SECTION_NAME_MAX];
     usp_elf_section_name(file, sections, name);
     return !strcmp(name, names[wanted]) ||
-           (wanted == SECTION_DEBUG_FRAME && !strcmp(name, ".zdebug_frame"));
+           (!strncmp(name, ".zdebug", 7) && !strcmp(name + 2, names[wanted] + 1));
 }
 
 bool usp_elf_section_find(const struct elf_file *file, enum elf_section wanted, Elf64_Shdr *shdr)

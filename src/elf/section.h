@@ -8,8 +8,11 @@ enum elf_section {
     SECTION_DYNSYM,
     SECTION_EH_FRAME,
     SECTION_DEBUG_FRAME, /* or .zdebug_frame */
+    SECTION_DEBUG_INFO,  /* or .zdebug_info */
     SECTION_DEBUGLINK,
     SECTION_DEBUGDATA,
+    SECTION_DEBUGALTLINK,
+    SECTION_DEBUG_SUP,
 };
 
 /* False past the last. */
@@ -18,7 +21,7 @@ bool usp_elf_shdr(const struct elf_file *file, uint32_t index, Elf64_Shdr *shdr)
 /* A section's contents; empty unless the file has all of them. */
 struct elf_extent usp_elf_shdr_extent(const struct elf_file *file, const Elf64_Shdr *shdr);
 
-enum { SECTION_NAME_MAX = 16 };
+enum { SECTION_NAME_MAX = 24 };
 
 /* Steps through the sections that have contents. Start with a zeroed one. */
 struct elf_sections {

@@ -8,6 +8,7 @@ struct symbol_index {
     struct pages entries; /* the symbols and then the PLT stubs, each sorted by address */
     struct pages strings;
     size_t symbol_count;
+    int lack; /* -UNSPOOL_ENOLZMA if MiniDebugInfo had to be skipped */
 };
 
 struct symbol {

@@ -73,7 +73,7 @@ static NOINLINE int add_debug_file(struct builder *builder, const struct elf_fil
                                    const struct origin *origin)
 {
     struct image_file debug;
-    int error = usp_debugfile_open(&debug, image, origin, SECTION_SYMTAB);
+    int error = usp_debugfile_open(&debug, image, origin, SECTION_SYMTAB, NULL);
     if (error)
         return error_if_passing(error);
     error = add_symtab(builder, &debug.elf);
@@ -88,6 +88,7 @@ static NOINLINE int add_debugdata(struct builder *builder, const struct elf_file
     if (!error && !usp_elf_open_bytes(&file, bytes.data, bytes.size))
         error = add_symtab(builder, &file);
     pages_free(&bytes);
+    builder->index->lack = error == -UNSPOOL_ENOLZMA ? error : 0;
     return error_if_passing(error);
 }
 

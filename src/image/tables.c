@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "image/decompressors.h"
 #include "image/eh_search.h"
 #include "image/unpack.h"
 
@@ -37,7 +38,7 @@ static NOINLINE int copy_separate_debug_frame(struct pages *copy, const struct e
                                               const struct origin *origin)
 {
     struct image_file debug;
-    int error = usp_debugfile_open(&debug, image, origin, SECTION_DEBUG_FRAME);
+    int error = usp_debugfile_open(&debug, image, origin, SECTION_DEBUG_FRAME, NULL);
     if (error)
         return error;
     error = copy_debug_frame(copy, &debug.elf);
@@ -58,6 +59,7 @@ int usp_frames_load_debug(struct frames *frames, const struct elf_file *image,
     }
     if (error)
         usp_frames_free(frames);
+    frames->lack = usp_error_is_lack(error) ? error : 0;
     return error_if_passing(error);
 }
 

@@ -9,6 +9,7 @@
 struct frames {
     struct dwarf_index index;
     struct pages section, hdr, pairs;
+    int lack; /* 0, or the error that names a library without which the section was skipped */
 };
 
 /* These load .eh_frame (by its header, by its section, or by searching the segments for it) and

@@ -11,6 +11,7 @@ libengine_la_SOURCES += \
 	src/local/phdrs.c src/local/phdrs.h \
 	src/local/selfmaps.c src/local/selfmaps.h \
 	src/local/shapes.c src/local/shapes.h \
+	src/local/source.c src/local/source.h \
 	src/local/stack.c src/local/stack.h \
 	src/local/symbols.c src/local/symbols.h \
 	src/local/trace.c src/local/trace.h \

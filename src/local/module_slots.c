@@ -4,6 +4,7 @@
 #include "common/hash.h"
 #include "common/keys.h"
 #include "common/signals.h"
+#include "lines/lines.h"
 
 /* A slot's state counts its pins, and above them how often it was pinned or claimed: one who
  * decides to evict a slot fails if anybody has used it since. Only the one who has claimed a slot
@@ -104,6 +105,8 @@ static void free_data(struct slot_data *data)
         return;
     usp_frames_free(&data->frames);
     usp_symbols_free(&data->symbols);
+    usp_lines_free(data->lines);
+    pages_free(&data->path);
     pages_free(&(struct pages){data, sizeof *data});
 }
 

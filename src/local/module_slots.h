@@ -10,13 +10,15 @@
 
 enum { MODULE_SLOTS = 2048 };
 
-enum slot_data_kind { SLOT_EH_FRAME, SLOT_DEBUG_FRAME, SLOT_SYMBOLS, SLOT_DATA_KINDS };
+enum slot_data_kind { SLOT_EH_FRAME, SLOT_DEBUG_FRAME, SLOT_SYMBOLS, SLOT_LINES, SLOT_DATA_KINDS };
 
 /* Each kind fills the members that it needs. They never change once they are in a slot. */
 struct slot_data {
     struct frames frames;
     struct symbol_index symbols;
     uint64_t stamp; /* a hash of the stamp of the file that the symbols came from, or 0 */
+    struct lines *lines;
+    struct pages path; /* of the module, beside the lines */
 };
 
 enum { INDEX_ABSENT, INDEX_CLAIMED, INDEX_READY };

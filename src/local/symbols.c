@@ -9,7 +9,6 @@
 #include "local/backing.h"
 #include "local/host.h"
 #include "local/loader.h"
-#include "local/module_slots.h"
 #include "local/selfmaps.h"
 
 static enum name_result result_of(size_t length, size_t size)
@@ -49,9 +48,8 @@ static int load_symbols(const struct loaded *module, struct slot_data *data)
     return usp_backing_close(&backing) ? error : -EAGAIN;
 }
 
-/* The module's symbols, which last until *slot is unpinned; or null, with nothing pinned. */
-static const struct symbol_index *pin_symbols(const struct loaded *module,
-                                              struct module_slot **slot)
+const struct symbol_index *usp_local_pin_symbols(const struct loaded *module,
+                                                 struct module_slot **slot)
 {
     uint64_t stamp = stamp_of(module);
     for (int tries = 2; tries && (*slot = usp_module_slots_pin(module)); tries--) {
@@ -136,7 +134,7 @@ enum name_result usp_local_symbol(uint64_t address, char *name, size_t size, uin
 
     struct symbol symbol = {0};
     struct module_slot *slot;
-    const struct symbol_index *symbols = pin_symbols(&module, &slot);
+    const struct symbol_index *symbols = usp_local_pin_symbols(&module, &slot);
     if (!symbols) {
         result = scan_module(&module, address - module.bias, name, size, &symbol);
     } else {

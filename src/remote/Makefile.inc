@@ -15,4 +15,5 @@ libengine_la_SOURCES += \
 	src/remote/recheck.c src/remote/recheck.h \
 	src/remote/shapes.c src/remote/shapes.h \
 	src/remote/snapshot.c src/remote/snapshot.h \
+	src/remote/source.c src/remote/source.h \
 	src/remote/space.c src/remote/space.h

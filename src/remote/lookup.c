@@ -49,11 +49,11 @@ bool usp_remote_extent(const struct unspool_space *space, uint64_t address,
     return true;
 }
 
-int usp_remote_locate(const struct unspool_space *space, uint64_t address,
-                      struct unspool_location *location)
+int usp_remote_place(const struct unspool_space *space, uint64_t address,
+                     struct unspool_location *location, const struct mapping **found)
 {
     *location = (struct unspool_location){0};
-    const struct mapping *mapping = mappings_find(&space->mappings, address);
+    const struct mapping *mapping = *found = mappings_find(&space->mappings, address);
     if (!mapping)
         return -ENOENT;
     location->map_start = mapping->start;
@@ -67,14 +67,22 @@ int usp_remote_locate(const struct unspool_space *space, uint64_t address,
     location->module = file->name;
     location->build_id = id->size ? id->bytes : NULL;
     location->build_id_size = id->size;
-    if (!mapping->module) {
-        if (mapping->kind == MAPPING_UNUSABLE)
-            location->error = file->module ? -ERANGE : file->error;
-        return 0;
-    }
+    if (mapping->module)
+        location->elf_address = address - mapping->bias;
+    else if (mapping->kind == MAPPING_UNUSABLE)
+        location->error = file->module ? -ERANGE : file->error;
+    return 0;
+}
+
+int usp_remote_locate(const struct unspool_space *space, uint64_t address,
+                      struct unspool_location *location)
+{
+    const struct mapping *mapping;
+    int error = usp_remote_place(space, address, location, &mapping);
+    if (error || !mapping->module)
+        return error;
 
     struct symbol symbol;
-    location->elf_address = address - mapping->bias;
     location->error = usp_module_data_symbol(space, mapping, location->elf_address, &symbol);
     if (symbol.name) {
         location->symbol = symbol.name;

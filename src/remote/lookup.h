@@ -11,6 +11,10 @@ size_t usp_remote_read(const struct unspool_space *space, uint64_t address, void
 int usp_remote_locate(const struct unspool_space *space, uint64_t address,
                       struct unspool_location *location);
 
+/* The same but for the symbol, so that it loads nothing. It also gives the mapping. */
+int usp_remote_place(const struct unspool_space *space, uint64_t address,
+                     struct unspool_location *location, const struct mapping **found);
+
 /* What is known of a mapping without loading anything. Addresses are the target's. */
 struct remote_extent {
     uint64_t start, size;

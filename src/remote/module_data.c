@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/hash.h"
+#include "image/decompressors.h"
 
 /* The process may have unmapped the image since we listed it, or may be gone. */
 static int open_loaded(const struct mapped_image *image, struct elf_file *file)
@@ -71,14 +72,22 @@ size_t usp_mapped_image_read(struct mapped_image *image, uint64_t address, void 
     return 0;
 }
 
+struct origin usp_mapped_origin(const struct mapping *mapping, char root[ROOT_PATH_MAX])
+{
+    const struct mapped_file *file = mapping->file;
+    snprintf(root, ROOT_PATH_MAX, "/proc/%d/root", file->pid);
+    return (struct origin){file->pid ? root : NULL, file->module->image_size ? NULL : file->name};
+}
+
 static int fill(struct module_data *data, enum data_kind kind, struct mapped_image *image)
 {
     if (kind == DATA_SHAPES)
         return 0;
+    if (kind == DATA_LINES)
+        return (data->lines = usp_lines_new()) ? 0 : -ENOMEM;
     const struct mapped_file *file = image->mapping->file;
-    char root[32];
-    snprintf(root, sizeof root, "/proc/%d/root", file->pid);
-    struct origin origin = {file->pid ? root : NULL, file->module->image_size ? NULL : file->name};
+    char root[ROOT_PATH_MAX];
+    struct origin origin = usp_mapped_origin(image->mapping, root);
 
     const struct elf_file *elf = usp_mapped_image_open(image);
     if (!elf)
@@ -100,9 +109,8 @@ static int fill(struct module_data *data, enum data_kind kind, struct mapped_ima
     return error ? error : closing;
 }
 
-struct module_data *usp_module_data_load(const struct unspool_space *space,
-                                         const struct mapping *mapping, enum data_kind kind,
-                                         int *error)
+static struct module_data *load(const struct unspool_space *space, const struct mapping *mapping,
+                                enum data_kind kind, int *error)
 {
     struct module *module = mapping->module;
     usp_lock(module_lock(module));
@@ -126,6 +134,19 @@ struct module_data *usp_module_data_load(const struct unspool_space *space,
     }
     usp_unlock(module_lock(module));
     return data;
+}
+
+struct module_data *usp_module_data_load(const struct unspool_space *space,
+                                         const struct mapping *mapping, enum data_kind kind,
+                                         int *error)
+{
+    for (;;) {
+        struct module_data *data = load(space, mapping, kind, error);
+        int lack = !data ? 0 : data->frames.lack ? data->frames.lack : data->symbols.lack;
+        if (!lack || !usp_decompressor_load(lack))
+            return data;
+        usp_modules_drop_data(mapping->module, kind);
+    }
 }
 
 struct given_name {

@@ -34,6 +34,11 @@ size_t usp_mapped_image_read(struct mapped_image *image, uint64_t address, void 
  * space or this moment alone, and nothing that follows from them may be cached. */
 int usp_mapped_image_close(struct mapped_image *image);
 
+enum { ROOT_PATH_MAX = 32 };
+
+/* Where a module's debug files are sought. It may point into `root`. */
+struct origin usp_mapped_origin(const struct mapping *mapping, char root[ROOT_PATH_MAX]);
+
 /* Loads data that is absent. Null on failure, with the reason in *error unless that is null. */
 struct module_data *usp_module_data_load(const struct unspool_space *space,
                                          const struct mapping *mapping, enum data_kind kind,

@@ -82,7 +82,13 @@ void usp_modules_charge(struct module *module, size_t bytes)
 static size_t data_bytes(struct module_data *data)
 {
     return sizeof *data + data->shapes.bytes + usp_frames_bytes(&data->frames) +
-           usp_symbols_bytes(&data->symbols);
+           usp_symbols_bytes(&data->symbols) + usp_lines_bytes(data->lines);
+}
+
+static void recharge(struct module_data *data)
+{
+    size_t bytes = data_bytes(data);
+    charge(bytes - atomic_exchange(&data->charged, bytes));
 }
 
 void usp_modules_charge_data(struct module_data *data)
@@ -90,8 +96,7 @@ void usp_modules_charge_data(struct module_data *data)
     if (data_bytes(data) == data->charged)
         return;
     usp_lock(LOCK_MODULES);
-    size_t bytes = data_bytes(data);
-    charge(bytes - atomic_exchange(&data->charged, bytes));
+    recharge(data);
     unlock();
 }
 
@@ -103,6 +108,7 @@ static void destroy_data(struct module_data *data)
         usp_wordmap_release(&data->shapes);
         usp_frames_free(&data->frames);
         usp_symbols_free(&data->symbols);
+        usp_lines_free(data->lines);
         free(data);
     }
 }
@@ -120,18 +126,22 @@ static bool destroy_retired(void)
     return true;
 }
 
-/* Returns the bytes that will come back. */
+/* Both return the bytes that will come back. */
+static size_t retire_kind(struct module *module, enum data_kind kind)
+{
+    struct module_data *data = atomic_exchange(&module->data[kind], NULL);
+    if (!data)
+        return 0;
+    data->next_retired = retired[0];
+    retired[0] = data;
+    return data->charged;
+}
+
 static size_t retire_data(struct module *module)
 {
     size_t bytes = 0;
-    for (int kind = 0; kind < DATA_KINDS; kind++) {
-        struct module_data *data = atomic_exchange(&module->data[kind], NULL);
-        if (data) {
-            bytes += data->charged;
-            data->next_retired = retired[0];
-            retired[0] = data;
-        }
-    }
+    for (int kind = 0; kind < DATA_KINDS; kind++)
+        bytes += retire_kind(module, kind);
     return bytes;
 }
 
@@ -142,6 +152,19 @@ static void destroy_module(struct module *module)
     total_bytes -= module->charged;
     usp_hashtable_free(&module->given_names);
     free(module);
+}
+
+/* Debug sections are the largest things that we hold, and what has been read of them stays. */
+static void shed_sections(void)
+{
+    for (struct module *module = first_in_turn; module && total_bytes > limit;
+         module = module->next_in_turn) {
+        struct module_data *data = module->data[DATA_LINES];
+        if (data) {
+            usp_lines_shed(data->lines, 1 << 20);
+            recharge(data);
+        }
+    }
 }
 
 /* A module that was used since its last turn gets one more. */
@@ -166,6 +189,7 @@ static void tidy(void)
 {
     if (!destroy_retired())
         return;
+    shed_sections();
     evict();
     usp_modules_is_untidy = true; /* first, so that a walk that holds us up sees it as it leaves */
     if (destroy_retired())
@@ -176,6 +200,24 @@ void usp_modules_tidy(void)
 {
     is_tidy_wanted = true;
     serve_wishes();
+}
+
+void usp_modules_drop_data(struct module *module, enum data_kind kind)
+{
+    usp_lock(LOCK_MODULES);
+    retire_kind(module, kind);
+    usp_modules_is_untidy = true;
+    unlock();
+}
+
+void usp_modules_drop_all_data(void)
+{
+    usp_lock(LOCK_MODULES);
+    for (struct module *module = first_in_turn; module; module = module->next_in_turn)
+        retire_data(module);
+    usp_modules_is_untidy = true;
+    tidy();
+    unlock();
 }
 
 size_t usp_modules_set_limit(size_t bytes)

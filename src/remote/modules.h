@@ -7,8 +7,16 @@
 #include "image/identity.h"
 #include "image/symbols.h"
 #include "image/tables.h"
+#include "lines/lines.h"
 
-enum data_kind { DATA_SHAPES, DATA_EH_FRAME, DATA_DEBUG_FRAME, DATA_SYMBOLS, DATA_KINDS };
+enum data_kind {
+    DATA_SHAPES,
+    DATA_EH_FRAME,
+    DATA_DEBUG_FRAME,
+    DATA_SYMBOLS,
+    DATA_LINES,
+    DATA_KINDS
+};
 
 /* What is loaded on demand, and dropped to meet the cap. Use it only between modules_enter and
  * modules_leave. */
@@ -17,6 +25,7 @@ struct module_data {
     atomic_uint fetches;         /* DATA_SHAPES; FDEs that were read one by one */
     struct frames frames;        /* DATA_EH_FRAME and DATA_DEBUG_FRAME */
     struct symbol_index symbols; /* DATA_SYMBOLS */
+    struct lines *lines;         /* DATA_LINES */
     _Atomic size_t charged;
     struct module_data *next_retired;
 };
@@ -52,6 +61,10 @@ void usp_modules_charge(struct module *module, size_t bytes);
 
 /* Counts whatever data has gained since the last call. */
 void usp_modules_charge_data(struct module_data *data);
+
+/* These have data loaded afresh when it is next needed, as there may be more to find now. */
+void usp_modules_drop_data(struct module *module, enum data_kind kind);
+void usp_modules_drop_all_data(void);
 
 /* Set while there is memory to give back, which usp_modules_tidy then tries to do. It never waits:
  * if another thread holds the lock, that one does the work. */

@@ -4,9 +4,9 @@
 . "$SRCDIR/tests/image/compare.sh"
 need_tool xz
 
-# build_query NAME FLAG...: our unpack.c takes the place of the archive's.
+# build_query NAME FLAG...: our decompressors.c takes the place of the archive's.
 build_query() {
-    compile -O0 -Werror -I"$SRCDIR/src" query.o "$SRCDIR/src/image/unpack.c" \
+    compile -O0 -Werror -I"$SRCDIR/src" query.o "$SRCDIR/src/image/decompressors.c" \
         "$BUILDDIR/.libs/libengine.a" "${@:2}" -pthread -ldl -o "$1"
     QUERY=./$1
 }

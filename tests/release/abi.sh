@@ -78,5 +78,5 @@ notices 'a renumbered reason' UNSPOOL_END_FULL edited_header 's/(UNSPOOL_END_ROO
 notices 'a renumbered flag' UNSPOOL_FRAME_GUESSED edited_header 's/(FRAME_GUESSED) = 2/\1 = 4/'
 notices 'another parameter' unspool_backtrace edited_header 's/int max\);/size_t max);/'
 notices 'a removed function' '\[D\].*unspool_flush' edited_map '/unspool_flush;/d'
-notices 'another symbol version' '\[D\].*UNSPOOL_0' edited_map 's/UNSPOOL_0/UNSPOOL_1/'
+notices 'another symbol version' '\[D\].*UNSPOOL_0' edited_map 's/UNSPOOL_0/UNSPOOL_99/'
 finish

@@ -20,26 +20,29 @@ LC_ALL=C awk '
         layer("elf", "common")
         layer("dwarf", "common")
         layer("image", "elf dwarf")
+        layer("lines", "image")
         layer("jit", "image")
         layer("walk", "jit")
         layer("x86_64", "walk")
-        layer("local", "x86_64")
-        layer("remote", "x86_64")
+        layer("local", "x86_64 lines")
+        layer("remote", "x86_64 lines")
         layer("api", "local remote")
         layer("compat/client", "api")
         layer("compat", "compat/client")
-        layer("cli", "common/reader.h common/sort.h common/compiler.h common/hash.h elf/note.h")
+        layer("cli", "common/reader.h common/sort.h common/compiler.h common/hash.h elf/note.h " \
+            "common/recursion.h common/utf8.h")
         layer("cli/profile", "cli")
         layer("cli/perf", "cli/profile")
         layer("cli/record", "cli/profile common/sys.h x86_64/signal_frame.h")
         layer("cli/stack", "cli/profile")
-        layer("cli/main.c", "cli/perf cli/record cli/stack")
+        layer("cli/lookup", "cli/profile")
+        layer("cli/main.c", "cli/perf cli/record cli/stack cli/lookup")
         part_of["x86_64/guess"] = "x86_64"
         part_of["compat/siblings"] = "compat"
         part_of["cli/record/sampler"] = "cli/record"
         part_of["unspool"] = "compat/client" # the public headers of the drop-in
 
-        engine = "^(common|elf|dwarf|image|jit|walk|local|remote)/"
+        engine = "^(common|elf|dwarf|image|lines|jit|walk|local|remote)/"
         registers = "[re]([abcd]x|[sd]i|[sbi]p|flags)|r(8|9|1[0-5])[dwb]?|[xyz]mm[0-9]*"
         opcodes = "endbr(64)?|int3|ud2|hlt|bnd|jmp|mov[lq]?|leaq?|(call|ret|push|pop|leave)q|" \
             "rdtscp?|cpuid|[lms]fence|ia32|0?x(c3|cc|e8|e9)|xff.x25|x0f.x05|xf3.x0f"

@@ -19,11 +19,11 @@ crash() {
     check_equal "crash-handler $1: the signal" "$2" "$(kill -l $status)"
     check_match "crash-handler $1: the stack" "$3" <(names err)
 }
-crash store SEGV '^misbehave main .*_start $'
-crash call SEGV '^ misbehave main .*_start $'
+crash store SEGV '^(store )?misbehave main .*_start $'
+crash call SEGV '^\?\? misbehave main .*_start $'
 crash abort ABRT ' abort misbehave main .*_start $'
 ulimit -S -s 1024
-crash overflow SEGV '^(recurse ){32}$'
+crash overflow SEGV '^(recurse ){1,2}misbehave main .*_start $'
 
 cat >hungry.c <<'EOF2'
 #include <stdlib.h>

@@ -1,0 +1,1 @@
+unspool_SOURCES += src/cli/lookup/lookup.c

@@ -1,0 +1,73 @@
+#!/bin/bash
+# What each compiler, DWARF version and linker makes, against llvm-symbolizer at every address.
+# shellcheck source=tests/lines/common.sh
+. "$(dirname "$0")/common.sh"
+
+# variant FLAG...
+variant() {
+    sample program "$@" && agrees program
+}
+
+for flags in -gdwarf-{2,3,4,5} '-gdwarf-5 -gdwarf64' '-gdwarf-4 -ffunction-sections' -flto -g1 -no-pie; do
+    # shellcheck disable=SC2086
+    check "gcc $flags" variant $flags
+done
+sample listed
+objcopy --remove-section=.debug_aranges listed unlisted
+check 'no .debug_aranges' agrees unlisted --like listed
+objcopy --remove-section=.debug_aranges listed-other.o
+compile listed-sample.o listed-other.o -o partly
+check '.debug_aranges for one unit of two' agrees partly --like listed
+
+if have g++; then
+    FIXTURE_CC=g++ compile -g -fdebug-types-section "$HERE/sample.cc" -o members
+    check 'g++, with type units' agrees members
+else
+    skip_check g++ 'it is not installed'
+fi
+
+if have clang; then
+    for flags in -gdwarf-{2,4} '-gdwarf-5 -ffunction-sections' '-gdwarf-5 -gdwarf64'; do
+        # shellcheck disable=SC2086
+        FIXTURE_CC=clang check "clang $flags" variant -Qunused-arguments $flags
+    done
+else
+    skip_check clang 'it is not installed'
+fi
+
+# Other tools are misled here. The truth is the same program, built with a short dead function.
+for version in 4 5; do
+    flags=("-gdwarf-$version" -ffunction-sections)
+    sample short "${flags[@]}"
+    sample long "${flags[@]}" -DLONG
+    for linker in bfd gold lld mold; do
+        if ! have "ld.$linker"; then
+            skip_check "$linker" 'it is not installed'
+            continue
+        fi
+        for length in short long; do
+            compile -fuse-ld=$linker -Wl,--gc-sections $length-{sample,other}.o -o $length
+        done
+        check_equal "$linker, DWARF $version: a discarded function does not cover _start" \
+            "0x$(address_of long _start | sed 's/^0*//') _start" \
+            "$("$UNSPOOL" lookup long "$(address_of long _start)" 2>/dev/null)"
+        check "$linker, DWARF $version: nor any other code" agrees long --like short
+    done
+done
+
+# Neither is installed for the tests: each is larger than all the other tools together.
+if have rustc; then
+    echo 'fn main() { println!("{}", std::env::args().map(|a| a.len()).sum::<usize>()); }' >sum.rs
+    rustc -g -O sum.rs
+    check rustc agrees sum --percent 99.9
+else
+    skip_check rustc 'it is not installed'
+fi
+if have go; then
+    echo 'package main; func main() { println(1) }' >one.go
+    GOCACHE=$SCRATCH/cache GOFLAGS='' go build one.go
+    check Go agrees one --percent 99.9
+else
+    skip_check Go 'it is not installed'
+fi
+finish
