@@ -22,7 +22,7 @@ kinds=()
 ! is_built static || kinds+=(static)
 
 is_usable() {
-    if grep -aEq '__(a|ub|t|m)san_|__gcov_' "$BUILDDIR/unspool"; then
+    if grep -aEq '__(a|ub)san_|__[tm]san_init|__gcov_' "$BUILDDIR/unspool"; then
         skip_check "$1" 'ordinary programs cannot load an instrumented build'
         return 1
     fi
