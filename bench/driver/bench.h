@@ -16,8 +16,9 @@ struct build {
 
 struct settings {
     bool quick;
-    double effort;  /* scales each row's time budget */
-    char **command; /* replaces the real programs; null-terminated */
+    double effort;    /* scales each row's time budget */
+    char **command;   /* replaces the real programs; null-terminated */
+    const char *twin; /* the command's program, built with frame pointers; or null */
     const char *peer_folder;
     struct build builds[MAX_BUILDS];
     int build_count;
@@ -25,7 +26,14 @@ struct settings {
 
 extern struct settings settings;
 
-enum program { PROGRAM_NONE, PROGRAM_PYTHON3, PROGRAM_CC1PLUS, PROGRAM_GXX, PROGRAM_COMMAND };
+enum program {
+    PROGRAM_NONE,
+    PROGRAM_PYTHON3,
+    PROGRAM_LIBPYTHON,
+    PROGRAM_CC1PLUS,
+    PROGRAM_GXX,
+    PROGRAM_COMMAND
+};
 
 struct result;
 
@@ -35,6 +43,7 @@ struct row {
     void (*run)(struct result *result);
     double budget; /* seconds, after which no round starts */
     bool quick;    /* part of --quick */
+    bool prepared; /* unspool_prepare is called first */
     enum program program;
     enum trigger trigger;
     struct stacks stacks;

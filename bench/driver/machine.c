@@ -155,6 +155,19 @@ static void add_cc1plus(struct command *command, enum size size)
         WORDS_ADD(&command->argv, "-DLARGE");
 }
 
+/* The same python3, from its shared library. */
+static bool add_embedder(struct result *result, struct command *command, const char *python3)
+{
+    const char *library = FIRST_LINE(python3, "-c",
+                                     "import sysconfig; value = sysconfig.get_config_var; "
+                                     "print(value('LIBDIR') + '/' + value('INSTSONAME'))");
+    if (!library || !strstr(library, ".so") || access(library, R_OK))
+        result->skipped = "libpython is absent";
+    else
+        WORDS_ADD(&command->argv, build_path("bench/embed"), library);
+    return !result->skipped;
+}
+
 bool program_add(struct result *result, struct command *command, enum size size)
 {
     enum program program = result->row->program;
@@ -162,9 +175,9 @@ bool program_add(struct result *result, struct command *command, enum size size)
         words_add(&command->argv, (const char *const *)settings.command);
         return true;
     }
-    const char *path =
-        peer_required(result, program == PROGRAM_PYTHON3 ? PEER_PYTHON3 : PEER_CC1PLUS);
-    if (!path)
+    bool is_python = program == PROGRAM_PYTHON3 || program == PROGRAM_LIBPYTHON;
+    const char *path = peer_required(result, is_python ? PEER_PYTHON3 : PEER_CC1PLUS);
+    if (!path || (program == PROGRAM_LIBPYTHON && !add_embedder(result, command, path)))
         return false;
     if (program == PROGRAM_GXX) {
         WORDS_ADD(&command->argv, "g++", "-O2", "-c", "-o", scratch_path("work.o"),
@@ -172,6 +185,6 @@ bool program_add(struct result *result, struct command *command, enum size size)
         return true;
     }
     WORDS_ADD(&command->argv, path);
-    (program == PROGRAM_PYTHON3 ? add_python3 : add_cc1plus)(command, size);
+    (is_python ? add_python3 : add_cc1plus)(command, size);
     return true;
 }

@@ -23,6 +23,7 @@ static const char help[] =
     "  --effort FACTOR      scale each row's time budget (default 1)\n"
     "  --library NAME=FILE  add a column for another build of libunspool.so\n"
     "  --peers FOLDER       take peer libraries from there, not from the system\n"
+    "  --twin PROGRAM       the COMMAND's program built with frame pointers, as a floor\n"
     "  --help               print this, and stop\n";
 
 static const char *absolute(const char *path)
@@ -56,16 +57,20 @@ static double parse_effort(const char *argument)
 static void list_rows(void)
 {
     for (int i = 0; i < row_count; i++)
-        printf("%-22s %s\n", rows[i].name, rows[i].summary);
+        printf("%-26s %s\n", rows[i].name, rows[i].summary);
 }
 
 static const struct output *parse_options(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"quick", no_argument, NULL, 'q'},         {"json", no_argument, NULL, 'j'},
-        {"list", no_argument, NULL, 'l'},          {"effort", required_argument, NULL, 'e'},
-        {"library", required_argument, NULL, 'b'}, {"peers", required_argument, NULL, 'p'},
-        {"help", no_argument, NULL, 'h'},          {0}};
+    static const struct option options[] = {{"quick", no_argument, NULL, 'q'},
+                                            {"json", no_argument, NULL, 'j'},
+                                            {"list", no_argument, NULL, 'l'},
+                                            {"effort", required_argument, NULL, 'e'},
+                                            {"library", required_argument, NULL, 'b'},
+                                            {"peers", required_argument, NULL, 'p'},
+                                            {"twin", required_argument, NULL, 't'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
     const struct output *output = &table_output;
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
         switch (option) {
@@ -83,6 +88,11 @@ static const struct output *parse_options(int argc, char **argv)
             break;
         case 'p':
             settings.peer_folder = absolute(optarg);
+            break;
+        case 't':
+            if (!settings.command)
+                die("--twin needs a command after --");
+            settings.twin = absolute(optarg);
             break;
         case 'l':
             list_rows();

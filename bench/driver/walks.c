@@ -9,6 +9,7 @@ void walks_describe_job(const struct result *result, enum pass pass, int round)
     job_reset();
     job->pass = pass;
     job->trigger = row->trigger;
+    job->prepared = row->prepared;
     job->stacks = row->stacks;
     snprintf(job->samples, sizeof job->samples, "%s", result->samples ? result->samples : "");
     job->replay = row->replay;
@@ -87,8 +88,12 @@ void walks_turn(struct result *result, struct cell *cell, int round, const void 
 
 static void add_local_peers(struct result *result)
 {
+    const struct stacks *stacks = &result->row->stacks;
     result->reference = result_add(result, "libunwind", METHOD_UNW_BACKTRACE,
                                    peer_optional(result, PEER_LIBUNWIND), false);
+    /* libgcc stops at code without tables, and faults at a wild address. */
+    if (stacks->code == CODE_UNREGISTERED || stacks->base == BASE_WILD)
+        return;
     struct cell *glibc =
         result_add(result, "glibc", METHOD_GLIBC, peer_optional(result, PEER_GLIBC), false);
     if (glibc)
@@ -104,34 +109,41 @@ static struct command stacks_command(void)
     return command;
 }
 
-/* The loader takes each copy for a library of its own. */
+/* The loader takes each copy for a library of its own. Their names are a prefix and a number. */
 static bool add_plugins(struct result *result, struct command *command)
 {
-    for (int i = 0; i < result->row->stacks.libraries; i++) {
-        struct command copy = {.unwitnessed = true};
-        const char *path = scratch_path(text("plugin%d.so", i));
-        WORDS_ADD(&copy.argv, "cp", build_path("bench/.libs/plugin.so"), path);
-        if (!result_run(result, NULL, &copy, NULL))
-            return false;
-        WORDS_ADD(&command->argv, path);
-    }
-    return true;
+    static const char *const names[] = {[CODE_PLUGIN] = "plugin",
+                                        [CODE_PLUGIN_WITHOUT_ID] = "plugin-without-id",
+                                        [CODE_LARGE_PLUGIN] = "plugin-large"};
+    const struct stacks *stacks = &result->row->stacks;
+    if (!stacks->libraries)
+        return true;
+    struct command copy = {.unwitnessed = true};
+    const char *prefix = scratch_path(names[stacks->code]);
+    WORDS_ADD(&copy.argv, "sh", "-c",
+              "seq -f \"$2%g\" \"$3\" | xargs -n 500 sh -c 'tee \"$@\" <\"$0\"' \"$1\"", "sh",
+              build_path(text("bench/.libs/%s.so", names[stacks->code])), prefix,
+              text("%d", stacks->libraries));
+    WORDS_ADD(&command->argv, prefix);
+    return result_run(result, NULL, &copy, NULL);
 }
 
 void run_stacks(struct result *result)
 {
     const struct stacks *stacks = &result->row->stacks;
     struct command command = stacks_command();
+    struct cell *floor = NULL;
     walks_add_builds(result);
     add_local_peers(result);
-    struct cell *floor = result_add(result, "frame pointers", METHOD_FRAME_POINTERS, "", false);
+    if (!stacks->trapped && !stacks->base && !stacks->bulky)
+        floor = result_add(result, "frame pointers", METHOD_FRAME_POINTERS, "", false);
     if (stacks->batch)
         result_note(result, text("walks are timed %d at a time", stacks->batch));
     if (stacks->limit_mib)
         result_note(result, text("each process may map at most %d MiB", stacks->limit_mib));
     /* The second check is on the twin stack that has frame pointers. */
     if (add_plugins(result, &command) && walks_check(result, &command, floor) &&
-        walks_check(result, &command, NULL))
+        (!floor || walks_check(result, &command, NULL)))
         run_rounds(result, walks_turn, &command);
 }
 
@@ -163,6 +175,14 @@ void run_steps(struct result *result)
         run_rounds(result, walks_turn, &command);
 }
 
+/* The frame-pointer column runs in a twin of the program, under a twin of the probe. */
+static struct command twin_of(struct command command)
+{
+    command.preload = build_path("bench/.libs/probe-framed.so");
+    command.argv.word[0] = settings.twin;
+    return command;
+}
+
 static void program_turn(struct result *result, struct cell *cell, int round, const void *context)
 {
     struct command command = *(const struct command *)context;
@@ -174,6 +194,8 @@ static void program_turn(struct result *result, struct cell *cell, int round, co
             cell->cpu_seconds[round] = usage.cpu_seconds;
         return;
     }
+    if (cell->column.method == METHOD_FRAME_POINTERS)
+        command = twin_of(command);
     if (cell->column.slow && trigger == TRIGGER_MALLOC && round > 0)
         return;
     if (!run_column(result, cell, PASS_TIMED, round, command, &usage))
@@ -197,7 +219,10 @@ void run_program(struct result *result)
         return;
     walks_add_builds(result);
     add_local_peers(result);
+    struct command twin = twin_of(command);
+    struct cell *floor = result_add(result, "frame pointers", METHOD_FRAME_POINTERS,
+                                    settings.twin && trigger != TRIGGER_FIRST ? "" : NULL, false);
     result->bare = result_add(result, "bare", METHOD_NONE, "", false);
-    if (walks_check(result, &command, NULL))
+    if (walks_check(result, &command, floor) && (!floor || walks_check(result, &twin, NULL)))
         run_rounds(result, program_turn, &command);
 }

@@ -84,10 +84,24 @@ static void count_unequal(int column_a, void *const *a, int a_depth, int column_
     print_frames(column_b, b, b_depth, from);
 }
 
+/* A real program's libraries lack frame pointers, so its chain skips frames and may end astray. */
+static bool is_among(void *const *chain, int length, void *const *ips, int depth)
+{
+    int met = 0;
+    for (int i = 0; i < depth && met < length; i++)
+        met += ips[i] == chain[met];
+    return met >= length - 1;
+}
+
 static bool same_frames(void **ips, int max, const int *depths, int a, int b)
 {
+    /* Only we list the wild address itself. */
+    if (job->stacks.base == BASE_WILD && depths[a] == depths[b] + 1)
+        return !memcmp(ips + a * max, ips + b * max, depths[b] * sizeof *ips);
     /* Frame pointers end where the made-up stack does, short of the C library's frames. */
     bool prefix = job->columns[b].method == METHOD_FRAME_POINTERS && depths[b] > 2;
+    if (job->trigger && job->columns[b].method == METHOD_FRAME_POINTERS)
+        return is_among(ips + b * max, depths[b], ips + a * max, depths[a]);
     return (prefix ? depths[a] >= depths[b] : depths[a] == depths[b]) &&
            !memcmp(ips + a * max, ips + b * max, depths[b] * sizeof *ips);
 }

@@ -43,17 +43,38 @@ enum pass {
 
 enum trigger { TRIGGER_NONE, TRIGGER_MALLOC, TRIGGER_SIGPROF, TRIGGER_FIRST };
 
+/* Where the functions of a made-up stack lie. */
+enum code {
+    CODE_PROGRAM,
+    CODE_PLUGIN,
+    CODE_PLUGIN_WITHOUT_ID,
+    CODE_LARGE_PLUGIN, /* with a million call sites */
+    CODE_REGISTERED,   /* generated code, announced to each unwinder in its own way */
+    CODE_UNREGISTERED
+};
+
+/* An odd frame under the others. */
+enum base { BASE_PLAIN, BASE_WILD, BASE_INTERPRETED };
+
 /* The stacks that bench/measure/stacks.c makes up. */
 struct stacks {
     int depth;
+    int room;  /* in the buffer, if that is to be less than the depth */
     int sites; /* call sites to draw from */
     int threads;
     int coroutines;
-    int libraries; /* copies of the plugin that hold the call sites */
-    int batch;     /* walks under one reading of the timer */
-    int limit_mib; /* on the process's address space, if any */
-    bool random;   /* a new stack for each walk */
-    bool framed;   /* every function keeps a frame pointer */
+    enum code code;
+    enum base base;
+    int libraries;     /* copies of the plugin that hold the call sites */
+    int reloads;       /* of each, with a walk through it every time, before any is timed */
+    int batch;         /* walks under one reading of the timer */
+    int limit_mib;     /* on the process's address space, if any */
+    bool random;       /* a new stack for each walk */
+    bool framed;       /* every function keeps a frame pointer */
+    bool bulky;        /* every frame is larger than a page */
+    bool trapped;      /* the innermost function traps, and a signal handler walks */
+    bool signal_stack; /* on which that handler runs */
+    bool odd_loader;   /* dl_iterate_phdr gives counts that the loader's own data does not hold */
 };
 
 /* How bench/measure/snapshots.c goes over its samples. */
@@ -68,6 +89,7 @@ struct job {
     enum trigger trigger;
     struct stacks stacks;
     struct replay replay;
+    bool prepared;          /* unspool_prepare is called first, in builds that have it */
     char samples[PATH_MAX]; /* see capture.h */
     uint64_t seed;
     int column_count;

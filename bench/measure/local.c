@@ -2,6 +2,8 @@
 #include "unspool.h"
 #include "unw.h"
 
+#include <dlfcn.h>
+#include <errno.h>
 #include <ucontext.h>
 
 backtrace_fn *local_columns[JOB_COLUMNS];
@@ -41,17 +43,40 @@ static int walk_by_frame_pointers(void **ips, int max)
     return depth;
 }
 
+/* In a real program a link may be anything. Only the first thread's stack has a known top. */
+static int walk_by_bounded_frame_pointers(void **ips, int max)
+{
+    enum { STACK_BYTES_MAX = 1 << 28 };
+    void **frame = __builtin_frame_address(0), **top = (void **)program_invocation_name - 2;
+    int depth = 0;
+    if ((uintptr_t)top - (uintptr_t)frame > STACK_BYTES_MAX)
+        job_fail("a twin must have one thread");
+    for (void **inner = NULL; frame > inner && frame < top && depth < max; frame = inner[0])
+        ips[depth++] = (inner = frame)[1];
+    return depth;
+}
+
+static backtrace_fn *load_unspool(const char *library)
+{
+    backtrace_fn *walk = job_symbol(library, "unspool_backtrace");
+    int (*prepare)(void) =
+        job->prepared ? dlsym(dlopen(library, RTLD_LAZY | RTLD_NOLOAD), "unspool_prepare") : NULL;
+    if (prepare && prepare())
+        job_fail("unspool_prepare failed");
+    return walk;
+}
+
 static backtrace_fn *load_column(const struct column *column, struct cursor_calls *unw)
 {
     switch (column->method) {
     case METHOD_UNSPOOL:
-        return job_symbol(column->library, "unspool_backtrace");
+        return load_unspool(column->library);
     case METHOD_UNW_BACKTRACE:
         return job_symbol(column->library, "unw_backtrace");
     case METHOD_GLIBC:
         return job_symbol(column->library, "backtrace");
     case METHOD_FRAME_POINTERS:
-        return walk_by_frame_pointers;
+        return job->trigger ? walk_by_bounded_frame_pointers : walk_by_frame_pointers;
     case METHOD_UNW_STEP:
         unw->getcontext = job_symbol(column->library, "_Ux86_64_getcontext");
         unw->init_local = job_symbol(column->library, "_ULx86_64_init_local");

@@ -16,3 +16,31 @@ sites_enter_framed:
     .cfi_def_cfa_offset 8
     ret
     .cfi_endproc
+
+    .globl sites_enter_wild
+sites_enter_wild:
+    .cfi_startproc
+    push %rbp
+    push $0x1234
+    push $0
+    .cfi_def_cfa_offset 16
+    .cfi_offset %rbp, -16
+    call *(%rdi)
+    add $16, %rsp
+    pop %rbp
+    ret
+    .cfi_endproc
+
+    .globl sites_enter_interpreted
+sites_enter_interpreted:
+    .cfi_startproc
+    push %rbx
+    .cfi_def_cfa_offset 16
+    .cfi_offset %rbx, -16
+    mov %rsp, %rbx
+    .cfi_def_cfa_register %rbx
+    call *(%rdi)
+    pop %rbx
+    .cfi_def_cfa %rsp, 8
+    ret
+    .cfi_endproc

@@ -14,13 +14,24 @@ struct step {
 struct site_table {
     uint32_t functions;
     uint32_t sites_each;
+    int32_t trap;      /* the offset, from here, of a function that raises SIGTRAP */
     int32_t offsets[]; /* of each function, from its entry here */
 };
 
 extern const struct site_table sites_plain, sites_framed, sites_many, sites_large;
 
-/* Runs a plan below a null frame pointer. */
+/* These run a plan below a null frame pointer; below a return address that points at nothing; and
+ * below a frame that is based on rbx. */
 void sites_enter_framed(const struct step *plan);
+void sites_enter_wild(const struct step *plan);
+void sites_enter_interpreted(const struct step *plan);
+
+/* A last step, whose `site` the signal's handler finds through rdi. */
+static inline struct step sites_trap(const struct site_table *table, uintptr_t site)
+{
+    return (struct step){(void (*)(const struct step *))((uintptr_t)&table->trap + table->trap),
+                         site};
+}
 
 /* Site number `index`, counted so that the first ones lie in different functions. */
 static inline struct step sites_step(const struct site_table *table, uint32_t index)

@@ -74,11 +74,22 @@
 .macro site_table name, functions, count, framed, bulk=0
     .text
     .set seed, 1
+3:  .cfi_startproc
+    push %rbp
+    .cfi_def_cfa_offset 16
+    .cfi_offset %rbp, -16
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    int3
+    leave
+    .cfi_def_cfa %rsp, 8
+    ret
+    .cfi_endproc
     .subsection 1
     .balign 4
     .globl \name
 \name:
-    .long \functions, \count
+    .long \functions, \count, 3b - .
     .subsection 0
     .rept \functions
     function \count, \framed, \bulk

@@ -1,21 +1,22 @@
-/* Makes up the stacks that job->stacks describes, and walks them. The arguments are the libraries
- * to take call sites from, if any. */
+/* Makes up the stacks that job->stacks describes, and walks them. The argument is the start of
+ * the names of the libraries to take call sites from, if any. */
+#include "code.h"
 #include "local.h"
-#include "sites.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <ucontext.h>
 
 enum {
-    LEVELS = 1000000,      /* timed in one process, or a tenth of that in each of many threads */
-    SLOW_DIVISOR = 50,     /* slow columns and the check walk this much less */
-    SPARE = 16,            /* room in a buffer beyond the stack's depth */
-    STACK_SIZE = 64 << 10, /* of a coroutine */
+    LEVELS = 1000000,  /* timed in one process, or shared among many threads eight times over */
+    SLOW_DIVISOR = 50, /* slow columns and the check walk this much less */
+    SPARE = 16,        /* room in a buffer beyond the stack's depth */
+    STACK_SIZE = 256 << 10, /* of a coroutine or a signal handler */
     WARM_PASSES = 3,
-    MAX_TABLES = 8
+    MAX_TABLES = 2000
 };
 
 /* A thread or a coroutine. */
@@ -43,7 +44,7 @@ static struct walker *scheduled;
 static inline __attribute__((always_inline)) void walk(const struct step *step)
 {
     struct walker *walker = (struct walker *)step->site;
-    int max = stacks.depth + SPARE;
+    int max = stacks.room ? stacks.room : stacks.depth + SPARE;
     /* Warming up goes through the same call, or the first timed walk would meet a new address. */
     walker->timer->discarding = !walker->warm;
     if (job->pass == PASS_CHECK && walker->warm)
@@ -65,6 +66,13 @@ static void leaf_framed(const struct step *step)
     walk(step);
 }
 
+static void on_trap(int number, siginfo_t *info, void *context)
+{
+    (void)number;
+    (void)info;
+    walk((const struct step *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RDI]);
+}
+
 /* Warming up visits every call site in turn, several times, since a cache that grows may start
  * again empty. */
 static void draw_plan(struct walker *walker)
@@ -77,7 +85,8 @@ static void draw_plan(struct walker *walker)
         walker->plan[i] = sites_step(tables[site % table_count], site / table_count);
     }
     walker->plan[walker->length > 0 ? walker->length : 0] =
-        (struct step){stacks.framed ? leaf_framed : leaf, (uintptr_t)walker};
+        stacks.trapped ? sites_trap(tables[0], (uintptr_t)walker)
+                       : (struct step){stacks.framed ? leaf_framed : leaf, (uintptr_t)walker};
 }
 
 /* Inlined, since a stack of five has no frame to spare. */
@@ -87,6 +96,8 @@ static inline __attribute__((always_inline)) void descend(struct walker *walker)
         draw_plan(walker);
     if (null_terminated)
         sites_enter_framed(walker->plan);
+    else if (stacks.base)
+        (stacks.base == BASE_WILD ? sites_enter_wild : sites_enter_interpreted)(walker->plan);
     else
         walker->plan->function(walker->plan);
     if (walker->length < 0) {
@@ -110,11 +121,18 @@ static void **new_buffer(void)
     return job_allocate((size_t)job->column_count * (stacks.depth + SPARE), sizeof(void *));
 }
 
+static void use_signal_stack(void)
+{
+    if (stacks.signal_stack)
+        sigaltstack(&(stack_t){.ss_sp = job_allocate(1, STACK_SIZE), .ss_size = STACK_SIZE}, NULL);
+}
+
 static void *thread_main(void *number)
 {
     struct timer timer = {0};
     struct walker walker = {0};
     start_walker(&walker, (int)(intptr_t)number, &timer, new_buffer());
+    use_signal_stack();
     /* Volatile, so that the compiler does not split the loop, and its call, in two. */
     for (volatile long i = -warm_walks; i < timed_walks; i++) {
         if (i == 0) {
@@ -168,6 +186,7 @@ static void run_coroutines(void)
     static struct timer timer;
     static struct walker *walkers;
     void **ips = new_buffer();
+    use_signal_stack();
     walkers = job_allocate(stacks.coroutines, sizeof *walkers);
     for (int i = 0; i < stacks.coroutines; i++) {
         start_walker(&walkers[i], i, &timer, ips);
@@ -181,24 +200,50 @@ static void run_coroutines(void)
     }
 }
 
-static void choose_sites(char **libraries, int count)
+/* Each walk makes an unwinder meet the library that is about to go. */
+static void load_plugins(const char *prefix)
 {
-    if (null_terminated || stacks.framed) {
+    static struct timer timer;
+    struct walker walker = {0};
+    void **ips = new_buffer();
+    for (int turn = 0; turn <= stacks.reloads; turn++) {
+        for (uint32_t i = 0; i < table_count; i++)
+            tables[i] = code_load(prefix, (int)i);
+        if (!turn)
+            start_walker(&walker, 0, &timer, ips);
+        if (turn < stacks.reloads) {
+            draw_plan(&walker);
+            descend(&walker);
+        }
+    }
+    free(walker.plan);
+    free(ips);
+}
+
+static void choose_sites(const char *prefix)
+{
+    if (null_terminated) {
         /* A frame-pointer walk needs a twin of the row's stack, and cares not whose code it is. */
         stacks.framed = true;
-        stacks.sites = (int)sites_framed.functions;
-        tables[0] = &sites_framed;
-    } else if (count) {
-        for (table_count = 0; (int)table_count < count && table_count < MAX_TABLES; table_count++)
-            tables[table_count] = job_symbol(libraries[table_count], "sites_plugin");
-    } else {
-        tables[0] = stacks.sites > (int)sites_plain.functions ? &sites_many : &sites_plain;
+        stacks.code = CODE_PROGRAM;
+    } else if (stacks.libraries) {
+        table_count = stacks.libraries;
+        load_plugins(prefix);
+        return;
     }
+    if (stacks.framed)
+        stacks.sites = (int)sites_framed.functions;
+    tables[0] = stacks.framed                               ? &sites_framed
+                : stacks.bulky                              ? &sites_large
+                : stacks.sites > (int)sites_plain.functions ? &sites_many
+                                                            : &sites_plain;
+    if (stacks.code)
+        tables[0] = code_generate(tables[0]);
 }
 
 int main(int argc, char **argv)
 {
-    if (!job_attach())
+    if ((!job && !job_attach()) || job->stacks.libraries > (argc > 1 ? MAX_TABLES : 0))
         job_fail("%s is run by unspool-bench", argv[0]);
     stacks = job->stacks;
     rlim_t limit = (rlim_t)stacks.limit_mib << 20;
@@ -207,10 +252,15 @@ int main(int argc, char **argv)
     local_load();
     for (int i = 0; i < job->column_count; i++)
         null_terminated |= job->columns[i].method == METHOD_FRAME_POINTERS;
-    choose_sites(argv + 1, argc - 1);
+    sigaction(SIGTRAP,
+              &(struct sigaction){.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO | SA_ONSTACK},
+              NULL);
+    choose_sites(argv[1]);
 
     bool slow = job->pass == PASS_CHECK || job->columns[0].slow;
-    long levels = LEVELS / (slow ? SLOW_DIVISOR : 1) / (stacks.threads > 2 ? 10 : 1);
+    long levels = LEVELS / (slow ? SLOW_DIVISOR : 1) / (stacks.threads / 8 + 1);
+    if (stacks.trapped || stacks.base)
+        levels /= 10;
     timed_walks = levels / stacks.depth / (stacks.batch ? stacks.batch : 1) + 2;
     warm_walks = timed_walks / 4 + 2;
     if (stacks.random && !slow)
