@@ -24,6 +24,7 @@ dist_man_MANS += \
 	docs/man/unspool_jit_remove.3 \
 	docs/man/unspool_load_decompressors.3 \
 	docs/man/unspool_lookup.3 \
+	docs/man/unspool_prepare.3 \
 	docs/man/unspool_print.3 \
 	docs/man/unspool_set_debug_path.3 \
 	docs/man/unspool_set_memory_limit.3 \

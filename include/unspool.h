@@ -75,16 +75,21 @@ int unspool_backtrace(void **ips, int max);
 int unspool_trace(const void *ucontext, int skip, void **ips, uint8_t *flags, int max,
                   enum unspool_end *end);
 
+/* Optional: builds compact tables for the modules that are loaded, which make a sampler's traces
+ * about twice as fast. Call it again after dlopen or unspool_flush. After an error, traces
+ * are only slower. Safety: threads. */
+int unspool_prepare(void);
+
 /* Forgets what was learned about this process's code. dlclose and the JIT calls need no flush;
  * patching a loaded module's unwind tables does. Safety: anywhere. */
 void unspool_flush(void);
 
 enum unspool_stat {
-    UNSPOOL_STAT_SHAPES = 1,  /* records in this process's shape cache */
-    UNSPOOL_STAT_CAPACITY,    /* slots in that cache */
-    UNSPOOL_STAT_BYTES,       /* memory mapped for it, outgrown tables included */
-    UNSPOOL_STAT_GROWTHS,     /* times it grew */
-    UNSPOOL_STAT_FLUSHES,     /* times it was emptied */
+    UNSPOOL_STAT_SHAPES = 1,  /* records in this process's shape caches */
+    UNSPOOL_STAT_CAPACITY,    /* slots in them */
+    UNSPOOL_STAT_BYTES,       /* memory mapped for them, outgrown and prepared tables included */
+    UNSPOOL_STAT_GROWTHS,     /* times they grew */
+    UNSPOOL_STAT_FLUSHES,     /* times they were emptied */
     UNSPOOL_STAT_MISSES,      /* addresses that had to be looked up in unwind tables */
     UNSPOOL_STAT_INTERPRETED, /* frames that fit no shape and took the interpreter */
     UNSPOOL_STAT_MODULES,     /* modules loaded for other address spaces */

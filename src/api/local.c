@@ -1,6 +1,12 @@
 /* The calls on this process that need no registers; entry.S has the others. */
+#include "local/prepared.h"
 #include "local/trace.h"
 #include "remote/modules.h"
+
+int unspool_prepare(void)
+{
+    return usp_prepared_build();
+}
 
 void unspool_flush(void)
 {

@@ -57,17 +57,36 @@ bool usp_checked_probe(uint64_t address)
     return probe_by(chosen_probe, address);
 }
 
+static size_t readable_bytes(uint64_t address, size_t size)
+{
+    size_t readable = 0;
+    while (readable < size && usp_checked_probe(address + readable))
+        readable = page_down(address + readable) + PAGE_BYTES - address;
+    return MIN(size, readable);
+}
+
 size_t usp_checked_copy_steady(void *buffer, uint64_t address, size_t size)
 {
     MUTE(CHECKER_MEMCHECK);
     uint64_t rights = keys_open();
-    size_t readable = 0;
-    while (readable < size && usp_checked_probe(address + readable))
-        readable = page_down(address + readable) + PAGE_BYTES - address;
-    size = MIN(size, readable);
+    size = readable_bytes(address, size);
     copy_unseen(buffer, address, size);
     keys_close(rights);
     return size;
+}
+
+uint64_t usp_checked_hash_steady(uint64_t address, size_t size)
+{
+    MUTE(CHECKER_MEMCHECK);
+    size_t readable = readable_bytes(address, size);
+    uint64_t rights = readable < size ? keys_open() : 0;
+    if (rights)
+        readable = readable_bytes(address, size);
+    /* In two halves, which the processor works on at once. */
+    uint64_t hash = hash_word(peek_hash(0, address, MIN(readable, readable / 2 + 8)),
+                              peek_hash(1, address + readable / 2, readable - readable / 2));
+    keys_close(rights);
+    return hash_word(hash, readable);
 }
 
 size_t usp_checked_copy(void *buffer, uint64_t address, size_t size)

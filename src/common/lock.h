@@ -7,6 +7,7 @@ enum { MODULE_LOCKS = 16 };
 
 /* In the order in which they may be taken. */
 enum lock {
+    LOCK_PREPARED, /* the rule tables of this process */
     LOCK_DYN_INFO, /* libunwind's list of generated code */
     LOCK_JIT,      /* the registered FDEs */
     LOCK_MODULE,   /* plus a number below MODULE_LOCKS: one remote module's data */

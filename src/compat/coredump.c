@@ -84,7 +84,8 @@ int _UCD_add_backing_file_at_vaddr(struct UCD_info *core, unsigned long address,
 }
 EXPORT_FORWARDED(_UCD_add_backing_file_at_vaddr);
 
-/* libunwind exports, but does not declare, these two parts of _UCD_create. They have been done. */
+/* libunwind exports, but does not declare, these two parts of _UCD_create. _UCD_create has
+ * done their work. */
 EXPORT int _UCD_get_mapinfo(void);
 int _UCD_get_mapinfo(void)
 {

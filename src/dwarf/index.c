@@ -26,6 +26,14 @@ size_t usp_dwarf_index_build(const struct dwarf_index *index, struct pair *pairs
     return count;
 }
 
+bool usp_dwarf_index_entry(const struct dwarf_index *index, size_t number, struct pair *entry)
+{
+    if (index->hdr.count)
+        return usp_dwarf_hdr_entry(&index->hdr, number, entry);
+    *entry = index->pairs[number];
+    return true;
+}
+
 /* A broken chain of records is no error: without a terminator, they end where other data begins. */
 static NOINLINE enum unspool_end scan(const struct dwarf_index *index, uint64_t address,
                                       struct dwarf_fde *fde)

@@ -1,6 +1,7 @@
-/* Remembered states take no storage here. A remember_state whose restore_state comes before the
- * wanted address has no net effect, so everything between the two is only skimmed. If the address
- * turns up first, the skimmed part is run again for real, and its state is never needed. */
+/* For one address, remembered states take no storage. A remember_state whose restore_state comes
+ * before the wanted address has no net effect, so everything between the two is only skimmed. If
+ * the address turns up first, the skimmed part is run again for real, and its state is never
+ * needed. */
 #include "dwarf/row.h"
 
 #include "dwarf/opcodes.h"
@@ -207,6 +208,18 @@ static ALWAYS_INLINE void apply(struct interpreter *state, struct instruction in
     }
 }
 
+static ALWAYS_INLINE bool is_move(struct instruction instruction)
+{
+    return instruction.action == DO_ADVANCE || instruction.action == DO_SET_LOCATION;
+}
+
+static ALWAYS_INLINE uint64_t moved(const struct dwarf_fde *fde, uint64_t location,
+                                    struct instruction instruction)
+{
+    return instruction.action == DO_ADVANCE ? location + instruction.operand * fde->code_align
+                                            : instruction.operand;
+}
+
 static MISS_PATH NOINLINE bool run(struct interpreter *state, struct span program, uint64_t address)
 {
     struct dwarf_row *row = state->row;
@@ -218,10 +231,8 @@ static MISS_PATH NOINLINE bool run(struct interpreter *state, struct span progra
     for (unsigned open_states = 0; open_states <= OPEN_STATES_MAX; open_states++) {
         while (reader.rest.size) {
             struct instruction instruction = decode(&reader, state->fde);
-            if (instruction.action == DO_ADVANCE || instruction.action == DO_SET_LOCATION) {
-                uint64_t next = instruction.action == DO_ADVANCE
-                                    ? location + instruction.operand * state->fde->code_align
-                                    : instruction.operand;
+            if (is_move(instruction)) {
+                uint64_t next = moved(state->fde, location, instruction);
                 if (unlikely(next < location))
                     return false;
                 if (next > address) {
@@ -254,26 +265,82 @@ static MISS_PATH NOINLINE bool run(struct interpreter *state, struct span progra
     return false;
 }
 
-MISS_PATH bool usp_dwarf_row(const struct dwarf_fde *fde, uint64_t address, struct dwarf_row *row)
+/* Runs the CIE's program, and keeps its rules in `initial`. */
+static ALWAYS_INLINE bool start(struct interpreter *state, uint64_t address,
+                                struct dwarf_rule initial[DWARF_COLUMNS])
 {
+    const struct dwarf_fde *fde = state->fde;
     if (fde->ra_column >= DWARF_COLUMNS)
         return false;
-    *row = (struct dwarf_row){.start = fde->start,
-                              .end = fde->end,
-                              .ra_column = fde->ra_column,
-                              .is_signal_frame = fde->is_signal_frame};
-    struct interpreter state = {.fde = fde, .row = row};
-    if (!run(&state, fde->cie_program, address))
+    *state->row = (struct dwarf_row){.start = fde->start,
+                                     .end = fde->end,
+                                     .ra_column = fde->ra_column,
+                                     .is_signal_frame = fde->is_signal_frame};
+    if (!run(state, fde->cie_program, address))
         return false;
-
-    struct dwarf_rule initial[DWARF_COLUMNS];
-    memcpy(initial, row->rules, sizeof initial);
-    state.initial = initial;
-    if (!run(&state, fde->program, address))
-        return false;
-    if (row->cfa.kind == RULE_REGISTER)
-        row->cfa = (struct dwarf_rule){.kind = RULE_REGISTER,
-                                       .reg = narrow_register(state.cfa_column),
-                                       .offset = (int64_t)state.cfa_offset};
+    state->initial = memcpy(initial, state->row->rules, sizeof state->row->rules);
     return true;
+}
+
+static ALWAYS_INLINE void complete_cfa(const struct interpreter *state)
+{
+    if (state->row->cfa.kind == RULE_REGISTER)
+        state->row->cfa = (struct dwarf_rule){.kind = RULE_REGISTER,
+                                              .reg = narrow_register(state->cfa_column),
+                                              .offset = (int64_t)state->cfa_offset};
+}
+
+MISS_PATH bool usp_dwarf_row(const struct dwarf_fde *fde, uint64_t address, struct dwarf_row *row)
+{
+    struct interpreter state = {.fde = fde, .row = row};
+    struct dwarf_rule initial[DWARF_COLUMNS];
+    if (!start(&state, address, initial) || !run(&state, fde->program, address))
+        return false;
+    complete_cfa(&state);
+    return true;
+}
+
+void usp_dwarf_rows(const struct dwarf_fde *fde, dwarf_row_fn *visit, void *arg)
+{
+    struct dwarf_row row;
+    struct interpreter state = {.fde = fde, .row = &row};
+    struct dwarf_rule initial[DWARF_COLUMNS];
+    struct {
+        struct interpreter state;
+        struct dwarf_row row;
+    } remembered[8];
+    size_t depth = 0;
+    if (!start(&state, fde->start, initial) || row.end != fde->end)
+        return;
+
+    for (struct reader reader = {.rest = fde->program}; row.start < fde->end;) {
+        struct instruction instruction =
+            reader.rest.size ? decode(&reader, fde) : act(DO_SET_LOCATION, 0, fde->end);
+        if (unlikely(reader.failed))
+            return;
+        if (is_move(instruction)) {
+            row.end = MIN(moved(fde, row.start, instruction), fde->end);
+            if (unlikely(row.end < row.start))
+                return;
+            complete_cfa(&state);
+            if (row.end != row.start)
+                visit(&row, arg);
+            row.start = row.end;
+        } else if (instruction.action == DO_REMEMBER) {
+            if (depth == COUNT_OF(remembered))
+                return;
+            remembered[depth].state = state;
+            remembered[depth++].row = row;
+        } else if (instruction.action == DO_RESTORE_STATE) {
+            if (!depth--)
+                return;
+            state = remembered[depth].state;
+            row.cfa = remembered[depth].row.cfa;
+            memcpy(row.rules, remembered[depth].row.rules, sizeof row.rules);
+        } else if (instruction.action == DO_ARGS_SIZE) {
+            row.args_size = instruction.operand;
+        } else {
+            apply(&state, instruction);
+        }
+    }
 }

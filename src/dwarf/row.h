@@ -38,3 +38,9 @@ struct dwarf_row {
 
 /* `address` must lie in the FDE. Returns false if the program is malformed. */
 bool usp_dwarf_row(const struct dwarf_fde *fde, uint64_t address, struct dwarf_row *row);
+
+typedef void dwarf_row_fn(const struct dwarf_row *row, void *arg);
+
+/* Visits the FDE's rows in order, in one pass. It stops short where the program is malformed, or
+ * remembers more states than compilers do. It takes 4 KiB of stack, so it is not for a trace. */
+void usp_dwarf_rows(const struct dwarf_fde *fde, dwarf_row_fn *visit, void *arg);

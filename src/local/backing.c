@@ -21,7 +21,8 @@ static size_t read_loaded(void *arg, uint64_t address, void *buffer, size_t size
     return size;
 }
 
-void usp_backing_image(const struct loaded *module, struct elf_file *image)
+/* The module as it lies in memory. */
+static void open_image(const struct loaded *module, struct elf_file *image)
 {
     *image = (struct elf_file){.read = read_loaded,
                                .arg = (void *)module,
@@ -175,7 +176,7 @@ int usp_backing_open(struct backing *backing, const struct loaded *module)
         (has_path && try_path(&attempt, path)) || try_path(&attempt, name) ||
         (mapping->inode && try_map_files(&attempt)))
         return 0;
-    usp_backing_image(module, &backing->file.elf);
+    open_image(module, &backing->file.elf);
     backing->file.fd = -1;
     return attempt.error;
 }

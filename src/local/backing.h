@@ -18,9 +18,6 @@ int usp_backing_open(struct backing *backing, const struct loaded *module);
 /* Returns false if the file changed meanwhile. */
 bool usp_backing_close(struct backing *backing);
 
-/* The module as it lies in memory. */
-void usp_backing_image(const struct loaded *module, struct elf_file *image);
-
 /* The loader's name for the module, or the one that the program was started by. It may be relative
  * to a former working directory. */
 const char *usp_backing_name(const struct loaded *module);

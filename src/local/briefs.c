@@ -4,12 +4,14 @@
 #include "local/briefs.h"
 
 #include "common/signals.h"
+#include "local/prepared.h"
 #include "local/shapes.h"
 
-/* The far table doubles when it is three sixteenths full. Outgrown ones stay mapped for walks that
- * still read them. The first is small and initialised, so that it shares a page that the loader
- * has touched already. A word for address 0 counts as free. */
-enum { FIRST_BITS = 7, LAST_BITS = 21 };
+/* The far table doubles when it is three sixteenths full, as each collision costs a mispredicted
+ * branch; or half full, once it misses the processor's caches anyway. Outgrown ones stay mapped for
+ * walks that still read them. The first is small and initialised, so that it shares a page that the
+ * loader has touched already. */
+enum { FIRST_BITS = 7, SPARSE_BITS = 17, LAST_BITS = 21 };
 
 static _Alignas(64) _Atomic brief_t first_far[1 << FIRST_BITS] = {1};
 struct briefs usp_briefs = {.far = (uintptr_t)first_far + 64 - FIRST_BITS};
@@ -45,20 +47,6 @@ NOINLINE void usp_briefs_catch_up(uint64_t state)
     thread->state = state;
 }
 
-/* The address's place in its line, or else a free one, its own two first; or null. */
-static ALWAYS_INLINE _Atomic brief_t *far_place(uintptr_t far, uint64_t pc, brief_t *held)
-{
-    _Atomic brief_t *briefs = far_briefs(far);
-    size_t own = far_home(far, pc);
-#pragma GCC unroll 1
-    for (size_t i = 0; i < FAR_LINE_BRIEFS; i++) {
-        *held = atomic_load_explicit(&briefs[own ^ i], memory_order_relaxed);
-        if (brief_is_for(*held, pc) || !(*held >> BRIEF_ADDRESS_SHIFT))
-            return &briefs[own ^ i];
-    }
-    return NULL;
-}
-
 static void check_state(const struct lookup *lookup)
 {
     if (unlikely(briefs_state() != lookup->state))
@@ -74,7 +62,7 @@ static NOINLINE void grow(const struct lookup *lookup, uintptr_t old)
     for (size_t i = 0; briefs && i < far_count(old); i++) {
         brief_t held, brief = atomic_load_explicit(&far_briefs(old)[i], memory_order_relaxed);
         _Atomic brief_t *place = brief ? far_place(far, brief >> BRIEF_ADDRESS_SHIFT, &held) : NULL;
-        if (place)
+        if (place && !held)
             atomic_store_explicit(place, brief, memory_order_relaxed);
     }
     if (briefs && atomic_compare_exchange_strong(&usp_briefs.far, &old, far))
@@ -90,16 +78,18 @@ static MISS_PATH NOINLINE void put_far(const struct lookup *lookup, brief_t brie
     uintptr_t far = usp_briefs.far;
     brief_t held;
     _Atomic brief_t *place = far_place(far, brief >> BRIEF_ADDRESS_SHIFT, &held);
-    /* Without this first look, each reset could make other threads reset again. */
-    if (!place || briefs_state() != lookup->state ||
-        !atomic_compare_exchange_strong(place, &held, brief))
+    bool is_free = !(held >> BRIEF_ADDRESS_SHIFT);
+    /* Without this first look at the state, each reset could make other threads reset again. */
+    if ((!is_free && !brief_is_for(held, brief >> BRIEF_ADDRESS_SHIFT)) ||
+        briefs_state() != lookup->state || !atomic_compare_exchange_strong(place, &held, brief))
         return;
     check_state(lookup);
-    if (held >> BRIEF_ADDRESS_SHIFT)
+    if (!is_free)
         return;
     /* Only the writer that reaches the limit grows the table; if it fails, a later one tries. */
     size_t used = ++usp_briefs.used, step = far_count(far) / 16;
-    if (unlikely(used >= 3 * step && !(used & (step - 1))) && far_count(far) < 1U << LAST_BITS)
+    size_t limit = (far_count(far) <= 1U << SPARSE_BITS ? 3 : 8) * step;
+    if (unlikely(used >= limit && !(used & (step - 1))) && far_count(far) < 1U << LAST_BITS)
         grow(lookup, far);
 }
 
@@ -118,7 +108,8 @@ static ALWAYS_INLINE void put_near(const struct lookup *lookup, brief_t brief)
 static bool lasts(const struct lookup *lookup, shape_t shape)
 {
     unsigned owner = shape_owner(shape);
-    if (owner == OWNER_UNKEPT || (owner && owner != OWNER_JIT && !loader_is_counted()))
+    if (owner == OWNER_UNKEPT || owner == OWNER_CODE ||
+        (owner && owner != OWNER_JIT && !loader_is_counted()))
         return false;
     /* A guess gives way to an FDE that is registered later. */
     uint64_t watches = (owner ? STATE_WATCHES_REMOVALS : 0) |
@@ -129,11 +120,23 @@ static bool lasts(const struct lookup *lookup, shape_t shape)
     return false;
 }
 
+static bool has_room(uint64_t pc)
+{
+    brief_t held;
+    far_place(usp_briefs.far, pc, &held);
+    return !(held >> BRIEF_ADDRESS_SHIFT);
+}
+
 static MISS_PATH NOINLINE shape_t find_shape(struct lookup *lookup, uint64_t pc, bool is_near)
 {
     if (pc && lookup->last_pc == pc)
         return lookup->last_shape;
-    shape_t shape = usp_shapes_get(lookup->confirmed, pc, false);
+    /* A prepared shape lacks most saves, so it will do only as a brief. Until the state first
+     * changes, briefs are never dropped, and the shape cache need not hold them too. */
+    shape_t shape;
+    if (!usp_prepared_used || !usp_prepared_shape(pc, false, &shape) || !lasts(lookup, shape))
+        shape = !lookup->state && has_room(pc) ? usp_shapes_get_for_brief(lookup->confirmed, pc)
+                                               : usp_shapes_get(lookup->confirmed, pc, false);
     rule_t rule = 0;
     if (lasts(lookup, shape)) {
         shape = shape_owned_by(shape, 0);
@@ -156,8 +159,7 @@ TRACE_PATH shape_t usp_briefs_shape(struct lookup *lookup, uint64_t pc, bool is_
 {
     uintptr_t far = atomic_load_explicit(&usp_briefs.far, memory_order_acquire);
     brief_t brief = far_probe(far, pc);
-    if (unlikely(!pc) || (unlikely(!brief_is_for(brief, pc)) &&
-                          !(far_place(far, pc, &brief) && brief_is_for(brief, pc))))
+    if (unlikely(!pc || !brief_is_for(brief, pc)))
         return find_shape(lookup, pc, is_near);
     if (is_near)
         put_near(lookup, brief);
@@ -166,9 +168,8 @@ TRACE_PATH shape_t usp_briefs_shape(struct lookup *lookup, uint64_t pc, bool is_
 
 bool usp_briefs_accepts(struct lookup *lookup, uint64_t caller)
 {
-    brief_t brief = 0;
-    bool is_known =
-        caller && far_place(usp_briefs.far, caller, &brief) && brief_is_for(brief, caller);
+    brief_t brief = far_probe(usp_briefs.far, caller);
+    bool is_known = caller && brief_is_for(brief, caller);
     if (likely(is_known && brief & RULE_CALLED))
         return true;
     /* An address without a brief is left to the step, which would only ask the same again. */
@@ -176,4 +177,13 @@ bool usp_briefs_accepts(struct lookup *lookup, uint64_t caller)
         return false;
     put_far(lookup, brief | RULE_CALLED);
     return true;
+}
+
+struct briefs_stats usp_briefs_stats(void)
+{
+    int64_t count = (int64_t)far_count(usp_briefs.far);
+    return (struct briefs_stats){.alone = briefs_state() ? 0 : usp_briefs.used,
+                                 .capacity = count,
+                                 .bytes = (2 * count - (1 << FIRST_BITS)) * (int)sizeof(brief_t),
+                                 .growths = __builtin_ctzll(count) - FIRST_BITS};
 }

@@ -33,6 +33,7 @@ struct lookup {
     /* The last shape that got no brief: it may have cost system calls, and is often asked again. */
     uint64_t last_pc;
     shape_t last_shape;
+    bool has_moved; /* a leap has gone to a foreign stack */
 };
 
 static ALWAYS_INLINE uint64_t briefs_state(void)
@@ -65,3 +66,10 @@ static inline void briefs_reset(void)
 /* The `shape` and `accepts` of a local stride. */
 shape_t usp_briefs_shape(struct lookup *lookup, uint64_t pc, bool is_near);
 bool usp_briefs_accepts(struct lookup *lookup, uint64_t caller);
+
+/* Of the far table. `alone` counts the briefs whose shapes are not in the shape cache. */
+struct briefs_stats {
+    int64_t alone, capacity, bytes, growths;
+};
+
+struct briefs_stats usp_briefs_stats(void);

@@ -6,6 +6,10 @@
 #include "local/module_slots.h"
 #include "local/unindexed.h"
 
+/* For the first large modules that traces meet. */
+enum { GUIDES = 64 };
+static _Atomic uint32_t guides[GUIDES][DWARF_GUIDE_SIZE], guides_used;
+
 static bool find_module(uint64_t address, struct loaded *module)
 {
     return usp_loader_find(address, module) && usp_loaded_segment(module, address, PF_X).size;
@@ -19,7 +23,8 @@ static NOINLINE void keep_index(const struct loaded *module, const struct dwarf_
     unsigned absent = INDEX_ABSENT;
     if (atomic_compare_exchange_strong(&slot->index_state, &absent, INDEX_CLAIMED)) {
         slot->index = *index;
-        slot->index.hdr.guide = slot->guide;
+        unsigned guide = index->hdr.count >= DWARF_GUIDE_SIZE ? guides_used++ : GUIDES;
+        slot->index.hdr.guide = guide < GUIDES ? guides[guide] : NULL;
         slot->index_state = INDEX_READY;
     }
     usp_module_slots_unpin(slot);

@@ -13,7 +13,7 @@
 #define CAN_UNLOAD false
 #endif
 
-/* These end a walk through garbage. */
+/* Bounds on following a list that is corrupt, or being changed. */
 enum { WALKS_MAX = 16, LINKS_MAX = 1 << 14, NAMESPACES_MAX = 16 };
 
 /* How far to look for an ELF header below .dynamic, in a library that was linked for a fixed
@@ -89,7 +89,7 @@ static bool read_module(uint64_t base, uint64_t dynamic, struct loaded *module)
     return false;
 }
 
-static bool link_holds(const struct link *link, uint64_t address, struct loaded *module)
+static bool read_link(const struct link *link, struct loaded *module)
 {
     if (!link->dynamic)
         return false;
@@ -97,8 +97,7 @@ static bool link_holds(const struct link *link, uint64_t address, struct loaded 
     for (uint64_t page = page_down(link->dynamic), left = HEADER_PAGES;
          !is_found && left-- && usp_checked_probe(page); page -= PAGE_BYTES)
         is_found = read_module(page, link->dynamic, module);
-    if (!is_found || module->bias != link->bias || address < module->start ||
-        address >= module->end)
+    if (!is_found || module->bias != link->bias)
         return false;
     module->path = link->name ? (const char *)link->name : "";
     module->is_permanent = !CAN_UNLOAD;
@@ -150,16 +149,29 @@ bool usp_linkmap_find(uint64_t address, struct loaded *module)
     uint64_t rendezvous = usp_linkmap_rendezvous();
     /* A freed link may have hidden the rest of the list: "no" takes two walks that agree. */
     uint64_t last_hash = 0;
+    struct loaded gap = {0};
     for (int left = WALKS_MAX; left; left--) {
         struct neighbours near = {0};
         walk(rendezvous, address, &near);
         if (near.hash == last_hash)
             break;
-        if (link_holds(&near.above, address, module) || link_holds(&near.below, address, module))
-            return true;
+        /* Where a neighbour cannot be read, only the address itself is known to be in neither. */
+        gap.start = near.below.dynamic ? address : 0;
+        gap.end = near.above.dynamic ? address + 1 : UINT64_MAX;
+        if (read_link(&near.above, module)) {
+            if (address - module->start < module->end - module->start)
+                return true;
+            gap.end = module->start;
+        }
+        if (read_link(&near.below, module)) {
+            if (address - module->start < module->end - module->start)
+                return true;
+            gap.start = module->end;
+        }
         if (!CAN_UNLOAD)
             break;
         last_hash = near.hash;
     }
+    *module = gap;
     return false;
 }

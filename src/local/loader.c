@@ -4,8 +4,9 @@
 #include <link.h>
 
 #include "common/hash.h"
+#include "common/signals.h"
 #include "common/sys.h"
-#include "local/linkmap.h"
+#include "local/linkmap_cache.h"
 #include "local/module_slots.h"
 
 /* Built against an older C library, we may still run on one that has glibc 2.35's call. */
@@ -108,8 +109,11 @@ void usp_loader_list_permanent(void)
     listing.count = listing.visited = 0;
     listing.permanent = 1;
     dl_iterate_phdr(note_names, &listing);
+    /* Once for all, not for each slot. */
+    usp_signals_hold();
     if (listing.count)
         dl_iterate_phdr(note_permanent, &listing);
+    usp_signals_release();
     is_listed = listing.permanent > 1;
 }
 
@@ -132,14 +136,14 @@ bool usp_loader_find(uint64_t address, struct loaded *module)
     if (find_permanent(address, module))
         return true;
     if (!HAS_FIND_OBJECT)
-        return usp_linkmap_find(address, module);
+        return usp_linkmap_cached(address, module);
     struct dl_find_object found;
     if (_dl_find_object((void *)address, &found) || !found.dlfo_link_map)
         return false;
     /* patchelf moves the program headers away from the first page. */
     return usp_loaded_from_header(page_down((uintptr_t)found.dlfo_map_start),
                                   found.dlfo_link_map->l_name, module) ||
-           usp_linkmap_find(address, module);
+           usp_linkmap_cached(address, module);
 }
 
 uint64_t usp_loader_base(uint64_t address)
@@ -151,5 +155,5 @@ uint64_t usp_loader_base(uint64_t address)
                    : page_down((uintptr_t)found.dlfo_map_start);
     }
     struct loaded module;
-    return usp_linkmap_find(address, &module) ? page_down(module.start) : 0;
+    return usp_linkmap_cached(address, &module) ? page_down(module.start) : 0;
 }

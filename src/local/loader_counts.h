@@ -47,3 +47,9 @@ static ALWAYS_INLINE uint64_t loader_state(void)
     return (atomic_load_explicit(loads, memory_order_relaxed) << LOADER_STATE_BITS) + 4 * modules +
            atomic_load_explicit(counts->activity, memory_order_relaxed);
 }
+
+/* Whether the counts are known, and were read while the loader was not changing its lists. */
+static inline bool loader_is_at_rest(uint64_t state)
+{
+    return state && state % 4 == 0;
+}

@@ -158,3 +158,18 @@ void usp_memo_pool_review(void)
     if (thread->score < 0)
         thread->active = NULL;
 }
+
+bool usp_memo_pool_recover(const volatile uint64_t *word)
+{
+    struct thread_memo *thread = &usp_thread_memo;
+    uint64_t user = (uintptr_t)thread->user, held = 0;
+    /* A signal stack may have been freed since. */
+    if (stack_is_own(user))
+        held = peek(user);
+    else if (user)
+        usp_checked_copy(&held, user, sizeof held);
+    if (user != (uintptr_t)word && held == MEMO_IN_USE)
+        return false;
+    thread->leased->state = UINT64_MAX;
+    return true;
+}

@@ -1,6 +1,7 @@
 /* Gives each thread a memo and a near table from a bounded pool, and sets the memo aside while it
  * does not pay. */
 #pragma once
+#include "local/stack.h"
 #include "walk/memo.h"
 
 struct thread_memo {
@@ -25,6 +26,9 @@ extern HIDDEN THREAD_LOCAL struct thread_memo usp_thread_memo;
 void usp_memo_pool_resume(void);
 void usp_memo_pool_review(void);
 
+/* Whether the trace that was using the memo is gone. The memo is then emptied. */
+bool usp_memo_pool_recover(const volatile uint64_t *word);
+
 static ALWAYS_INLINE void memo_set_user(const volatile uint64_t *user)
 {
     atomic_signal_fence(memory_order_seq_cst);
@@ -39,18 +43,21 @@ static ALWAYS_INLINE void memo_go_without(void)
         usp_memo_pool_resume();
 }
 
+/* Whether a run from `sp` can use the thread's memo, whose places are 32-bit offsets. */
+static ALWAYS_INLINE bool memo_suits(uint64_t sp)
+{
+    return usp_thread_memo.active && sp - 8 >= usp_own_stack.low &&
+           usp_own_stack.top - sp < INT32_MAX / 2;
+}
+
 /* The memo of a thread that has an active one, ready for a trace; or null. `word` lies in the
- * trace's frame, on the thread's own stack. If a handler has left a trace by siglongjmp, that
- * trace's word is overwritten in time. */
+ * trace's frame. If a handler has left a trace by siglongjmp, that trace's word is overwritten in
+ * time. */
 static ALWAYS_INLINE struct memo *memo_borrow(uint64_t state, volatile uint64_t *word)
 {
     struct thread_memo *thread = &usp_thread_memo;
-    const volatile uint64_t *user = thread->user;
-    if (unlikely(user)) {
-        if (user != word && *user == MEMO_IN_USE)
-            return NULL;
-        thread->leased->state = UINT64_MAX;
-    }
+    if (unlikely(thread->user) && !usp_memo_pool_recover(word))
+        return NULL;
     *word = MEMO_IN_USE;
     memo_set_user(word);
     struct memo *memo = thread->leased;

@@ -21,7 +21,7 @@ enum { SWEEP_STEP = 8 };
 /* Searches read the dense ranges, and touch only the slots that those point out. */
 static struct {
     _Atomic unsigned used;          /* slots past these have never been claimed */
-    _Atomic unsigned permanent_end; /* nor are any past these permanent */
+    _Atomic unsigned permanent_end; /* no slot from this index on is permanent */
     _Atomic unsigned sweep;         /* the next to be asked whether its module is still there */
     struct {
         _Atomic uint64_t start, end;
@@ -31,13 +31,6 @@ static struct {
 static struct module_slot slots[MODULE_SLOTS];
 
 enum { SAMPLE_BYTES = 4096 };
-
-static uint64_t hash_memory(uint64_t hash, uint64_t address, uint64_t size)
-{
-    for (uint64_t at = 0; at + 8 <= size; at += 8)
-        hash = hash_word(hash, peek(address + at));
-    return size >= 8 ? hash_word(hash, peek(address + size - 8)) : hash;
-}
 
 /* Tells a module from any other that lay at its address, by what is loaded. */
 static NOINLINE uint64_t module_key(const struct loaded *module)
@@ -60,8 +53,8 @@ static NOINLINE uint64_t module_key(const struct loaded *module)
         uint64_t start = module->bias + phdr->p_vaddr;
         uint64_t head = MIN(phdr->p_filesz, SAMPLE_BYTES);
         uint64_t tail = MIN(phdr->p_filesz - head + 7, head);
-        hash = hash_memory(hash, start, head);
-        hash = hash_memory(hash, start + phdr->p_filesz - tail, tail);
+        hash = peek_hash(hash, start, head);
+        hash = peek_hash(hash, start + phdr->p_filesz - tail, tail);
     }
     keys_close(rights);
     return hash;

@@ -29,12 +29,12 @@ struct module_slot {
     /* Two words that go with a module that can be unloaded: of its build-id, if it has one. */
     _Atomic uint64_t canary_address, canary[2];
     struct slot_data *_Atomic data[SLOT_DATA_KINDS];
-    atomic_bool is_owner; /* shapes name the slot, so it is never given to another module */
 
     /* A permanent module's .eh_frame_hdr, which spares a cold miss the module's headers. */
-    atomic_uint index_state;
     struct dwarf_index index;
-    _Atomic uint32_t guide[DWARF_GUIDE_SIZE];
+    atomic_uint index_state;
+
+    atomic_bool is_owner; /* shapes name the slot, so it is never given to another module */
 };
 
 /* The module's slot, made if need be, and kept as it is until it is unpinned. Null if none is free.

@@ -8,7 +8,9 @@
 #include "jit/fdes.h"
 #include "local/fde.h"
 #include "local/host.h"
+#include "local/loader_counts.h"
 #include "local/module_slots.h"
+#include "walk/brief.h"
 #include "walk/resolve.h"
 
 /* A digest has the FDE's offset in its module, in 4-byte units, above so many bits of hash. */
@@ -40,6 +42,53 @@ static bool fde_is_unchanged(uint64_t address, shape_t shape, uint64_t digest)
     return usp_dwarf_fde_at(&section, place, &fde) && fde_digest(&module, &fde, shape) == digest;
 }
 
+/* The stretch of unregistered code that a guess has read. */
+struct code_read {
+    uint64_t start, end;
+};
+
+/* A digest of such code has its distance from the pc and its size, above so many bits of hash. */
+enum { CODE_BYTES_MAX = 1024, CODE_HASH_BITS = 42 };
+
+/* Of as much of the code as can be read; 0 if it is too long. Code that a frame is in is running,
+ * or will be returned to, so nobody unmaps it. */
+static uint64_t code_digest(uint64_t pc, struct code_read code, shape_t shape)
+{
+    uint64_t size = code.end - code.start, before = pc - code.start;
+    if (size > CODE_BYTES_MAX || before > size)
+        return 0;
+    uint64_t hash = hash_word(usp_checked_hash_steady(code.start, size), shape_owned_by(shape, 0));
+    return (before * 2 * CODE_BYTES_MAX + size) << CODE_HASH_BITS | hash >> (64 - CODE_HASH_BITS);
+}
+
+static bool code_is_unchanged(uint64_t pc, shape_t shape, uint64_t digest)
+{
+    uint64_t place = digest >> CODE_HASH_BITS, start = pc - place / (2 * CODE_BYTES_MAX);
+    struct code_read code = {start, start + place % (2 * CODE_BYTES_MAX)};
+    return code_digest(pc, code, shape) == digest;
+}
+
+/* Hashes of the shapes that were confirmed by an FDE, or as in no module, each with the state that
+ * the loader and the registered FDEs were in. While that lasts, they need no second confirmation.
+ */
+static _Atomic uint64_t vouched[1024];
+
+static NOINLINE bool holds_in_this_state(uint64_t key, uint64_t address, shape_t shape)
+{
+    uint64_t state = loader_state(), digest;
+    uint64_t hash = hash_word(hash_word(hash_word(state, shape), key), usp_jit_changes.additions);
+    _Atomic uint64_t *place = &vouched[hash % COUNT_OF(vouched)];
+    if (atomic_load_explicit(place, memory_order_relaxed) == hash)
+        return true;
+    bool holds = shape_owner(shape) == OWNER_FDE
+                     ? usp_wordmap_find(&usp_local_cache, key | CACHE_KEY_EXTRA, &digest) &&
+                           fde_is_unchanged(address, shape, digest)
+                     : usp_code_is_unknown(address);
+    if (holds && loader_is_at_rest(state))
+        atomic_store_explicit(place, hash, memory_order_relaxed);
+    return holds;
+}
+
 static NOINLINE bool still_holds(uint16_t *confirmed, uint64_t key, uint64_t address, shape_t shape)
 {
     unsigned owner = shape_owner(shape);
@@ -50,13 +99,15 @@ static NOINLINE bool still_holds(uint16_t *confirmed, uint64_t key, uint64_t add
         *seen = owner;
         return true;
     }
-    if (owner == OWNER_NOBODY)
-        return usp_code_is_unknown(address);
+    if (owner != OWNER_JIT && !holds_in_this_state(key, address, shape))
+        return false;
     uint64_t digest;
+    if (owner == OWNER_FDE || owner == OWNER_NOBODY)
+        return true;
     if (!usp_wordmap_find(&usp_local_cache, key | CACHE_KEY_EXTRA, &digest))
         return false;
     return owner == OWNER_JIT ? usp_jit_is_current(digest ^ hash_word(0, shape))
-                              : fde_is_unchanged(address, shape, digest);
+                              : code_is_unchanged(key % CACHE_ADDRESS_LIMIT, shape, digest);
 }
 
 /* Caches the shape if it can be confirmed later, and returns it with its owner. */
@@ -70,12 +121,6 @@ static NOINLINE shape_t remember_with_owner(uint64_t generation, uint64_t key, s
         shape = shape_owned_by(shape, OWNER_JIT);
         usp_wordmap_put(&usp_local_cache, generation, key | CACHE_KEY_EXTRA,
                         source->ticket ^ hash_word(0, shape));
-    } else if (info->place != CODE_MODULE) {
-        shape = shape_owned_by(shape, OWNER_NOBODY);
-        /* Unknown code may change unseen. Only a guess that would fit its successor is kept. */
-        if (key & CACHE_KEY_EXACT ||
-            (shape_kind(shape) != SHAPE_FP && shape_kind(shape) != SHAPE_SIGNAL))
-            return shape_owned_by(shape, OWNER_UNKEPT);
     } else if ((owner = usp_module_slots_owner(module, OWNER_MODULE_MAX))) {
         shape = shape_owned_by(shape, owner);
     } else {
@@ -100,6 +145,37 @@ static shape_t find_shape(struct walk *walk, uint64_t pc, bool is_exact)
 static const struct walk_ops code_only = {.read_code = usp_code_read, .shape = find_shape};
 static struct walk reader = {.arch = HOST, .ops = &code_only};
 
+static size_t read_and_note(struct walk *walk, uint64_t address, void *buffer, size_t size)
+{
+    struct code_read *code = walk->arg;
+    *code = (struct code_read){MIN(code->start, address), MAX(code->end, address + size)};
+    return usp_code_read(walk, address, buffer, size);
+}
+
+/* Unregistered code may change unseen. A guess that it keeps a frame pointer at a return address
+ * would fit its successor too; any other is kept with a digest of the code. */
+static NOINLINE shape_t learn_unregistered(uint64_t generation, uint64_t pc, bool is_exact,
+                                           const struct code_info *info)
+{
+    static const struct walk_ops noting = {.read_code = read_and_note, .shape = find_shape};
+    struct code_read code = {UINT64_MAX, 0};
+    struct walk walk = {.arch = HOST, .ops = &noting, .arg = &code};
+    shape_t shape = usp_resolve_described(&walk, pc, is_exact, UNSPOOL_END_NO_INFO, info);
+    uint64_t key = cache_key(pc, is_exact), digest;
+    if (!cache_admits(pc))
+        return shape_owned_by(shape, OWNER_UNKEPT);
+    if (!is_exact && (shape_kind(shape) == SHAPE_FP || shape_kind(shape) == SHAPE_SIGNAL)) {
+        shape = shape_owned_by(shape, OWNER_NOBODY);
+    } else if ((digest = code_digest(pc, code, shape))) {
+        shape = shape_owned_by(shape, OWNER_CODE);
+        usp_wordmap_put(&usp_local_cache, generation, key | CACHE_KEY_EXTRA, digest);
+    } else {
+        return shape_owned_by(shape, OWNER_UNKEPT);
+    }
+    usp_wordmap_put(&usp_local_cache, generation, key, shape);
+    return shape;
+}
+
 bool usp_shapes_is_plausible_caller(uint64_t pc)
 {
     return usp_walk_is_plausible_caller(&reader, pc);
@@ -116,7 +192,7 @@ static ALWAYS_INLINE void prefetch_miss_path(void)
         __builtin_prefetch((const void *)line, 0, 2);
 }
 
-static MISS_PATH NOINLINE shape_t learn(uint64_t pc, bool is_exact)
+static MISS_PATH NOINLINE shape_t learn(uint64_t pc, bool is_exact, bool is_for_brief)
 {
     /* An exact pc is a sample's first miss. Its caches are cold, and it would wait for each line.
      */
@@ -130,13 +206,15 @@ static MISS_PATH NOINLINE shape_t learn(uint64_t pc, bool is_exact)
         struct code_info info;
         struct code_source source;
         enum unspool_end found = usp_code_describe(pc - !is_exact, &info, &source);
+        if (unlikely(info.place == CODE_UNKNOWN))
+            return learn_unregistered(generation, pc, is_exact, &info);
         shape_t shape = usp_resolve_described(&reader, pc, is_exact, found, &info);
         /* A record of a withdrawn FDE is never used, as its ticket is stale. */
         if (likely(cache_admits(pc) && !source.is_provisional)) {
-            if (likely(info.place == CODE_MODULE && source.module.is_permanent))
-                usp_wordmap_put(&usp_local_cache, generation, key, shape);
-            else
+            if (unlikely(info.place != CODE_MODULE || !source.module.is_permanent))
                 shape = remember_with_owner(generation, key, shape, !found, &info, &source);
+            else if (!is_for_brief || !rule_of(shape) || shape & SHAPE_GUESSED)
+                usp_wordmap_put(&usp_local_cache, generation, key, shape);
         } else {
             shape = shape_owned_by(shape, OWNER_UNKEPT);
         }
@@ -160,7 +238,7 @@ static bool is_superseded(shape_t shape, uint64_t address)
     return unlikely(lacked_fde) && shape_owner(shape) <= OWNER_MODULE_MAX && is_registered(address);
 }
 
-MISS_PATH shape_t usp_shapes_get(uint16_t *confirmed, uint64_t pc, bool is_exact)
+static ALWAYS_INLINE shape_t get(uint16_t *confirmed, uint64_t pc, bool is_exact, bool is_for_brief)
 {
     uint64_t key = cache_key(pc, is_exact);
     shape_t shape;
@@ -168,5 +246,15 @@ MISS_PATH shape_t usp_shapes_get(uint16_t *confirmed, uint64_t pc, bool is_exact
         (!shape_owner(shape) || still_holds(confirmed, key, pc - !is_exact, shape)) &&
         !is_superseded(shape, pc - !is_exact))
         return shape;
-    return learn(pc, is_exact);
+    return learn(pc, is_exact, is_for_brief);
+}
+
+MISS_PATH shape_t usp_shapes_get(uint16_t *confirmed, uint64_t pc, bool is_exact)
+{
+    return get(confirmed, pc, is_exact, false);
+}
+
+MISS_PATH shape_t usp_shapes_get_for_brief(uint16_t *confirmed, uint64_t pc)
+{
+    return get(confirmed, pc, false, true);
 }

@@ -5,18 +5,22 @@
 extern HIDDEN struct wordmap usp_local_cache;
 
 /* Owners from 1 to OWNER_MODULE_MAX are modules with a build-id, confirmed once a walk. The others
- * are confirmed at each frame, the first two by a second record. */
+ * are confirmed at each frame, the first three by a second record. */
 enum {
-    OWNER_FDE = SHAPE_OWNERS - 4, /* the FDE's bytes are where they were, and unchanged */
+    OWNER_FDE = SHAPE_OWNERS - 5, /* the FDE's bytes are where they were, and unchanged */
     OWNER_JIT,                    /* the registration is still in force */
-    OWNER_NOBODY,                 /* the address is still in no module and unregistered */
-    OWNER_UNKEPT,                 /* nothing can confirm the shape, so it is never cached */
+    OWNER_CODE,   /* as the next, and the instructions that were read are unchanged */
+    OWNER_NOBODY, /* the address is still in no module and unregistered */
+    OWNER_UNKEPT, /* nothing can confirm the shape, so it is never cached */
     OWNER_MODULE_MAX = OWNER_FDE - 1,
 };
 
 /* The shape at `pc`, with its owner. `confirmed` holds the OWNERS_REMEMBERED owners that this walk
  * has confirmed. */
 shape_t usp_shapes_get(uint16_t *confirmed, uint64_t pc, bool is_exact);
+
+/* The same at a return address, but a permanent module's shape that has a rule is not cached. */
+shape_t usp_shapes_get_for_brief(uint16_t *confirmed, uint64_t pc);
 
 /* As usp_walk_is_plausible_caller. */
 bool usp_shapes_is_plausible_caller(uint64_t pc);

@@ -1,15 +1,16 @@
 #include "local/stack.h"
 
 #include "common/hash.h"
+#include "local/briefs.h"
 #include "local/host.h"
 #include "local/phdrs.h"
 #include "local/shapes.h"
 
 enum {
     ADOPT_BYTES_MAX = 16 << 20, /* a stack pointer further from the known part is foreign */
-    SIGNAL_FRAME_MAX = 16 << 10,
     CROSSING_BYTES_MAX = 256 << 10,
-    CROSSING_SETS = 1 << 12,
+    CROSSING_SETS_MIN = 1 << 8,
+    CROSSING_SETS_MAX = 1 << 15,
     CROSSING_WAYS = 8,
     CONTROL_BLOCK_MAX = 2040,
 };
@@ -80,12 +81,18 @@ bool usp_stack_adopt(uint64_t sp)
  * the stack may be freed and a smaller one put there. What is kept is that one frame (this pc, at
  * this sp) once reached this address over readable pages: where that very frame is live again, so
  * is its memory. Each word is such a fact's hash; a lost one only costs a probe. */
-static _Alignas(64) _Atomic uint64_t crossings[CROSSING_SETS][CROSSING_WAYS];
+static _Alignas(64) _Atomic uint64_t crossings[CROSSING_SETS_MAX][CROSSING_WAYS];
+
+/* The sets in use double whenever many facts have been pushed out. */
+static _Atomic uint32_t crossing_doublings, crossings_lost;
 
 /* The cached shape of a return address; an end, if there is none. */
 static shape_t known_shape(uint64_t pc)
 {
     shape_t shape;
+    brief_t brief = far_probe(usp_briefs.far, pc);
+    if (pc && brief_is_for(brief, pc))
+        return rule_shape((rule_t)brief);
     bool is_cached = cache_admits(pc) && usp_wordmap_find(&usp_local_cache, pc, &shape);
     return is_cached ? shape : shape_end(UNSPOOL_END_NO_INFO);
 }
@@ -102,29 +109,50 @@ static bool belongs_to_frame(uint64_t pc, uint64_t address)
     return shape_kind(caller) != SHAPE_END || shape_is_root(caller);
 }
 
+/* No branch on the way, so that the walk need not wait for the set. */
+static ALWAYS_INLINE bool set_has(const _Atomic uint64_t *set, uint64_t fact)
+{
+    bool has = false;
+#pragma GCC unroll 8
+    for (unsigned way = 0; way < CROSSING_WAYS; way++)
+        has |= atomic_load_explicit(&set[way], memory_order_relaxed) == fact;
+    return has;
+}
+
+static bool set_take_free(_Atomic uint64_t *set, uint64_t fact)
+{
+    unsigned way = 0;
+    while (way < CROSSING_WAYS && set[way])
+        way++;
+    if (way < CROSSING_WAYS)
+        set[way] = fact;
+    return way < CROSSING_WAYS;
+}
+
+/* A fact goes beside those of the neighbouring pages, which a walk wants next; if there is no room
+ * there, to a set that its hash picks. */
 static bool cross(uint64_t pc, uint64_t sp, uint64_t from, uint64_t address)
 {
     if (from % PAGE_BYTES || address - sp >= CROSSING_BYTES_MAX)
         return false;
-    uint64_t hash = hash_word(hash_word(hash_word(hash_word(0, from), pc), sp), address);
-    _Atomic uint64_t *set = crossings[hash % CROSSING_SETS];
-    hash |= 1;
-    unsigned way = 0;
-    for (uint64_t held; way < CROSSING_WAYS; way++) {
-        held = atomic_load_explicit(&set[way], memory_order_relaxed);
-        if (held == hash)
-            return true;
-        if (!held)
-            break;
-    }
+    uint64_t hash =
+        hash_word(hash_word(pc, 0) + hash_word(sp, 1), address ^ (address - from) << 46);
+    uint64_t fact = hash | 1;
+    uint32_t doublings = atomic_load_explicit(&crossing_doublings, memory_order_relaxed);
+    uint32_t sets = CROSSING_SETS_MIN << doublings;
+    _Atomic uint64_t *beside = crossings[from / PAGE_BYTES / CROSSING_WAYS & (sets - 1)];
+    _Atomic uint64_t *picked = crossings[hash & (sets - 1)];
+    if (likely(set_has(beside, fact)) || set_has(picked, fact))
+        return true;
     for (uint64_t page = from; page < address + 8; page += PAGE_BYTES)
         if (!usp_checked_probe(page))
             return false;
-    if (!belongs_to_frame(pc, address))
-        return true;
-    if (way == CROSSING_WAYS)
-        way = (hash >> 32) % CROSSING_WAYS;
-    atomic_store_explicit(&set[way], hash, memory_order_relaxed);
+    if (belongs_to_frame(pc, address) && !set_take_free(beside, fact) &&
+        !set_take_free(picked, fact)) {
+        picked[(hash >> 32) % CROSSING_WAYS] = fact;
+        if (++crossings_lost % (sets / 16) == 0 && sets < CROSSING_SETS_MAX)
+            atomic_compare_exchange_strong(&crossing_doublings, &doublings, doublings + 1);
+    }
     return true;
 }
 

@@ -13,6 +13,9 @@ struct own_stack {
 
 extern HIDDEN THREAD_LOCAL struct own_stack usp_own_stack;
 
+/* The most that the kernel puts between a handler and the frame that it interrupted. */
+enum { SIGNAL_FRAME_MAX = 16 << 10 };
+
 /* Notes which thread is the first, and how memory may be probed and read. For a constructor. */
 void usp_stack_prepare(void);
 

@@ -7,7 +7,9 @@
 #include "local/briefs.h"
 #include "local/fde.h"
 #include "local/host.h"
+#include "local/leap.h"
 #include "local/memo_pool.h"
+#include "local/prepared.h"
 #include "local/shapes.h"
 #include "local/stack.h"
 #include "walk/move.h"
@@ -40,11 +42,6 @@ static enum unspool_end describe(struct walk *walk, uint64_t address, struct cod
     return usp_local_describe(address, info);
 }
 
-static uint64_t context_reg(const ucontext_t *context, unsigned reg)
-{
-    return peek((uintptr_t)context + context_offset(reg));
-}
-
 static enum unspool_end read_origin(struct walk *walk, unsigned reg, uint64_t *value)
 {
     if (!walk->arg)
@@ -69,8 +66,7 @@ void usp_local_start(struct walk *walk, const ucontext_t *context, bool is_exact
     usp_walk_start(walk, HOST, &local_ops, context_reg(context, HOST->pc),
                    context_reg(context, HOST->sp), is_exact);
     walk->arg = (void *)context;
-    walk->is_unfetched =
-        is_exact && context_is_unfetched((const uint64_t *)context + CONTEXT_FAULT / 8, walk->pc);
+    walk->is_unfetched = is_exact && context_faulted_at_pc(context);
     walk->window = stack_window_around((uintptr_t)__builtin_dwarf_cfa() - 8);
 }
 
@@ -98,53 +94,7 @@ enum unspool_end usp_local_step(struct walk *walk)
     return usp_walk_step(walk);
 }
 
-/* A sampler's caches are cold, and it would wait for these lines one after another. */
-static ALWAYS_INLINE void prefetch_for_sample(const _Atomic brief_t *near, uint64_t sp)
-{
-    enum { LINE_BYTES = 64, STACK_BYTES = 3072 };
-    uint64_t end = MIN(sp + STACK_BYTES, usp_own_stack.top);
-#pragma GCC unroll 1
-    for (uint64_t at = sp; at < end; at += LINE_BYTES)
-        __builtin_prefetch((const void *)at);
-    if (!near)
-        return;
-#pragma GCC unroll 1
-    for (size_t i = 0; i < NEAR_BRIEFS; i += LINE_BYTES / sizeof *near)
-        __builtin_prefetch((const void *)&near[i]);
-}
-
-/* A sampler's usual case: a plain frame was interrupted, on the thread's own stack. This stores
- * that frame and its caller, from the ucontext_t at `context`. */
-static MISS_PATH bool leap_from(struct stride *stride, uint64_t context)
-{
-    uint64_t sp = context_reg((const ucontext_t *)context, HOST->sp);
-    if (stride->limit - stride->next < 2 || !stack_is_own(sp) ||
-        (stack_is_own(context) && sp <= context))
-        return false;
-    prefetch_for_sample(usp_thread_briefs.near, sp);
-    uint64_t interrupted = context_reg((const ucontext_t *)context, HOST->pc);
-    shape_t shape = usp_shapes_get(stride->lookup->confirmed, interrupted, true);
-    struct stride frame = {.sp = sp, .fp_at = context + context_offset(HOST->fp)};
-    uint64_t slot = stride_slot(&frame, shape), save = shape_depth(shape, SAVE_FP);
-    if (!shape_is_plain(shape) || slot > usp_own_stack.top - 8 || !stack_is_own(slot - 8 * save) ||
-        !cache_admits(peek(slot)))
-        return false;
-    *stride->next++ = interrupted;
-    stride_flag(stride, UNSPOOL_FRAME_EXACT);
-    stride->fp_at = frame.fp_at;
-    stride->last_slot = usp_own_stack.top - 8;
-    stride->near = usp_thread_briefs.near;
-    stride_move(stride, *stride->next++ = peek(slot), slot + 8, save, 0);
-    return true;
-}
-
-static TRACE_PATH bool leap(struct stride *stride)
-{
-    return stride->sp + HOST->signal_bytes - 8 <= stride->last_slot &&
-           leap_from(stride, stride->sp);
-}
-
-static const struct stride_hooks hooks = {usp_briefs_shape, usp_briefs_accepts, leap,
+static const struct stride_hooks hooks = {usp_briefs_shape, usp_briefs_accepts, usp_leap,
                                           usp_stack_reach};
 
 /* One call's arguments. It starts at `context` if there is one, and else at `caller`. */
@@ -193,7 +143,7 @@ static ALWAYS_INLINE struct stride new_stride(const struct request *request, str
                             .hooks = &hooks,
                             .lookup = lookup,
                             .far = &usp_briefs.far};
-    if (!request->context) {
+    if (request->caller) {
         stride.pc = request->caller->return_address;
         stride.sp = (uintptr_t)(request->caller + 1);
         stride.fp_at = (uintptr_t)&request->caller->saved[SAVE_FP];
@@ -226,9 +176,6 @@ static NOINLINE bool skip_frames(struct stride *stride, int count)
 /* Stores the first frame that is wanted and puts the stride there, if that takes no walk. */
 static ALWAYS_INLINE bool start_stride(struct stride *stride, const struct request *request)
 {
-    if (request->context)
-        return request->is_exact && !request->skip &&
-               leap_from(stride, (uintptr_t)request->context);
     stride->last_slot = stack_window_around(stride->sp - 8).end - 8;
     if (unlikely(!cache_admits(stride->pc)) ||
         (request->skip && !skip_frames(stride, request->skip)))
@@ -249,6 +196,7 @@ static TRACE_PATH NOINLINE int go_on(const struct request *request, struct looku
 {
     struct stride stride = new_stride(request, lookup);
     enum unspool_end end = END_NONE;
+    uint64_t rights = stack_open_keys();
     bool is_started = so_far->next != request->ips;
     if (is_started) {
         stride.pc = so_far->pc;
@@ -256,9 +204,14 @@ static TRACE_PATH NOINLINE int go_on(const struct request *request, struct looku
         stride.fp_at = so_far->fp_at;
         stride.last_slot = so_far->last_slot;
         stride.next = so_far->next;
+    } else if (!request->context) {
+        is_started = start_stride(&stride, request);
+    } else if (request->is_exact && !request->skip) {
+        stride.sp = (uintptr_t)&stride;
+        stride.last_slot = stack_window_around(stride.sp).end - 8;
+        is_started = usp_leap_from(&stride, request->context, &end);
     }
-    uint64_t rights = stack_open_keys();
-    if (is_started || start_stride(&stride, request))
+    if (is_started && !end)
         end = usp_trace_stride(&stride);
     if (unlikely(!end))
         end = resume(request, &stride);
@@ -269,12 +222,9 @@ static TRACE_PATH NOINLINE int go_on(const struct request *request, struct looku
     return (int)(stride.next - request->ips);
 }
 
-/* A memo's places are 32-bit offsets from the top of the thread's own stack. */
 static ALWAYS_INLINE bool suits_memo(const struct request *request)
 {
-    uint64_t slot = (uintptr_t)&request->caller->return_address;
-    return !request->context && usp_thread_memo.active && slot >= usp_own_stack.low &&
-           usp_own_stack.top - 8 - slot < INT32_MAX / 2 &&
+    return !request->context && memo_suits((uintptr_t)(request->caller + 1)) &&
            cache_admits(request->caller->return_address);
 }
 
@@ -305,7 +255,7 @@ static ALWAYS_INLINE int trace(const struct request request, enum unspool_end *e
     if (!memo) {
         memo_go_without();
         bool is_whole = !request.context && !request.skip && start_stride(&stride, &request) &&
-                        (stride_by_briefs(&stride, STRIDE_FAR) & ~RULE_CALLED) == RULE_ROOT;
+                        (stride_by_briefs(&stride, STRIDE_FAR, 3) & ~RULE_CALLED) == RULE_ROOT;
         return finish(&request, &stride, is_whole ? UNSPOOL_END_ROOT : END_NONE, end_out);
     }
 
@@ -314,8 +264,12 @@ static ALWAYS_INLINE int trace(const struct request request, enum unspool_end *e
     stride.near = usp_thread_briefs.near;
     stride.last_slot = top - 8;
     enum unspool_end end = memo_trace(memo, &stride, top, request.skip, &run);
+    /* The frames behind a signal frame want the memo, and are what it is judged by. */
+    if (unlikely(!run.goal))
+        memo_set_user(NULL);
     int count = finish(&request, &stride, end, end_out);
-    memo_return(memo, run, stride.next - request.ips, count);
+    if (likely(run.goal))
+        memo_return(memo, run, stride.next - request.ips, count);
     return count;
 }
 
@@ -372,21 +326,23 @@ int usp_local_trace_context(const ucontext_t *context, bool is_exact, void **ips
 
 void usp_local_flush(void)
 {
+    usp_prepared_forget();
     usp_wordmap_clear(&usp_local_cache);
     briefs_reset();
 }
 
 int64_t usp_local_stat(enum unspool_stat which)
 {
+    struct briefs_stats briefs = usp_briefs_stats();
     switch (which) {
     case UNSPOOL_STAT_SHAPES:
-        return usp_local_cache.used;
+        return usp_local_cache.used + briefs.alone;
     case UNSPOOL_STAT_CAPACITY:
-        return (int64_t)usp_wordmap_capacity(&usp_local_cache);
+        return (int64_t)usp_wordmap_capacity(&usp_local_cache) + briefs.capacity;
     case UNSPOOL_STAT_BYTES:
-        return (int64_t)usp_local_cache.bytes;
+        return (int64_t)(usp_local_cache.bytes + usp_prepared_bytes()) + briefs.bytes;
     case UNSPOOL_STAT_GROWTHS:
-        return usp_local_cache.growths;
+        return usp_local_cache.growths + briefs.growths;
     case UNSPOOL_STAT_FLUSHES:
         return (int64_t)usp_local_cache.generation;
     case UNSPOOL_STAT_MISSES:

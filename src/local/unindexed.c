@@ -53,6 +53,14 @@ static int load_eh_frame(const struct loaded *module, struct slot_data *data)
     return 0;
 }
 
+const struct dwarf_index *usp_local_index_without_hdr(struct module_slot *slot,
+                                                      const struct loaded *module)
+{
+    const struct slot_data *data =
+        slot ? usp_module_slots_data(slot, SLOT_EH_FRAME, module, load_eh_frame) : NULL;
+    return data ? &data->frames.index : NULL;
+}
+
 static NOINLINE enum unspool_end scan(struct span bytes, uint64_t address, struct dwarf_fde *fde)
 {
     const struct dwarf_index index = dwarf_index_of(bytes);
@@ -80,18 +88,17 @@ enum unspool_end usp_local_fde_without_hdr(const struct loaded *module, bool has
                                            uint64_t address, struct code_info *info)
 {
     struct module_slot *slot = usp_module_slots_pin(module);
-    const struct slot_data *data;
     enum unspool_end end = UNSPOOL_END_NO_INFO;
     struct dwarf_fde *fde = &info->fde;
     if (!has_hdr) {
-        data = slot ? usp_module_slots_data(slot, SLOT_EH_FRAME, module, load_eh_frame) : NULL;
-        end = data ? usp_dwarf_index_find(&data->frames.index, address, fde)
-                   : scan(locate_eh_frame(module), address, fde);
+        const struct dwarf_index *index = usp_local_index_without_hdr(slot, module);
+        end = index ? usp_dwarf_index_find(index, address, fde)
+                    : scan(locate_eh_frame(module), address, fde);
     }
     bool is_copy = end == UNSPOOL_END_NO_INFO;
     if (is_copy) {
         info->bias = module->bias;
-        data =
+        const struct slot_data *data =
             slot ? usp_module_slots_data(slot, SLOT_DEBUG_FRAME, module, load_debug_frame) : NULL;
         end = data ? usp_dwarf_index_find(&data->frames.index, address - module->bias, fde)
                    : UNSPOOL_END_NO_FILE;

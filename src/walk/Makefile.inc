@@ -5,6 +5,7 @@ libengine_la_SOURCES += \
 	src/walk/memo.h \
 	src/walk/move.h \
 	src/walk/resolve.c src/walk/resolve.h \
+	src/walk/rule_table.c src/walk/rule_table.h \
 	src/walk/shape.h \
 	src/walk/step.c \
 	src/walk/stride.h \

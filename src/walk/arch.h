@@ -16,7 +16,7 @@ struct arch {
     uint8_t register_count, pc, sp, fp;
     uint8_t saved[SAVE_COUNT]; /* the register behind each of a shape's saves */
     uint16_t red_zone;         /* bytes below sp that a signal leaves alone */
-    uint16_t signal_bytes;     /* from a signal frame's sp to the end of the registers in it */
+    uint16_t signal_bytes;     /* from a signal frame's sp to the end of what is read of it */
     uint8_t breakpoint;        /* what debuggers and uprobes write into loaded code */
     shape_t leaf;              /* at a function's first instruction */
 

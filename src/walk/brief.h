@@ -68,6 +68,12 @@ static ALWAYS_INLINE bool rule_is_framed(rule_t rule)
     return (rule & (RULE_OTHER | RULE_GUESSED | RULE_FP)) == (RULE_OTHER | RULE_FP);
 }
 
+/* Whether it is that of such a frame by a guess. */
+static ALWAYS_INLINE bool rule_is_guessed_framed(rule_t rule)
+{
+    return (rule & (RULE_OTHER | RULE_GUESSED | RULE_FP)) == (RULE_OTHER | RULE_GUESSED | RULE_FP);
+}
+
 static inline brief_t brief_make(uint64_t pc, rule_t rule)
 {
     return pc << BRIEF_ADDRESS_SHIFT | (uint16_t)rule;
@@ -90,11 +96,12 @@ enum { NEAR_BRIEFS = 512 };
 
 static ALWAYS_INLINE _Atomic brief_t *near_place(_Atomic brief_t *near, uint64_t pc)
 {
-    return &near[(pc ^ pc >> 9) % NEAR_BRIEFS];
+    return &near[pc % NEAR_BRIEFS];
 }
 
-/* ---- The far table, which threads share. An address has two places, and failing those any in
- * their line. It is given by its address, plus in the low bits 64 - log2 of its number of briefs.
+/* ---- The far table, which threads share. An address has a place, and failing that any in
+ * the same line. It is given by its address, plus in the low bits 64 - log2 of its number of
+ * briefs.
  * ---- */
 
 enum { FAR_SHIFT_MASK = 63, FAR_LINE_BRIEFS = 8 };
@@ -104,18 +111,30 @@ static ALWAYS_INLINE _Atomic brief_t *far_briefs(uintptr_t far)
     return (_Atomic brief_t *)(far & ~(uintptr_t)FAR_SHIFT_MASK);
 }
 
-/* The first of an address's places; the other is that number xor 1. */
 static ALWAYS_INLINE size_t far_home(uintptr_t far, uint64_t pc)
 {
     return pc * 0x9e3779b97f4a7c15 >> (far & FAR_SHIFT_MASK);
 }
 
-/* The address's brief if it is in one of its two places, and otherwise another word. */
+/* The address's place in its line, or else the first that is free, or else the last; with the word
+ * that it holds. A word for address 0 counts as free. */
+static ALWAYS_INLINE _Atomic brief_t *far_place(uintptr_t far, uint64_t pc, brief_t *held)
+{
+    size_t home = far_home(far, pc), place = home;
+    *held = atomic_load_explicit(&far_briefs(far)[home], memory_order_relaxed);
+    for (size_t tried = 1; unlikely(!brief_is_for(*held, pc)) && *held >> BRIEF_ADDRESS_SHIFT &&
+                           tried < FAR_LINE_BRIEFS;
+         tried = hide(tried) + 1) {
+        place = home ^ tried;
+        *held = atomic_load_explicit(&far_briefs(far)[place], memory_order_relaxed);
+    }
+    return &far_briefs(far)[place];
+}
+
+/* The address's brief, or else another word. */
 static ALWAYS_INLINE brief_t far_probe(uintptr_t far, uint64_t pc)
 {
-    size_t home = far_home(far, pc);
-    brief_t brief = atomic_load_explicit(&far_briefs(far)[home], memory_order_relaxed);
-    if (unlikely(!brief_is_for(brief, pc)))
-        brief = atomic_load_explicit(&far_briefs(far)[hide(home) ^ 1], memory_order_relaxed);
+    brief_t brief;
+    far_place(far, pc, &brief);
     return brief;
 }

@@ -10,8 +10,10 @@
  *   | this trace's frames |    free     | left since | unchanged ... outermost |
  *
  * A memo holds one run of plain frames on the thread's own stack, which stays readable. Places on
- * it are kept as offsets from its top. The outermost frame is the root, or else the anchor: one
- * that the run could not cross, from which a stride goes on. */
+ * it are kept as offsets from its top. The outermost frame is the root, or else the anchor, from
+ * which a stride goes on: a frame that the run could not cross, or one beyond the caller's buffer.
+ * A run that ends at a signal frame is not kept, so that the memo can serve the frames behind it.
+ */
 #pragma once
 #include <string.h>
 
@@ -22,12 +24,22 @@ struct memo_link {
     int32_t source, fp;
 };
 
+enum { MEMO_ANCHOR, MEMO_ROOT, MEMO_CUT };
+
+enum {
+    MEMO_FIRST_STEPS = 2,            /* are walked before the goal is sought */
+    MEMO_GAP = MEMO_FIRST_STEPS + 2, /* entries stay free before the head */
+    MEMO_SPARE = 16,                 /* frames are walked beyond the caller's buffer */
+    MEMO_ELSEWHERE = INT32_MIN,      /* a place that is not on the thread's own stack */
+};
+
 struct memo {
     uint64_t state; /* of the process's code, for which the frames were found */
     int32_t capacity, head;
     int32_t anchor_fp_at; /* the stride's fp_at in the outermost frame */
-    bool is_rooted;
-    bool overflowed; /* a trace had more frames than fit */
+    uint8_t outermost;    /* MEMO_ROOT, MEMO_ANCHOR or MEMO_CUT */
+    bool repeats;         /* the last trace was the same as the one before, down to the root */
+    bool overflowed;      /* a trace had more frames than fit */
     /* Innermost first. Just before the head, each has an entry that stops a search. */
     struct memo_link *links;
     int32_t *slots;
@@ -38,10 +50,15 @@ static inline void memo_init(struct memo *memo, size_t bytes)
 {
     size_t capacity = (bytes - sizeof *memo) / (sizeof *memo->links + 4 + 8) & -(size_t)2;
     memo->capacity = memo->head = (int32_t)capacity;
-    memo->overflowed = false;
+    memo->overflowed = memo->repeats = false;
     memo->links = (struct memo_link *)(memo + 1);
     memo->slots = (int32_t *)(memo->links + capacity);
     memo->pcs = (uint64_t *)(memo->slots + capacity);
+}
+
+static ALWAYS_INLINE int32_t memo_place(uint64_t address, uint64_t top)
+{
+    return top - address <= INT32_MAX ? (int32_t)(address - top) : MEMO_ELSEWHERE;
 }
 
 /* The first of the remembered frames whose return addresses are all still there. */
@@ -73,7 +90,7 @@ static ALWAYS_INLINE struct memo_link *memo_check_links(struct memo *memo, const
     if (link->fp < floor)
         return link + 1;
     /* The innermost had its fp from a frame that has been left. */
-    link->source = (int32_t)(at->fp_at - top);
+    link->source = memo_place(at->fp_at, top);
     if (likely(peek(at->fp_at) == top + link->fp))
         return link;
 changed:
@@ -81,10 +98,29 @@ changed:
     return NULL;
 }
 
+/* Stores the whole memo, if the stride stands at its head and nothing has changed. */
+static ALWAYS_INLINE bool memo_repeat(struct memo *memo, struct stride *at, uint64_t top)
+{
+    const int32_t *slots = memo->slots + memo->head;
+    const uint64_t *pcs = memo->pcs + memo->head;
+    long count = memo->capacity - memo->head;
+    uint64_t *out = at->next, unused;
+    if (!count || count > at->limit - out || top + slots[0] + 8 != at->sp)
+        return false;
+#pragma GCC unroll 4
+    for (long i = 0; i < count; i++)
+        if (unlikely((out[i] = peek(top + slots[i])) != pcs[i]))
+            return false;
+    if (!memo_check_links(memo, at, top, &unused))
+        return false;
+    at->next += count;
+    return true;
+}
+
 /* How a trace went, for the caller to judge whether the memo pays. */
 struct memo_run {
     long walked, count; /* the frames that were walked, and all those of the run */
-    long goal;          /* the walked ones go just before this */
+    long goal;          /* the walked ones go just before this; 0 if they end at a signal frame */
 };
 
 /* The rule at an address that the near table lacks; 0 if the run must end there. Frames too large
@@ -100,73 +136,105 @@ static ALWAYS_INLINE rule_t memo_missed_rule(const struct stride *at, uint64_t *
     return shape_owner(shape) ? 0 : rule;
 }
 
-/* Walks from the stride's frame to a remembered one, or else to the end of the run. The links are
- * left in order, and the walked frames at the front. */
-static ALWAYS_INLINE struct memo_run memo_walk(struct memo *memo, struct stride *at, uint64_t top)
+/* What a walk has put at the front of the memo. */
+struct memo_walker {
+    long walked;
+    struct memo_link *fresh;
+    rule_t rule; /* of the frame at which the run ended */
+};
+
+/* Walks while sp is below `goal_sp`, until `most` frames have been walked. Returns false at a frame
+ * that ends the run. Unless it has reached `goal_sp`, it has also stored the stride's frame. */
+static ALWAYS_INLINE bool memo_advance(struct memo *memo, struct memo_walker *walker,
+                                       struct stride *at, uint64_t top, uint64_t goal_sp, long most)
 {
     uint64_t *pcs = memo->pcs;
     int32_t *slots = memo->slots;
-    struct memo_link *fresh = memo->links, *kept;
-    long walked = 0, goal = memo_find_goal(memo, top);
-    uint64_t lowest = at->sp; /* that a goal's sp may be */
-    rule_t rule = 0;
-    for (;;) {
-        /* A slot that is no longer in use may well hold its old address. */
-        while (goal < memo->capacity && top + slots[goal] + 8 < lowest)
-            goal++;
-        uint64_t goal_sp = goal < memo->capacity ? top + slots[goal] + 8 : UINT64_MAX;
-        for (; at->sp < goal_sp; walked++) {
-            uint64_t sp = at->sp, fp = 0;
-            pcs[walked] = at->pc;
-            slots[walked] = (int32_t)(sp - 8 - top);
-            if (unlikely(walked + 2 >= goal))
-                break;
-            brief_t brief =
-                atomic_load_explicit(near_place(at->near, at->pc), memory_order_relaxed);
-            rule = likely(brief_is_for(brief, at->pc)) ? (rule_t)brief : memo_missed_rule(at, &sp);
-            if (likely(rule > 0)) {
-                sp += rule & RULE_SIZE;
-            } else if (rule_is_framed(rule) && (fp = peek(at->fp_at)) - sp <= top - sp) {
-                sp = fp + 16;
-            } else {
-                goto ended;
-            }
-            uint64_t caller;
-            if (unlikely(sp > top) || unlikely(!cache_admits(caller = peek(sp - 8))))
-                goto ended;
-            if (rule < 0)
-                *fresh++ = (struct memo_link){(int32_t)(at->fp_at - top), (int32_t)(fp - top)};
-            stride_move(at, caller, sp, rule & RULE_SAVE, 0);
+    for (; at->sp < goal_sp; walker->walked++) {
+        uint64_t sp = at->sp, fp = 0, caller;
+        pcs[walker->walked] = at->pc;
+        slots[walker->walked] = (int32_t)(sp - 8 - top);
+        if (unlikely(walker->walked >= most))
+            break;
+        brief_t brief = atomic_load_explicit(near_place(at->near, at->pc), memory_order_relaxed);
+        if (unlikely(!brief_is_for(brief, at->pc)))
+            brief = (uint16_t)memo_missed_rule(at, &sp);
+        rule_t rule = walker->rule = (rule_t)brief;
+        uint64_t size = brief & RULE_SIZE;
+        if (likely(rule > 0)) {
+            if (unlikely(sp + size > top))
+                return false;
+            /* The load adds the two itself, a cycle sooner. */
+            if (unlikely(!cache_admits(caller = peek(hide(sp) + size - 8))))
+                return false;
+            stride_move(at, caller, sp + size, brief & RULE_SAVE, 0);
+        } else {
+            if (!rule_is_framed(rule) || (fp = peek(at->fp_at)) - sp > top - sp || fp + 16 > top ||
+                !cache_admits(caller = peek(fp + 8)))
+                return false;
+            *walker->fresh++ = (struct memo_link){memo_place(at->fp_at, top), (int32_t)(fp - top)};
+            at->fp_at = fp;
+            at->sp = fp + 16;
+            at->pc = caller;
         }
+    }
+    return true;
+}
+
+/* Walks from the stride's frame to a remembered one, or else to the end of the run, or for `wanted`
+ * frames. The links are left in order, and the walked frames at the front. */
+static ALWAYS_INLINE struct memo_run memo_walk(struct memo *memo, struct stride *at, uint64_t top,
+                                               long wanted)
+{
+    struct memo_walker walker = {.fresh = memo->links};
+    struct memo_link *kept;
+    /* These steps wait for one load after another, while the goal's loads are under way. */
+    if (unlikely(!memo_advance(memo, &walker, at, top, UINT64_MAX, MEMO_FIRST_STEPS)))
+        goto ended;
+    long goal = memo_find_goal(memo, top);
+    for (uint64_t lowest = at->sp;;) {
+        /* A slot that is no longer in use may well hold its old address. */
+        while (goal < memo->capacity && top + memo->slots[goal] + 8 < lowest)
+            goal++;
+        uint64_t goal_sp = goal < memo->capacity ? top + memo->slots[goal] + 8 : UINT64_MAX;
+        if (unlikely(
+                !memo_advance(memo, &walker, at, top, goal_sp, MIN(goal - MEMO_GAP - 1, wanted))))
+            goto ended;
         lowest = at->sp;
         if (likely(at->sp == goal_sp)) {
             if (likely(kept = memo_check_links(memo, at, top, &lowest)))
                 break;
         } else if (at->sp < goal_sp) {
             /* With no room left the remembered frames go first, and then the run ends. */
-            if (goal == memo->capacity) {
-                memo->overflowed = true;
-                rule = 0;
-                goto ended;
+            if (goal == memo->capacity || walker.walked >= wanted) {
+                memo->overflowed |= walker.walked < wanted;
+                memo->outermost = walker.walked < wanted ? MEMO_ANCHOR : MEMO_CUT;
+                goto anchored;
             }
             goal = memo->capacity;
         }
     }
     if (memo->anchor_fp_at < (long)(at->sp - top))
-        memo->anchor_fp_at = (int32_t)(at->fp_at - top);
+        memo->anchor_fp_at = memo_place(at->fp_at, top);
     goto joined;
 
 ended:
-    walked++;
+    if ((walker.rule & ~RULE_CALLED) == RULE_SIGNAL) {
+        if (walker.walked + 2 > memo->head)
+            memo->head = memo->capacity;
+        return (struct memo_run){walker.walked + 1, walker.walked + 1, 0};
+    }
+    memo->outermost = (walker.rule & ~RULE_CALLED) == RULE_ROOT ? MEMO_ROOT : MEMO_ANCHOR;
+anchored:
+    walker.walked++;
     goal = memo->capacity;
     kept = memo->links + goal;
-    memo->is_rooted = (rule & ~RULE_CALLED) == RULE_ROOT;
-    memo->anchor_fp_at = (int32_t)(at->fp_at - top);
+    memo->anchor_fp_at = memo_place(at->fp_at, top);
 joined:
-    while (fresh != memo->links)
-        *--kept = *--fresh;
+    while (walker.fresh != memo->links)
+        *--kept = *--walker.fresh;
     kept[-1] = (struct memo_link){INT32_MIN, INT32_MIN};
-    return (struct memo_run){walked, walked + memo->capacity - goal, goal};
+    return (struct memo_run){walker.walked, walker.walked + memo->capacity - goal, goal};
 }
 
 /* Moves the walked frames up to the goal, and copies them to `out` too unless that is null. Word by
@@ -175,6 +243,8 @@ static ALWAYS_INLINE void memo_commit(struct memo *memo, struct memo_run run, ui
 {
     const volatile uint64_t *walked_pcs = memo->pcs;
     long head = run.goal - run.walked;
+    memo->repeats =
+        (head == memo->head) & (run.walked == MEMO_FIRST_STEPS) & (memo->outermost == MEMO_ROOT);
     uint64_t *pcs = memo->pcs + head;
     int32_t *slots = memo->slots + head;
     for (long i = run.walked; i--;) {
@@ -195,29 +265,44 @@ static ALWAYS_INLINE enum unspool_end memo_trace(struct memo *memo, struct strid
                                                  long skip, struct memo_run *done)
 {
     enum { ROUND = 8 };
-    struct memo_run run = *done = memo_walk(memo, at, top);
-    long room = at->limit - at->next;
-    if (likely(!skip && run.count >= ROUND && run.count <= room)) {
+    long room = at->limit - at->next, wanted = skip + room + MEMO_SPARE;
+    if (memo->repeats && !skip && memo_repeat(memo, at, top)) {
+        *done = (struct memo_run){0, memo->capacity - memo->head, memo->head};
+        return UNSPOOL_END_ROOT;
+    }
+    struct memo_run run = *done = memo_walk(memo, at, top, wanted);
+    long stored = MIN(run.count, skip + room);
+    if (likely(!skip && stored >= ROUND && run.walked <= stored && run.goal)) {
         /* From the outside in, by whole rounds; the walked frames then replace any overrun. */
         const uint64_t *pcs = memo->pcs + memo->capacity - run.count;
-        for (long end = run.count; end > run.walked; end -= ROUND) {
+        for (long end = stored; end > run.walked; end -= ROUND) {
             long start = MAX(end - ROUND, 0);
             memcpy(at->next + start, pcs + start, ROUND * sizeof *pcs);
         }
         memo_commit(memo, run, at->next);
-        at->next += run.count;
+        at->next += stored;
     } else {
-        memo_commit(memo, run, NULL);
-        const volatile uint64_t *pcs = memo->pcs + memo->head;
-        for (long i = skip; i < MIN(run.count, skip + room); i++)
+        if (run.goal)
+            memo_commit(memo, run, NULL);
+        const volatile uint64_t *pcs = memo->pcs + (run.goal ? memo->head : 0);
+        for (long i = skip; i < stored; i++)
             *at->next++ = pcs[i];
-        if (run.count > skip + room)
-            return UNSPOOL_END_FULL;
     }
-    if (likely(memo->is_rooted))
+    if (unlikely(run.count > stored)) {
+        /* Confirming the frames that are not wanted would cost more than starting afresh. */
+        if (run.count > 2 * wanted)
+            memo->head = memo->capacity;
+        return UNSPOOL_END_FULL;
+    }
+    if (unlikely(!run.goal))
+        return END_NONE;
+    if (likely(memo->outermost == MEMO_ROOT))
         return UNSPOOL_END_ROOT;
     at->pc = memo->pcs[memo->capacity - 1];
     at->sp = top + memo->slots[memo->capacity - 1] + 8;
-    at->fp_at = top + memo->anchor_fp_at;
+    if (memo->anchor_fp_at != MEMO_ELSEWHERE)
+        at->fp_at = top + memo->anchor_fp_at;
+    if (memo->outermost == MEMO_CUT)
+        memo->head = memo->capacity;
     return END_NONE;
 }

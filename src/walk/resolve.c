@@ -3,15 +3,20 @@
 enum { COROUTINE_EXIT_SIZE_MAX = 96 };
 
 /* glibc's __start_context has an FDE, which describes a leaf that some caller called. */
-static bool is_in_coroutine_exit(struct walk *walk, const struct code_info *info)
+bool usp_resolve_goes_by_rows(const struct dwarf_fde *fde)
 {
-    const struct dwarf_fde *fde = &info->fde;
     if (fde->end - fde->start > COROUTINE_EXIT_SIZE_MAX)
-        return false;
+        return true;
     for (size_t i = 0; i < fde->program.size; i++)
         if (fde->program.data[i])
-            return false;
-    return walk->arch->is_coroutine_exit(walk, fde->start + info->bias);
+            return true;
+    return false;
+}
+
+static bool is_in_coroutine_exit(struct walk *walk, const struct code_info *info)
+{
+    return !usp_resolve_goes_by_rows(&info->fde) &&
+           walk->arch->is_coroutine_exit(walk, info->fde.start + info->bias);
 }
 
 /* Not inlined, so that the row is off the stack before a guess needs it. */

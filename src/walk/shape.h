@@ -40,8 +40,6 @@ enum { SHAPE_SAVES_SHIFT = 32, SHAPE_KIND_SHIFT = 50, SHAPE_OWNER_SHIFT = 55, SH
 #define SHAPE_GUESSED (1ULL << 53)
 /* An fp-based frame whose return address is not at fp + 8; the fast trace assumes that it is. */
 #define SHAPE_ODD_FP (1ULL << 54)
-/* The bits from the kind up: all 0 in the commonest shape. */
-#define SHAPE_TAG (UINT64_MAX << SHAPE_KIND_SHIFT)
 
 static inline shape_t shape_make(enum shape_kind kind, uint32_t offset)
 {

@@ -24,8 +24,9 @@ struct stride_hooks {
     shape_t (*shape)(struct lookup *lookup, uint64_t pc, bool is_near);
     /* Whether a guessed frame may lead to `caller`. */
     bool (*accepts)(struct lookup *lookup, uint64_t caller);
-    /* Crosses the signal frame and the frame that it interrupted, if that needs no walk. */
-    bool (*leap)(struct stride *stride);
+    /* Crosses the signal frame and the frame that it interrupted, if that needs no walk. It may go
+     * further, and sets *end if the trace is then over. */
+    bool (*leap)(struct stride *stride, enum unspool_end *end);
     /* Whether the frame at (pc, sp) may load `slot`, which lies beyond `last_slot`. */
     bool (*reach)(uint64_t pc, uint64_t sp, uint64_t last_slot, uint64_t slot);
 };
@@ -108,30 +109,30 @@ static ALWAYS_INLINE bool stride_has_room(const struct stride *stride, uint64_t 
 /* Where stacks are new each time, a walk mostly waits for the table. Return addresses lie 16 bytes
  * apart, so the briefs of the next few candidates are fetched while it waits. A wrong one costs a
  * wasted prefetch and nothing else. */
-static ALWAYS_INLINE void stride_look_ahead(const struct stride *stride, uintptr_t far,
+static ALWAYS_INLINE void stride_look_ahead(uint64_t slot, uint64_t last_slot, uintptr_t far,
                                             uint64_t *ahead)
 {
     enum { WORDS = 6, DISTANCE = 768 };
-    uint64_t from = MIN(MAX(*ahead, stride->sp + 8), stride->sp + 8 + DISTANCE);
+    uint64_t from = MIN(MAX(*ahead, slot), slot + DISTANCE);
     *ahead = from + 16 * WORDS;
-    if (unlikely(*ahead > stride->last_slot))
+    if (unlikely(*ahead > last_slot))
         return;
 #pragma GCC unroll 6
-    for (int i = 0; i < WORDS; i++)
+    for (int i = 1; i <= WORDS; i++)
         __builtin_prefetch(&far_briefs(far)[far_home(far, peek(from + 16 * i))]);
 }
 
 /* The innermost loops call nothing, so as to keep their registers. With a branch on the kind of
  * frame, code built with frame pointers never waits for a table. This one returns the rule of the
- * first frame that needs more, or 0. */
-static ALWAYS_INLINE rule_t stride_by_briefs(struct stride *stride, const enum stride_mode mode)
+ * first frame that needs more, or 0. `head_start` is how often it looks ahead before the first. */
+static ALWAYS_INLINE rule_t stride_by_briefs(struct stride *stride, const enum stride_mode mode,
+                                             const int head_start)
 {
-    enum { HEAD_START = 3 };
     uintptr_t far =
         mode == STRIDE_FAR ? atomic_load_explicit(stride->far, memory_order_acquire) : 0;
     uint64_t ahead = 0;
-    for (int i = 0; mode == STRIDE_FAR && i < HEAD_START; i++)
-        stride_look_ahead(stride, far, &ahead);
+    for (int i = 0; i < head_start; i++)
+        stride_look_ahead(stride->sp - 8, stride->last_slot, far, &ahead);
     for (uint64_t slot = stride->sp - 8;;) {
         uint64_t pc = stride->pc, caller, fp_at;
         brief_t brief = mode == STRIDE_FAR ? far_probe(far, pc)
@@ -150,7 +151,7 @@ static ALWAYS_INLINE rule_t stride_by_briefs(struct stride *stride, const enum s
             slot += size;
             fp_at = choose(brief & RULE_SAVE, slot - 8 * (brief & RULE_SAVE), stride->fp_at);
             if (mode == STRIDE_FAR)
-                stride_look_ahead(stride, far, &ahead);
+                stride_look_ahead(slot, stride->last_slot, far, &ahead);
         } else {
             if (!rule_is_framed(rule) ||
                 !stride_has_room(stride, slot = stride_framed_slot(stride)))
@@ -165,7 +166,26 @@ static ALWAYS_INLINE rule_t stride_by_briefs(struct stride *stride, const enum s
     }
 }
 
-/* Takes a frame that the innermost loop left. Returns false if the stride is over, with *end set
+/* Crosses guessed fp-based frames, as generated code has them, while each leads to an address that
+ * has been found fit. Returns whether it crossed any. */
+static ALWAYS_INLINE bool stride_by_guesses(struct stride *stride, rule_t rule)
+{
+    uintptr_t far = atomic_load_explicit(stride->far, memory_order_acquire);
+    const uint64_t *first = stride->next;
+    for (uint64_t slot; rule_is_guessed_framed(rule) &&
+                        stride_has_room(stride, slot = stride_framed_slot(stride));) {
+        uint64_t caller = peek(slot);
+        brief_t brief = far_probe(far, caller);
+        if (unlikely(!brief_is_for(brief, caller) || !(brief & RULE_CALLED)))
+            break;
+        stride_move(stride, *stride->next++ = caller, slot + 8, 1, 0);
+        stride_flag(stride, UNSPOOL_FRAME_GUESSED);
+        rule = (rule_t)brief;
+    }
+    return stride->next != first;
+}
+
+/* Takes a frame that the innermost loops left. Returns false if the stride is over, with *end set
  * if the trace is too. */
 static ALWAYS_INLINE bool stride_cross(struct stride *stride, shape_t shape, enum unspool_end *end)
 {
@@ -201,9 +221,14 @@ static ALWAYS_INLINE enum unspool_end stride_local(struct stride *stride,
                                                    const enum stride_mode mode, bool *is_at_signal)
 {
     enum unspool_end end = END_NONE;
-    shape_t shape;
+    shape_t shape = 0;
     do {
-        rule_t rule = stride_by_briefs(stride, mode);
+        /* A frame with an owner got no brief, and its caller is likely to be of its kind. */
+        rule_t rule = 0;
+        while (!shape_owner(shape) &&
+               unlikely(rule_is_guessed_framed(rule = stride_by_briefs(stride, mode, 0))) &&
+               stride_by_guesses(stride, rule))
+            continue;
         if (likely((rule & ~RULE_CALLED) == RULE_ROOT))
             return UNSPOOL_END_ROOT;
         shape = rule ? rule_shape(rule)

@@ -41,7 +41,7 @@ TRACE_PATH enum unspool_end usp_trace_stride(struct stride *stride)
         bool is_at_signal = false;
         enum unspool_end end = stride->near ? run(stride, STRIDE_NEAR, &is_at_signal)
                                             : run(stride, STRIDE_FAR, &is_at_signal);
-        if (likely(end) || !is_at_signal || !stride->hooks->leap(stride))
+        if (likely(end) || !is_at_signal || !stride->hooks->leap(stride, &end) || end)
             return end;
     }
 }
@@ -145,7 +145,9 @@ enum unspool_end usp_trace_resume(struct walk *walk, struct stride *stride, cons
         if (!end)
             end = step(&tracer);
     }
-    stride->walk = NULL; /* it may be the tracer's */
+    /* Both may point into the tracer. */
+    stride->walk = NULL;
+    stride->fp_at = 0;
     return end;
 }
 

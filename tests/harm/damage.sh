@@ -11,4 +11,6 @@ check "freed stacks" ./freed
 plugins other 520
 fixture reuse.c
 check "another library at the same address, and flushes" ./reuse
+check "the same, with prepared tables" ./reuse prepared
+check "the same, without the loader's counts" env UNCOUNTED=1 ./reuse prepared
 finish

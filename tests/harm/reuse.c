@@ -1,5 +1,6 @@
 /* Two libraries take turns at one address, with different frames behind one return address, and
- * nobody flushes. Then tables are patched in place, which only a flush can announce. */
+ * nobody flushes. Then tables are patched in place, which only a flush can announce.
+ * `reuse prepared` calls unspool_prepare now and then; UNCOUNTED=1 hides the loader's counts. */
 #include <fcntl.h>
 #include <link.h>
 
@@ -8,6 +9,27 @@
 
 /* More loads than a fixed table of modules would hold. */
 enum { LOADS = 60, MANY_LOADS = 1500 };
+
+static bool is_prepared;
+
+struct visit {
+    int (*callback)(struct dl_phdr_info *info, size_t size, void *arg);
+    void *arg;
+};
+
+static int visit_with_other_counts(struct dl_phdr_info *info, size_t size, void *visit)
+{
+    struct dl_phdr_info changed = *info;
+    changed.dlpi_adds += 1ULL << 40;
+    return ((struct visit *)visit)->callback(&changed, size, ((struct visit *)visit)->arg);
+}
+
+int dl_iterate_phdr(int (*callback)(struct dl_phdr_info *info, size_t size, void *arg), void *arg)
+{
+    __typeof__(dl_iterate_phdr) *next = dlsym(RTLD_NEXT, "dl_iterate_phdr");
+    return getenv("UNCOUNTED") ? next(visit_with_other_counts, &(struct visit){callback, arg})
+                               : next(callback, arg);
+}
 
 static FRAME void landing(struct shadow *shadow, uintptr_t return_address)
 {
@@ -74,6 +96,7 @@ static void take_turns(const struct variant *variant)
         through_fn *through = load_plugin(path, &library);
         reused += through == last;
         last = through;
+        must(!is_prepared || i % 3 || unspool_prepare() == 0);
         enter(&shadow, through, i / 10 % 2 && i % 2 == 0 ? FRAME_DIFFERENCE : 0);
         dlclose(library);
     }
@@ -124,6 +147,7 @@ static bool honours_a_flush(void)
 {
     struct shadow shadow = {0};
     for (volatile int is_patched = 0; is_patched < 2; is_patched++) {
+        must(!is_prepared || is_patched || unspool_prepare() == 0);
         misdescribed(&shadow, count_right);
         for (int entry = 0; entry < ENTRY_COUNT; entry++) {
             printf("%s: %d of 10 right %s\n", entry_name(entry), right[entry],
@@ -139,9 +163,11 @@ static bool honours_a_flush(void)
     return true;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    (void)argv;
     int status = 0;
+    is_prepared = argc > 1;
     probe_state.must_reach_root = true;
     for (size_t i = 0; i < sizeof variants / sizeof *variants; i++) {
         unlink("same.so");

@@ -11,7 +11,7 @@ shift
 oldest=2.17
 (($#)) || set -- $oldest 2.28 2.39
 jobs=${JOBS:-$(nproc)}
-scripts=(harm/{damage,races,resources} local/files jit/traces)
+scripts=(harm/{damage,races,resources} local/{files,warm} jit/traces)
 
 # Debian's libgcc needs a recent glibc; conda-forge's does not. Only programs get a run path, so
 # that libraries serve every version.

@@ -1,6 +1,7 @@
-TESTS += tests/local/kinds.sh tests/local/files.sh tests/local/loaders.sh
+TESTS += tests/local/kinds.sh tests/local/files.sh tests/local/loaders.sh tests/local/warm.sh
 EXTRA_DIST += tests/local/kinds.sh tests/local/files.sh tests/local/loaders.sh \
-	tests/local/build.sh tests/local/early.c tests/local/host.c tests/local/library.c
+	tests/local/build.sh tests/local/early.c tests/local/host.c tests/local/library.c \
+	tests/local/warm.c tests/local/warm.sh
 
 check_PROGRAMS += tests/local/modules
 TESTS += tests/local/modules

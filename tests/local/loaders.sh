@@ -53,6 +53,9 @@ for kind in plain debug unindexed; do
     check "musl, $kind library" ./musl open=./$kind.so trace
 done
 check "musl, no /proc" ./musl open=./plain.so chroot=empty program-unnamed static-name=- trace
+compile -shared -DFRAME=264 "$SRCDIR/tests/harm/plugin.S" -o plugin.so
+compile -I"$SRCDIR/src" "$HERE/warm.c" unwinder.o -o musl-warm
+check "musl, no system call when warm" ./musl-warm quiet
 check "musl, static" ./musl-static trace
 check "musl, static, no /proc" ./musl-static chroot=empty program-unnamed trace
 finish

@@ -7,7 +7,9 @@ here=$SRCDIR/tests/races
 { echo '.cfi_sections .debug_frame' && cat "$SRCDIR/tests/harm/plugin.S"; } >debug.S
 compile -shared -DFRAME=264 debug.S -Wl,--build-id=none -o debug.so
 mkdir other && cp debug.so other
-for scene in patch jit modules; do
+compile -shared -DFRAME=264 "$SRCDIR/tests/harm/plugin.S" -o plugin.so
+compile -shared -DFRAME=520 "$SRCDIR/tests/harm/plugin.S" -o other.so
+for scene in patch jit modules prepare; do
     compile_both -Wl,-z,now "$here/$scene.c" -ldl -o $scene
     check "$scene" ./$scene
 done

@@ -33,7 +33,7 @@ static FRAME void land(void *notes, uintptr_t return_address)
     SHADOW_SCOPE(outer, (struct shadow *)notes, return_address);
     SHADOW_ENTER((struct shadow *)notes);
     void *ips[FRAMES_MAX];
-    uint8_t flags[FRAMES_MAX];
+    uint8_t flags[FRAMES_MAX] = {0};
     volatile int count = 0;
     INTERLEAVED_IF(is_stepped, count = unspool_trace(NULL, 0, ips, flags, FRAMES_MAX, NULL));
     is_wrong |= !interleaving.was_left && (!shadow_matches(notes, ips, count) || flags[2]);

@@ -43,12 +43,23 @@ static FRAME void trace(bool is_stepped)
     is_wrong |= !interleaving.was_left && !shadow_matches(&shadow, ips, count);
 }
 
+static bool is_sampled, is_sample_stepped;
+
+static FRAME void on_sample(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info, (void)context;
+    SHADOW_ALLOW_GAP(&shadow);
+    trace(is_sample_stepped);
+}
+
 static FRAME void descend(int levels, bool is_stepped)
 {
     SHADOW_ENTER(&shadow);
     __asm__ volatile("" : : "r"(__builtin_alloca(levels + 1)) : "memory");
     if (levels)
         descend(levels - 1, is_stepped);
+    else if (is_sampled)
+        is_sample_stepped = is_stepped, raise(SIGPROF);
     else
         trace(is_stepped);
 }
@@ -87,6 +98,22 @@ static bool warm(void)
     return play(10);
 }
 
+/* The memo serves the frames behind the signal frame. */
+static bool sampled(void)
+{
+    is_sampled = true;
+    handle(SIGPROF, on_sample, SA_NODEFER);
+    return play(10);
+}
+
+/* The memo is then confirmed in one pass. */
+static bool repeated(void)
+{
+    for (volatile int i = -6; i < 3; i++)
+        descend(3, i == 0);
+    return !is_wrong && !is_any_signal_blocked();
+}
+
 static bool after_a_flush(void)
 {
     descend(3, false);
@@ -122,6 +149,8 @@ int main(void)
     interleaving.visits_max = 3;
     is_right &= against_each("a third trace", third, intruders, 2);
     is_right &= against_each("a warm trace", warm, intruders, 2);
+    is_right &= against_each("a repeated trace", repeated, intruders, 2);
+    is_right &= against_each("a sample", sampled, intruders, 2);
     is_right &= against_each("a flush", flushing, intruders, 2);
     entry = ENTRY_STEP;
     is_right &= against_each("warm unw_step", warm, intruders, 2);

@@ -1,5 +1,5 @@
-check_PROGRAMS += tests/walk/calls tests/walk/random
-TESTS += tests/walk/calls tests/walk/random tests/walk/compilers.sh \
+check_PROGRAMS += tests/walk/calls tests/walk/random tests/walk/rules
+TESTS += tests/walk/calls tests/walk/random tests/walk/rules tests/walk/compilers.sh \
 	tests/walk/libraries.sh
 EXTRA_DIST += tests/walk/compilers.sh tests/walk/cplusplus.cc tests/walk/libraries.sh
 
@@ -12,3 +12,5 @@ tests_walk_random_SOURCES = tests/walk/random.c tests/walk/graph.c tests/walk/gr
 	tests/walk/frames.S
 tests_walk_random_CPPFLAGS = $(AM_CPPFLAGS) -DNATIVE_ONLY
 tests_walk_random_LDADD = $(PUBLIC_TEST_LIBS)
+
+tests_walk_rules_LDADD = $(ENGINE_TEST_LIBS) -ldl

@@ -236,7 +236,7 @@ TEST(the_counters_follow_the_cache)
     int64_t capacity = unspool_stat(UNSPOOL_STAT_CAPACITY);
     assert_in_range(unspool_stat(UNSPOOL_STAT_SHAPES), SITES - SITES / 100, SITES + SITES / 100);
     assert_in_range(capacity, SITES, 8 * SITES);
-    assert_in_range(unspool_stat(UNSPOOL_STAT_GROWTHS), 1, 12);
+    assert_in_range(unspool_stat(UNSPOOL_STAT_GROWTHS), 1, 24);
     assert_in_range(unspool_stat(UNSPOOL_STAT_BYTES), 8 * capacity, 32 * capacity);
     assert_int_equal(unspool_stat(0), -EINVAL);
     assert_int_equal(unspool_stat(1000), -EINVAL);

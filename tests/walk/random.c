@@ -156,7 +156,7 @@ static void *walk(void *run)
     return NULL;
 }
 
-static void walk_in_threads(int count, bool flushes)
+static void walk_in_threads(int count, bool flushes, bool prepares)
 {
     pthread_t threads[THREADS];
     struct run *runs[THREADS];
@@ -170,6 +170,8 @@ static void walk_in_threads(int count, bool flushes)
     }
     for (int entry = 0; flushes && walking; entry = (entry + 1) % ENTRY_COUNT) {
         entry_flush(entry);
+        if (prepares)
+            assert_int_equal(unspool_prepare(), 0);
         nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
     }
     long wrong = 0;
@@ -183,12 +185,24 @@ static void walk_in_threads(int count, bool flushes)
 
 TEST(so_it_does_in_many_threads)
 {
-    walk_in_threads(THREADS, false);
+    walk_in_threads(THREADS, false, false);
 }
 
 TEST(so_it_does_while_another_thread_flushes)
 {
-    walk_in_threads(3, true);
+    walk_in_threads(3, true, false);
+}
+
+TEST(so_it_does_while_another_thread_flushes_and_prepares)
+{
+    walk_in_threads(2, true, true);
+}
+
+TEST(so_it_does_on_prepared_tables)
+{
+    unspool_flush();
+    assert_int_equal(unspool_prepare(), 0);
+    walk_in_threads(1, false, false);
 }
 
 int main(int argc, char **argv)
@@ -199,6 +213,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(every_trace_equals_the_shadow_stack),
         cmocka_unit_test(so_it_does_in_many_threads),
         cmocka_unit_test(so_it_does_while_another_thread_flushes),
+        cmocka_unit_test(so_it_does_while_another_thread_flushes_and_prepares),
+        cmocka_unit_test(so_it_does_on_prepared_tables),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

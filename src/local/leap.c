@@ -1,0 +1,112 @@
+#include "local/leap.h"
+
+#include "local/briefs.h"
+#include "local/memo_pool.h"
+#include "local/prepared.h"
+#include "local/shapes.h"
+
+/* A sampler's caches are cold, and it would wait for these lines one after another. */
+static ALWAYS_INLINE void prefetch(uint64_t pc, uint64_t sp)
+{
+    enum { LINE_BYTES = 64, STACK_BYTES = 3072, SCANNED_BYTES = 1024 };
+    _Atomic brief_t *near = usp_thread_briefs.near;
+    uint64_t end = MIN(sp + STACK_BYTES, usp_own_stack.top);
+#pragma GCC unroll 4
+    for (uint64_t at = sp; at < end; at += LINE_BYTES)
+        __builtin_prefetch((const void *)at);
+    if (!near)
+        return;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < NEAR_BRIEFS; i += LINE_BYTES / sizeof *near)
+        __builtin_prefetch((const void *)&near[i]);
+    if (usp_prepared_used)
+        usp_prepared_prefetch(pc, sp, MIN(sp + SCANNED_BYTES, end), near);
+}
+
+/* What may be loaded of the interrupted stack, from about `sp` up; empty if a walk must decide. A
+ * stride cannot tell a cycle, so it only climbs, but for one move to a foreign stack. */
+static ALWAYS_INLINE struct stack_window enter(const struct stride *stride, uint64_t sp)
+{
+    bool was_own = stack_is_own(stride->sp - 8);
+    if (likely(stack_is_own(sp)) || usp_stack_adopt(sp))
+        return (struct stack_window){usp_own_stack.low,
+                                     was_own && sp <= stride->sp ? 0 : usp_own_stack.top, 0};
+    if (!was_own && sp > stride->sp && sp < stride->last_slot + SIGNAL_FRAME_MAX)
+        return (struct stack_window){stride->sp, stride->last_slot + 8, 0};
+    if (stride->lookup->has_moved || sp > INT64_MAX - PAGE_BYTES || !usp_checked_probe(sp))
+        return (struct stack_window){0};
+    stride->lookup->has_moved = true;
+    return (struct stack_window){page_down(sp), page_down(sp) + PAGE_BYTES, 0};
+}
+
+/* Takes the run of frames from the stride's, which is stored already, from the memo. */
+static ALWAYS_INLINE enum unspool_end go_by_memo(struct stride *stride)
+{
+    volatile uint64_t word;
+    /* A buffer that is this short would only have the memo cut. */
+    struct memo *memo = stride->limit - stride->next > MEMO_SPARE && memo_suits(stride->sp)
+                            ? memo_borrow(stride->lookup->state, &word)
+                            : NULL;
+    if (!memo)
+        return END_NONE;
+    struct stride at = *stride;
+    struct memo_run run;
+    const uint64_t *first = --at.next;
+    enum unspool_end end = memo_trace(memo, &at, usp_own_stack.top, 0, &run);
+    long stored = at.next - first;
+    memo_return(memo, run, stored, end ? stored : 2 * stored);
+    stride->pc = at.pc;
+    stride->sp = at.sp;
+    stride->fp_at = at.fp_at;
+    stride->next = at.next;
+    return end;
+}
+
+TRACE_PATH bool usp_leap_from(struct stride *stride, const ucontext_t *context,
+                              enum unspool_end *end)
+{
+    uint64_t pc = context_reg(context, HOST->pc), sp = context_reg(context, HOST->sp);
+    if (stride->limit - stride->next < 2)
+        return false;
+    const struct memo *memo = usp_thread_memo.active;
+    if (likely(stack_is_own(sp)) && !(memo && memo->repeats))
+        prefetch(pc, sp);
+    shape_t shape;
+    if (!usp_prepared_used || !usp_prepared_shape(pc, true, &shape))
+        shape = usp_shapes_get(stride->lookup->confirmed, pc, true);
+    bool is_guessed = shape & SHAPE_GUESSED;
+    if (!shape_is_plain(shape & ~SHAPE_GUESSED) || (is_guessed && context_faulted_at_pc(context)))
+        return false;
+
+    struct stride frame = {.sp = sp, .fp_at = (uintptr_t)context + context_offset(HOST->fp)};
+    uint64_t slot = stride_slot(&frame, shape), save = shape_depth(shape, SAVE_FP);
+    struct stack_window window = enter(stride, sp);
+    if (!window.end || slot - 8 * save < window.start)
+        return false;
+    if (unlikely(slot > window.end - 8)) {
+        if (is_guessed || stack_is_own(sp) || !usp_stack_reach(pc, sp, window.end - 8, slot))
+            return false;
+        window.end = page_up(slot + 8);
+    }
+    uint64_t caller = peek(slot);
+    if (!cache_admits(caller) || (is_guessed && !usp_briefs_accepts(stride->lookup, caller)))
+        return false;
+
+    *stride->next++ = pc;
+    stride_flag(stride, UNSPOOL_FRAME_EXACT);
+    stride->fp_at = frame.fp_at;
+    stride->last_slot = window.end - 8;
+    stride->near = usp_thread_briefs.near;
+    stride_move(stride, *stride->next++ = caller, slot + 8, save, 0);
+    if (is_guessed)
+        stride_flag(stride, UNSPOOL_FRAME_GUESSED);
+    else
+        *end = go_by_memo(stride);
+    return true;
+}
+
+TRACE_PATH bool usp_leap(struct stride *stride, enum unspool_end *end)
+{
+    return stride->sp + HOST->signal_bytes - 8 <= stride->last_slot &&
+           usp_leap_from(stride, (const ucontext_t *)stride->sp, end);
+}
