@@ -23,7 +23,7 @@ dist_doc_DATA =
 EXTRA_DIST =
 CLEANFILES =
 
-# Everything below the two public faces; libunspool and libunwind each hold a copy.
+# Everything below the public faces; each library holds a copy.
 libengine_la_SOURCES =
 # Before glibc 2.34, locks and pthread_atfork are not in libc.
 libengine_la_LIBADD = -lpthread
@@ -39,6 +39,7 @@ include src/x86_64/Makefile.inc
 include src/local/Makefile.inc
 include src/remote/Makefile.inc
 include src/api/Makefile.inc
+include src/exceptions/Makefile.inc
 include src/compat/Makefile.inc
 include src/cli/Makefile.inc
 include bench/Makefile.inc

@@ -29,5 +29,6 @@ UNSPOOL_BENCH
 AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
-AC_CONFIG_FILES([Makefile unspool.pc:src/api/unspool.pc.in])
+AC_CONFIG_FILES([Makefile unspool.pc:src/api/unspool.pc.in
+    unspool-exceptions.pc:src/exceptions/unspool-exceptions.pc.in])
 AC_OUTPUT

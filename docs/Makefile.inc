@@ -3,6 +3,7 @@ dist_doc_DATA += \
 	docs/benchmark.md \
 	docs/command.md \
 	docs/design.md \
+	docs/exceptions.md \
 	docs/generated-code.md \
 	docs/libunwind.md \
 	docs/lines.md \

@@ -1,6 +1,6 @@
 # What a test program links: the engine's internals, or the installed face of the library.
 ENGINE_TEST_LIBS = libengine.la -lcmocka -lpthread
-PUBLIC_TEST_LIBS = libunspool.la -lcmocka -lpthread
+PUBLIC_TEST_LIBS = libunspool.la -lcmocka -lpthread -ldl
 
 TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
@@ -48,6 +48,7 @@ include tests/image/Makefile.inc
 include tests/lines/Makefile.inc
 include tests/local/Makefile.inc
 include tests/remote/Makefile.inc
+include tests/exceptions/Makefile.inc
 include tests/compat/Makefile.inc
 include tests/clients/Makefile.inc
 include tests/cli/Makefile.inc

@@ -48,10 +48,10 @@ DROP_IN_PACKAGES = \
 if BUILD_SHARED
 noinst_LTLIBRARIES += src/compat/libunwind.la
 src_compat_libunwind_la_SOURCES = $(LIBGCC_HOOK_SOURCES)
-src_compat_libunwind_la_LIBADD = libcompat.la $(LIBGCC_HOOK_LIBS)
+src_compat_libunwind_la_LIBADD = libcompat.la libexceptions.la $(LIBGCC_HOOK_LIBS)
 src_compat_libunwind_la_LDFLAGS = $(DROP_IN_LDFLAGS) -version-info 8 \
 	-Wl,--version-script=$(srcdir)/src/compat/libunwind.map
-src_compat_libunwind_la_DEPENDENCIES = libcompat.la src/compat/libunwind.map
+src_compat_libunwind_la_DEPENDENCIES = libcompat.la libexceptions.la src/compat/libunwind.map
 
 noinst_LTLIBRARIES += src/compat/libunwind-x86_64.la
 src_compat_libunwind_x86_64_la_SOURCES = src/compat/siblings/generic.S

@@ -70,6 +70,27 @@ static int access_fpreg(unw_addr_space_t space, unw_regnum_t reg, unw_fpreg_t *v
     return -UNW_EBADREG;
 }
 
+/* Gives the address of the frame's word in the hardware's shadow stack, or 0 if there is none, by
+ * counting the frames from here. False if the frame is not among them. */
+static NOINLINE bool find_shadow(const struct walk *frame, uint64_t *word)
+{
+    *word = shadow_find((uintptr_t)__builtin_return_address(0));
+    if (likely(!*word))
+        return true;
+    /* The frame that called unw_getcontext has run on since, so only its caller is as it was. */
+    struct walk sought = *frame, walk;
+    bool is_first = frame->sp == frame->climb_start && !(frame->flags & UNSPOOL_FRAME_EXACT);
+    if (is_first && usp_walk_step(&sought))
+        return false;
+    unw_context_t here;
+    unw_getcontext(&here);
+    usp_local_start(&walk, &here, false);
+    for (*word -= is_first ? 8 : 0; !usp_local_step(&walk); *word += 8)
+        if (walk.sp == sought.sp && !((walk.flags ^ sought.flags) & UNSPOOL_FRAME_EXACT))
+            return true;
+    return false;
+}
+
 static int resume(unw_addr_space_t space, unw_cursor_t *opaque, void *context)
 {
     struct cursor *cursor = cursor_of(opaque);
@@ -77,7 +98,10 @@ static int resume(unw_addr_space_t space, unw_cursor_t *opaque, void *context)
     int error = usp_cursor_resumed_regs(cursor, values);
     if (error)
         return error;
-    usp_resume(&cursor->walk, space == &usp_self_space ? context : NULL, values);
+    uint64_t shadow;
+    if (!find_shadow(&cursor->walk, &shadow))
+        return -UNW_EINVAL;
+    usp_resume(&cursor->walk, space == &usp_self_space ? context : NULL, values, shadow);
 }
 
 static int described(enum name_result result, uint64_t value, unw_word_t *offset)

@@ -57,6 +57,13 @@ static ALWAYS_INLINE void briefs_begin(struct lookup *lookup)
     *lookup = (struct lookup){.state = state};
 }
 
+/* From now on the state also changes when a module or a registered FDE goes. */
+static inline void briefs_watch_removals(void)
+{
+    if (!(usp_briefs.resets & STATE_WATCHES_REMOVALS))
+        usp_briefs.resets |= STATE_WATCHES_REMOVALS;
+}
+
 /* Makes every brief and memo stale. */
 static inline void briefs_reset(void)
 {

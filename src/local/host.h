@@ -4,5 +4,6 @@
 
 #if defined(__x86_64__)
 #include "x86_64/arch.h"
+#include "x86_64/landing.h"
 #define HOST (&arch_x86_64)
 #endif

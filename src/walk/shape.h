@@ -37,6 +37,7 @@ enum { SAVE_FP, SAVE_COUNT = 6, SAVE_DEPTH_MAX = 7 };
 
 enum { SHAPE_SAVES_SHIFT = 32, SHAPE_KIND_SHIFT = 50, SHAPE_OWNER_SHIFT = 55, SHAPE_OWNERS = 512 };
 
+#define SHAPE_SAVES (((1ULL << 3 * SAVE_COUNT) - 1) << SHAPE_SAVES_SHIFT)
 #define SHAPE_GUESSED (1ULL << 53)
 /* An fp-based frame whose return address is not at fp + 8; the fast trace assumes that it is. */
 #define SHAPE_ODD_FP (1ULL << 54)

@@ -4,7 +4,7 @@
 
 /* Defines `name`. It lays a struct caller (local/trace.h) under its return address, and calls
  * `function` with its own arguments and that struct's address: as argument number `place`,
- * which is 3, 5 or 7. */
+ * which is 2 to 5, or 7. */
 .macro CAPTURING name, function, place
     .pushsection unspool_entry, "ax", @progbits
     .globl \name
@@ -17,8 +17,12 @@
     push %\reg
     .cfi_adjust_cfa_offset 8
     .endr
-    .if \place == 3
+    .if \place == 2
+    mov %rsp, %rsi
+    .elseif \place == 3
     mov %rsp, %rdx
+    .elseif \place == 4
+    mov %rsp, %rcx
     .elseif \place == 5
     mov %rsp, %r8
     .endif

@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include "x86_64/context.h"
+#include "x86_64/shadow.h"
 
 #define GREG(index) (CONTEXT_GREGS + 8 * (index))
 #define RDI GREG(8)
@@ -61,9 +62,11 @@ END _Ux86_64_getcontext
 /* Gives up r10 and r11, as a call does. Once rsp has moved a signal may overwrite the context, so
  * that comes last. */
 FUNCTION _Ux86_64_setcontext
+    xor %esi, %esi
     .globl usp_x86_64_jump
     .hidden usp_x86_64_jump
 usp_x86_64_jump:
+    POP_SHADOW rsi
     lea CONTEXT_FPU(%rdi), %rax
     cmp %rax, CONTEXT_FPREGS(%rdi)
     jne 1f
@@ -81,6 +84,7 @@ END _Ux86_64_setcontext
     .hidden usp_x86_64_sigreturn
 FUNCTION usp_x86_64_sigreturn
     .cfi_undefined rip
+    POP_SHADOW rsi
     mov %rdi, %rsp
     mov $SYS_rt_sigreturn, %eax
     syscall

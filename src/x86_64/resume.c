@@ -32,7 +32,8 @@ static const ucontext_t *signal_context(const struct walk *walk, const ucontext_
     return is_kernels ? first : NULL;
 }
 
-void usp_resume(const struct walk *walk, const ucontext_t *first, const uint64_t *values)
+void usp_resume(const struct walk *walk, const ucontext_t *first, const uint64_t *values,
+                uint64_t shadow)
 {
     ucontext_t target;
     const ucontext_t *interrupted = signal_context(walk, first);
@@ -46,7 +47,8 @@ void usp_resume(const struct walk *walk, const ucontext_t *first, const uint64_t
     }
     for (unsigned reg = 0; reg < UNSPOOL_REG_COUNT; reg++)
         memcpy((char *)&target + context_offset(reg), &values[reg], sizeof values[reg]);
+    /* The kernel pops its own token. */
     if (interrupted)
-        usp_x86_64_sigreturn(&target);
-    usp_x86_64_jump(&target);
+        usp_x86_64_sigreturn(&target, shadow);
+    usp_x86_64_jump(&target, shadow ? shadow + 8 : 0);
 }

@@ -29,7 +29,7 @@ addresses() {
 }
 check_equal 'each _UL function is its _U twin' '' "$(comm -13 <(addresses _Ux86_64_) <(addresses _ULx86_64_))"
 check_equal 'only the interface is exported' '' \
-    "$(grep -Ev '^(_UL?x86_64_|_UPT_|_UCD_|_U_dyn_|__unspool_|unw_backtrace2? |backtrace |__(de)?register_frame)' ours)"
+    "$(grep -Ev '^(_UL?x86_64_|_UPT_|_UCD_|_U_dyn_|(__libunwind)?_Unwind_|__unspool_|unw_backtrace2? |backtrace |__(de)?register_frame)' ours)"
 check_equal 'the siblings hold every _U, _UPT and _UCD name' \
     "$(grep -E '^_U(x86_64|PT|CD)_' ours | grep -Ev '_[gs]etcontext ')" \
     "$(for library in "${siblings[@]}"; do exports "$DROP_IN_DIR/$library"; done | sort)"
@@ -93,10 +93,10 @@ system=$(dirname "$(gcc -print-file-name=libunwind-ptrace.so)")
 [[ $system != . ]] || skip 'libunwind-dev is not installed'
 
 for library in libunwind.so.8 "${siblings[@]}"; do
-    # Exceptions are left to libgcc. The accessor tables keep their size of 1.6 in later releases.
+    # The accessor tables keep their size of 1.6 in later releases.
     check_equal "$library has the system's exports" '' "$(
         comm -23 <(exports "$system/$library") <(exports "$DROP_IN_DIR/$library") |
-            grep -Ev '^(_Unwind_|__libunwind_Unwind_|_Read.LEB |_U.._accessors 0*(48|58)$)'
+            grep -Ev '^(_Read.LEB |_U.._accessors 0*(48|58)$)'
     )"
 done
 
@@ -124,9 +124,9 @@ if exports "$system/libunwind.so.8" | grep '^_Unwind_Backtrace ' >/dev/null; the
           static int count(void *frame, void *n) { ++*(int *)n; return !frame; }
           int main(void) { int n = 0; _Unwind_Backtrace(count, &n); return n < 2; }' |
         gcc -x c - -o uses-unwind -lunwind
-    check 'trap 10: libgcc stands in for _Unwind_*' \
-        silently LD_LIBRARY_PATH="$DROP_IN_DIR" LD_PRELOAD=libgcc_s.so.1 ./uses-unwind
+    check 'trap 10: a C program finds _Unwind_*' \
+        silently LD_LIBRARY_PATH="$DROP_IN_DIR" ./uses-unwind
 else
-    skip_check 'trap 10: libgcc stands in for _Unwind_*' "the system's libunwind has none either"
+    skip_check 'trap 10: a C program finds _Unwind_*' "the system's libunwind has none either"
 fi
 finish

@@ -70,6 +70,8 @@ static void follow(const greg_t *regs)
 
 #include <execinfo.h>
 
+#include "support/libgcc.h"
+
 const void *_Unwind_Find_FDE(uintptr_t address, void *bases[3]);
 
 static bool has_cfi(int frame)
@@ -119,7 +121,7 @@ static bool cfi_misleads(int frame, bool with_saves)
     judge.is_right = false;
     sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_fault}, NULL);
     if (!sigsetjmp(judge.fault, 1))
-        _Unwind_Backtrace(judge_frame, NULL);
+        libgcc_unwind(judge_frame, NULL);
     sigaction(SIGSEGV, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     return !judge.is_right;
 }

@@ -12,6 +12,7 @@
 #include <unwind.h>
 
 #include "generate.h"
+#include "support/libgcc.h"
 #include "support/probe.h"
 
 void __register_frame(const void *), __deregister_frame(const void *);
@@ -132,12 +133,12 @@ static _Unwind_Reason_Code seek_outermost(struct _Unwind_Context *context, void 
     return _URC_NO_REASON;
 }
 
-/* Exceptions take the same path. */
+/* Its exceptions take the same path. */
 static FRAME void ask_libgcc(struct shadow *shadow)
 {
     SHADOW_ENTER(shadow);
     probe(shadow);
-    _Unwind_Backtrace(seek_outermost, shadow);
+    libgcc_unwind(seek_outermost, shadow);
     expect(!shadow->notes[0].name, "libgcc to know the frame too");
 }
 

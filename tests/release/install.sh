@@ -20,20 +20,22 @@ layout() {
     local name
     printf '%s\n' "${neighbours[@]}" "$bindir/unspool" "$includedir/unspool.h" \
         "$includedir"/unspool/libunwind{,-common,-coredump,-dynamic,-ptrace,-x86_64}.h \
-        "$libdir/libunspool.la" "$libdir/pkgconfig/unspool.pc" \
+        "$libdir"/libunspool{,-exceptions}.la "$libdir"/pkgconfig/unspool{,-exceptions}.pc \
         "$libdir"/unspool/pkgconfig/libunwind{,-coredump,-generic,-ptrace}.pc \
         "$mandir/man1/unspool.1"
     for name in "$SRCDIR"/docs/man/*.3; do
         echo "$mandir/man3/${name##*/}"
     done
     if is_built shared; then
-        printf '%s\n' "$libdir"/libunspool.so{,.0} "$libdir/$(readlink "$NATIVE_DIR/libunspool.so.0")" \
+        printf '%s\n' "$libdir"/libunspool{,-exceptions}.so{,.0} \
+            "$libdir/$(readlink "$NATIVE_DIR/libunspool.so.0")" \
+            "$libdir/$(readlink "$NATIVE_DIR/libunspool-exceptions.so.0")" \
             "$libdir"/unspool/libunwind{,-x86_64}.so{,.8} "$libdir/unspool/libunwind-generic.so" \
             "$libdir"/unspool/libunwind-{coredump,ptrace}.so{,.0} \
             "$libexecdir"/unspool/unspool-sampler.{so,la}
     fi
     if is_built static; then
-        printf '%s\n' "$libdir/libunspool.a" \
+        printf '%s\n' "$libdir"/libunspool{,-exceptions}.a \
             "$libdir"/unspool/libunwind{,-coredump,-generic,-ptrace,-x86_64}.a
     fi
 }

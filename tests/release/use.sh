@@ -123,7 +123,9 @@ run_works() {
         -lunwind{-ptrace,-coredump,-generic,} -o ported &&
         installed run -- ./ported | grep '^print_stack main ' &&
         installed run -- env LD_TRACE_LOADED_OBJECTS=1 ./ported >out &&
-        [[ $(grep -cF "=> $(realpath "$ROOT$libdir")/unspool/" out) == 4 ]]
+        [[ $(grep -cF "=> $(realpath "$ROOT$libdir")/unspool/" out) == 4 ]] &&
+        installed run --exceptions cat /proc/self/maps >out &&
+        grep -qF "$(realpath "$ROOT$libdir")/libunspool-exceptions.so" out
 }
 
 # check_commands LABEL

@@ -147,7 +147,7 @@ check_quiet() {
 
 # Links the build tree's libunspool.
 compile_native() {
-    compile "$@" -pthread -L"$NATIVE_DIR" -Wl,-rpath,"$NATIVE_DIR" -lunspool
+    compile "$@" -pthread -L"$NATIVE_DIR" -Wl,-rpath,"$NATIVE_DIR" -lunspool -ldl
 }
 
 # Links libunspool and the drop-in libunwind. Add -lunwind-ptrace and the like as needed.

@@ -66,6 +66,11 @@ char *find_sampler(void)
     return find(".libs/unspool-sampler.so", LIBEXECDIR "/unspool/unspool-sampler.so");
 }
 
+char *find_exceptions(void)
+{
+    return find(".libs/libunspool-exceptions.so.0", LIBDIR "/libunspool-exceptions.so.0");
+}
+
 char *find_drop_in_folder(void)
 {
     return folder_of(find("lib/unspool/libunwind.so.8", LIBDIR "/unspool/libunwind.so.8"));

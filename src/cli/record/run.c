@@ -17,9 +17,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-const char run_help[] = "Usage: unspool run [--] COMMAND [ARGUMENT...]\n"
-                        "Runs a command, and all that it starts, with unspool's libunwind in\n"
-                        "place of the system's. Nothing needs to be rebuilt.\n";
+const char run_help[] =
+    "Usage: unspool run [--exceptions] [--] COMMAND [ARGUMENT...]\n"
+    "Runs a command, and all that it starts, with unspool's libunwind in\n"
+    "place of the system's. Nothing needs to be rebuilt.\n"
+    "\n"
+    "  --exceptions   also unwind C++ exceptions and Rust panics with unspool\n";
 
 static const char *const libraries[] = {"libunwind.so.8", "libunwind-x86_64.so.8",
                                         "libunwind-ptrace.so.0", "libunwind-coredump.so.0"};
@@ -77,6 +80,15 @@ static bool is_overruled(const struct program *program, const char *folder)
     return overruled;
 }
 
+/* Otherwise AddressSanitizer refuses to start behind a preloaded library. */
+static void reassure_sanitizer(void)
+{
+    const char *old = getenv("ASAN_OPTIONS");
+    char *options = xformat("verify_asan_link_order=0:%s", old ? old : "");
+    setenv("ASAN_OPTIONS", options, 1);
+    free(options);
+}
+
 /* A preloaded library is used whatever the search would find. It also enters programs that never
  * asked for it, and replaces their backtrace(3), so this is done only when it must be. */
 static void preload_all(const char *folder)
@@ -87,17 +99,23 @@ static void preload_all(const char *folder)
             preload_library(path);
         free(path);
     }
-    /* Otherwise AddressSanitizer refuses to start behind the preloaded libraries. */
-    const char *old = getenv("ASAN_OPTIONS");
-    char *options = xformat("verify_asan_link_order=0:%s", old ? old : "");
-    setenv("ASAN_OPTIONS", options, 1);
-    free(options);
+    reassure_sanitizer();
+}
+
+static void preload_exceptions(void)
+{
+    char *path = find_exceptions();
+    preload_library(path);
+    free(path);
+    reassure_sanitizer();
 }
 
 int run_main(int argc, char **argv)
 {
-    static const struct option no_options[] = {{0}};
-    options_next(argc, argv, "+", no_options);
+    static const struct option options[] = {{"exceptions", no_argument, NULL, 'e'}, {0}};
+    bool takes_exceptions = false;
+    while (options_next(argc, argv, "+", options) != -1)
+        takes_exceptions = true;
     if (optind == argc)
         die_usage("no command to run");
 
@@ -106,11 +124,14 @@ int run_main(int argc, char **argv)
     struct program program;
     program_examine(command[0], &program);
     if (program.obstacle)
-        warning("%s %s, so its libunwind cannot be replaced", program.path, program.obstacle);
+        warning("%s %s, so its %s cannot be replaced", program.path, program.obstacle,
+                takes_exceptions ? "unwinder" : "libunwind");
     if (!program.foreign)
         search_folder_first(folder);
     if (!program.obstacle && is_overruled(&program, folder))
         preload_all(folder);
+    if (takes_exceptions && !program.foreign)
+        preload_exceptions();
     free(folder);
     execvp(command[0], command);
     program_failed(command[0], errno);
