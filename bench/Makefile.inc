@@ -51,11 +51,11 @@ bench_unspool_bench_SOURCES = bench/driver/bench.h bench/driver/main.c bench/dri
 	bench/driver/system.c bench/driver/system.h bench/driver/machine.c bench/driver/machine.h \
 	bench/driver/rounds.c bench/driver/rounds.h bench/driver/walks.c bench/driver/walks.h \
 	bench/driver/samples.c bench/driver/tools.c bench/driver/overhead.c \
-	bench/driver/printed.c bench/driver/printed.h \
+	bench/driver/printed.c bench/driver/printed.h bench/driver/throws.c \
 	bench/driver/output.h bench/driver/table.c bench/driver/json.c
 bench_unspool_bench_LDADD = bench/libjob.la -lm
 EXTRA_bench_unspool_bench_DEPENDENCIES = libunspool.la bench/stacks bench/snapshots bench/target \
-	bench/tracer bench/embed $(bench_modules)
+	bench/tracer bench/embed $(bench_modules) libunspool-exceptions.la
 endif
 
 EXTRA_DIST += bench/chart.py

@@ -35,6 +35,13 @@ enum program {
     PROGRAM_COMMAND
 };
 
+/* The work of inputs/throws.cc, or of inputs/panics.rs. */
+struct throws {
+    const char *kind;
+    int depth, threads;
+    bool is_first, is_in_plugin, is_rust;
+};
+
 struct result;
 
 struct row {
@@ -48,6 +55,7 @@ struct row {
     enum trigger trigger;
     struct stacks stacks;
     struct replay replay;
+    struct throws throws;
 };
 
 extern const struct row rows[];
@@ -62,7 +70,7 @@ struct cell {
     uint64_t rss_kib, virtual_kib;
 };
 
-enum unit { UNIT_CYCLES_PER_LEVEL, UNIT_WALL_SECONDS, UNIT_CPU_SECONDS };
+enum unit { UNIT_CYCLES_PER_LEVEL, UNIT_WALL_SECONDS, UNIT_CPU_SECONDS, UNIT_CPU_NANOSECONDS };
 
 struct result {
     const struct row *row;
@@ -93,6 +101,7 @@ void run_strace(struct result *result);
 void run_heap_profiler(struct result *result);
 void run_report(struct result *result);
 void run_stack(struct result *result);
+void run_throws(struct result *result);
 void run_overhead(struct result *result);
 void run_start_up(struct result *result);
 

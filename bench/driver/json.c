@@ -96,7 +96,8 @@ static void print_begin(void)
 
 static void print_row(const struct result *result)
 {
-    static const char *const units[] = {"cycles per level", "wall seconds", "CPU seconds"};
+    static const char *const units[] = {"cycles per level", "wall seconds", "CPU seconds",
+                                        "CPU nanoseconds"};
     static bool any;
     print_member(any ? ",\n  {" : "\n  {", "name", result->row->name);
     any = true;

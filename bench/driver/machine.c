@@ -20,6 +20,8 @@ static const struct {
     [PEER_LIBUNWIND_PTRACE] = {"libunwind-ptrace", "libunwind-ptrace.so.0", "libunwind8"},
     [PEER_GLIBC] = {"glibc", "libc.so.6", "libc6"},
     [PEER_LIBDW] = {"libdwfl", "libdw.so.1", "libdw1"},
+    [PEER_LIBGCC] = {"libgcc", "libgcc_s.so.1", "libgcc-s1"},
+    [PEER_OTHER_LIBGCC] = {"other libgcc", "libgcc_s.so.1", "libgcc-s1"},
     [PEER_TCMALLOC] = {"tcmalloc", "libtcmalloc.so.4", "libgoogle-perftools4"},
     [PEER_PROFILER] = {"gperftools", "libprofiler.so.0", "libgoogle-perftools4"},
     [PEER_PERF] = {"perf", "perf", NULL},
@@ -75,7 +77,7 @@ static const char *find_peer(enum peer peer)
     static const char *const program_folders[] = {"/usr/bin", "/usr/local/bin", NULL};
     const char *const chosen[] = {settings.peer_folder, NULL};
     const char *const *folder = peers[peer].package ? library_folders : program_folders;
-    if (settings.peer_folder && peers[peer].package && peer != PEER_GLIBC)
+    if (settings.peer_folder && peers[peer].package && peer != PEER_GLIBC && peer != PEER_LIBGCC)
         folder = chosen;
     /* Debian has none. A conda environment has one beside the libunwind that it links. */
     if (settings.peer_folder && peer == PEER_PY_SPY) {
@@ -118,7 +120,7 @@ const char *peer_version(enum peer peer)
         return NULL;
     if (!peers[peer].package)
         version = FIRST_LINE(peer == PEER_CC1PLUS ? "/usr/bin/g++" : path, "--version");
-    else if (!settings.peer_folder || peer == PEER_GLIBC)
+    else if (!settings.peer_folder || peer == PEER_GLIBC || peer == PEER_LIBGCC)
         version =
             FIRST_LINE("dpkg-query", "-W", "-f${Version}", text("%s:amd64", peers[peer].package));
     char real[PATH_MAX];

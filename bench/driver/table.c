@@ -91,10 +91,10 @@ static void print_walks(const struct result *result)
 static void print_times(const struct result *result)
 {
     static const char format[] = "  %-23s %9s %8s %7s %7s %8s %s\n";
-    bool wall = result->unit == UNIT_WALL_SECONDS;
+    bool wall = result->unit == UNIT_WALL_SECONDS, nano = result->unit == UNIT_CPU_NANOSECONDS;
     printf(format, "", wall ? "wall" : "CPU", "", "RSS", "virtual", result->bare ? "run time" : "",
            "");
-    printf(format, "", "ms", result->reference ? "speed-up" : "", "MiB", "MiB",
+    printf(format, "", nano ? "ns" : "ms", result->reference ? "speed-up" : "", "MiB", "MiB",
            result->bare ? "of bare" : "", "");
     for (const struct cell *cell = result->cells; cell < result->cells + result->cell_count;
          cell++) {
@@ -103,7 +103,8 @@ static void print_times(const struct result *result)
             struct estimate share = estimate_rounds(cell->cpu_seconds, result->bare->cpu_seconds);
             interval = text("(%.1f to %.1f)", 100 * share.low, 100 * share.high);
         }
-        printf(format, cell->column.name, figure(1000 * estimate_rounds(cell->cost, NULL).median),
+        printf(format, cell->column.name,
+               figure((nano ? 1 : 1000) * estimate_rounds(cell->cost, NULL).median),
                speedup_text(result, cell), mebibytes(cell->rss_kib), mebibytes(cell->virtual_kib),
                run_time_text(result, cell), interval);
     }

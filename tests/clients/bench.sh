@@ -48,6 +48,10 @@ if [[ $(system_library libunwind.so.8) ]]; then
     check "a chart is drawn" /usr/bin/python3 -c 'import xml.dom.minidom as dom; dom.parse("chart.svg")'
 fi
 
+bench "exceptions" 0 --json throw-cleanup-10-threads
+check_parses "their JSON parses"
+check_match "both unwinders did the same" '^throw-cleanup-10-threads passed equal 2' results
+
 bench "a command" 0 --json malloc -- sh -c 'ls / | sort' $'"\\\n\xff'
 check_parses "odd words stay valid JSON"
 check_match "its frames were compared" '^malloc-command passed equal [1-9]' results
