@@ -4,6 +4,7 @@ AC_CHECK_DECL([__GLIBC__], [build_bench=$enable_shared], [build_bench=no], [[#in
 AM_CONDITIONAL([BUILD_BENCH], [test "$build_bench" = yes])
 AC_CONFIG_LINKS([bench/inputs/work.py:bench/inputs/work.py bench/inputs/work.cc:bench/inputs/work.cc
                  bench/inputs/parked.py:bench/inputs/parked.py
+                 bench/inputs/memray_stacks.py:bench/inputs/memray_stacks.py
                  bench/inputs/throws.cc:bench/inputs/throws.cc
                  bench/inputs/panics.rs:bench/inputs/panics.rs])
 bench_cflags=$(AS_ECHO(["$CFLAGS"]) | tr -d '"\\')

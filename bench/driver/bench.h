@@ -96,6 +96,7 @@ void run_snapshots(struct result *result);
 void run_accessors(struct result *result);
 void run_ptrace(struct result *result);
 void run_py_spy(struct result *result);
+void run_memray(struct result *result);
 void run_perf_script(struct result *result);
 void run_strace(struct result *result);
 void run_heap_profiler(struct result *result);

@@ -28,6 +28,7 @@ static const struct {
     [PEER_STRACE] = {"strace", "strace", NULL},
     [PEER_EU_STACK] = {"eu-stack", "eu-stack", NULL},
     [PEER_PY_SPY] = {"py-spy", "py-spy", NULL},
+    [PEER_MEMRAY] = {"memray", "memray", NULL},
     [PEER_PYTHON3] = {"python3", "python3", NULL},
     [PEER_CC1PLUS] = {"cc1plus", "g++", NULL},
 };
@@ -79,9 +80,11 @@ static const char *find_peer(enum peer peer)
     const char *const *folder = peers[peer].package ? library_folders : program_folders;
     if (settings.peer_folder && peers[peer].package && peer != PEER_GLIBC && peer != PEER_LIBGCC)
         folder = chosen;
-    /* Debian has none. A conda environment has one beside the libunwind that it links. */
-    if (settings.peer_folder && peer == PEER_PY_SPY) {
-        const char *path = text("%s/../bin/py-spy", settings.peer_folder);
+    /* Debian has neither. A conda environment has each beside the libunwind that it links. */
+    if (peer == PEER_PY_SPY || peer == PEER_MEMRAY) {
+        const char *path = settings.peer_folder
+                               ? text("%s/../bin/%s", settings.peer_folder, peers[peer].file)
+                               : "";
         return access(path, X_OK) ? NULL : path;
     }
     for (; *folder; folder++) {

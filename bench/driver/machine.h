@@ -32,6 +32,7 @@ enum peer {
     PEER_STRACE,
     PEER_EU_STACK,
     PEER_PY_SPY,
+    PEER_MEMRAY,
     PEER_PYTHON3,
     PEER_CC1PLUS,
     PEER_COUNT

@@ -89,7 +89,7 @@ static void read_folded(struct reading *reading, const char *line)
     reading->printed.whole += strstr(line, root_name) ? samples : 0;
 }
 
-static void read_py_spy(struct reading *reading, const char *line)
+static void read_text(struct reading *reading, const char *line)
 {
     const char *count = strrchr(line, ' ');
     for (size_t samples = count ? strtoull(count, NULL, 10) : 0; samples; samples--) {
@@ -157,7 +157,7 @@ struct printed printed_read(const char *path, enum format format)
                                        [FORMAT_STRACE] = read_strace,
                                        [FORMAT_HEAP_PROFILE] = read_heap_profile,
                                        [FORMAT_NUMBERED] = read_numbered,
-                                       [FORMAT_PY_SPY] = read_py_spy,
+                                       [FORMAT_TEXT] = read_text,
                                        [FORMAT_FOLDED] = read_folded};
     struct reading reading = {0};
     if (format == FORMAT_HEAP_PROFILE)

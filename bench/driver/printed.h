@@ -10,7 +10,7 @@ enum format {
     FORMAT_STRACE,
     FORMAT_HEAP_PROFILE, /* tcmalloc's */
     FORMAT_NUMBERED,     /* "#N 0xADDRESS", as eu-stack and unspool stack print */
-    FORMAT_PY_SPY,       /* folded, and compared by its text */
+    FORMAT_TEXT,         /* folded, and compared by its text */
     FORMAT_FOLDED        /* counted only: it has no addresses to compare */
 };
 

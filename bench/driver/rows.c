@@ -140,6 +140,7 @@ const struct row rows[] = {
     {"perf-script-cc1plus", "perf script --no-inline on a recording of cc1plus", run_perf_script, 6,
      .program = PROGRAM_CC1PLUS},
     {"strace", "strace -k on python3", run_strace, 6, .program = PROGRAM_PYTHON3},
+    {"memray", "memray --native --trace-python-allocators", run_memray, 8, .program = PROGRAM_NONE},
     {"tcmalloc", "tcmalloc's heap profiler on python3", run_heap_profiler, 6,
      .program = PROGRAM_PYTHON3},
 

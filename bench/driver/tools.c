@@ -13,7 +13,8 @@
 /* Ours, then the peer's. */
 struct contest {
     struct command commands[2];
-    const char *stacks[2]; /* the file in which each leaves its stacks */
+    struct command printers[2]; /* if any, they print the stacks that the commands stored */
+    const char *stacks[2];      /* the file in which each leaves its stacks */
     enum format formats[2];
 };
 
@@ -68,6 +69,10 @@ static void run_contest(struct result *result, const struct contest *contest)
     run_rounds(result, contest_turn, contest);
     if (result->failed || !result->reference)
         return;
+    for (int i = 0; i < 2; i++)
+        if (contest->printers[i].argv.count &&
+            !result_run(result, NULL, &contest->printers[i], NULL))
+            return;
     struct printed ours = printed_read(contest->stacks[0], contest->formats[0]);
     struct printed theirs = printed_read(contest->stacks[1], contest->formats[1]);
     (contest->formats[0] == FORMAT_FOLDED ? compare_counts : compare_addresses)(result, &ours,
@@ -227,7 +232,7 @@ void run_py_spy(struct result *result)
     struct contest contest = {0};
     for (int i = 0; i < 2; i++) {
         contest.stacks[i] = scratch_path(text("py-spy%d", i));
-        contest.formats[i] = FORMAT_PY_SPY;
+        contest.formats[i] = FORMAT_TEXT;
         contest.commands[i].preload =
             preloads_beside(i ? libunwind : build_path("lib/unspool/libunwind.so.8"));
         WORDS_ADD(&contest.commands[i].argv, peer_path(PEER_PY_SPY), "record", "--native", "--idle",
@@ -240,4 +245,26 @@ void run_py_spy(struct result *result)
         result->failed = text("the target did not start: %s", command_errors());
     kill(pid, SIGKILL);
     command_wait(pid);
+}
+
+void run_memray(struct result *result)
+{
+    const char *libunwind = peer_required(result, PEER_LIBUNWIND);
+    if (!libunwind || !peer_required(result, PEER_MEMRAY))
+        return;
+    const char *python = text("%s/../bin/python3", settings.peer_folder);
+    struct contest contest = {0};
+    for (int i = 0; i < 2; i++) {
+        const char *capture = scratch_path(text("memray%d.bin", i));
+        contest.commands[i].preload = i ? libunwind : build_path("lib/unspool/libunwind.so.8");
+        WORDS_ADD(&contest.commands[i].env, "PYTHONHASHSEED=1");
+        WORDS_ADD(&contest.commands[i].argv, python, "-B", "-m", "memray", "run", "--quiet",
+                  "--force", "--native", "--trace-python-allocators", "--no-compress", "--output",
+                  capture, build_path("bench/inputs/work.py"), settings.quick ? "10" : "200");
+        contest.printers[i].output = contest.stacks[i] = scratch_path(text("memray%d", i));
+        contest.formats[i] = FORMAT_TEXT;
+        WORDS_ADD(&contest.printers[i].argv, python, "-B",
+                  build_path("bench/inputs/memray_stacks.py"), capture);
+    }
+    run_on_both_libraries(result, &contest);
 }

@@ -23,7 +23,7 @@ check_parses() {
 
 # The drop-in on the loader's path must not become the libunwind column.
 LD_LIBRARY_PATH=$DROP_IN_DIR bench "rows of each kind" 0 --json repeated depth-5-random \
-    dlopen-random coroutines step-random first-python3 snapshot-warm accessors
+    dlopen-random jit-repeated signal-coroutines wild coroutines step-random first-python3 snapshot-warm accessors
 check_parses "the JSON parses"
 check_match "it names the machine" '^machine .' results
 check_match "and the peers" '^peer glibc .*[0-9]' results
