@@ -1,10 +1,12 @@
 /* The calls on this process that need no registers; entry.S has the others. */
+#include "common/checkers.h"
 #include "local/prepared.h"
 #include "local/trace.h"
 #include "remote/modules.h"
 
 int unspool_prepare(void)
 {
+    MUTE_SANITIZERS();
     return usp_prepared_build();
 }
 

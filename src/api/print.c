@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <poll.h>
 
+#include "common/checkers.h"
 #include "common/pages.h"
 #include "common/recursion.h"
 #include "common/utf8.h"
@@ -197,6 +198,7 @@ int usp_print(int fd, const ucontext_t *context, const struct caller *caller);
 
 int usp_print(int fd, const ucontext_t *context, const struct caller *caller)
 {
+    MUTE_SANITIZERS();
     uint64_t ips[FIRST_FRAMES];
     uint8_t flags[FIRST_FRAMES];
     struct stack stack = {ips, flags, 0, UNSPOOL_END_FULL};

@@ -24,7 +24,7 @@ static ALWAYS_INLINE void checkers_leave(const unsigned *muted)
         usp_checkers_unmute(*muted);
 }
 
-/* Mutes them to the end of the block. */
+/* Mutes them to the end of the block. `muted` says which were. */
 #define MUTE(checkers)                                                \
     __attribute__((cleanup(checkers_leave), unused)) unsigned muted = \
         unlikely(usp_checkers) ? usp_checkers_mute(checkers) : 0

@@ -12,6 +12,15 @@ static void use_text(const char *text)
     must(text && snprintf(NULL, 0, "%s", text) > 0);
 }
 
+static int use_source(void *unused, const struct unspool_source *source)
+{
+    (void)unused;
+    use_text(source->module);
+    use_text(source->name);
+    use_text(source->file);
+    return !source->line;
+}
+
 static FRAME void use_results(void)
 {
     void *ips[FRAMES_MAX];
@@ -19,6 +28,7 @@ static FRAME void use_results(void)
     enum unspool_end end;
     int count = unspool_trace(NULL, 0, ips, flags, FRAMES_MAX, &end);
     must(count > 2 && ips[count - 1] && !flags[1] && end == UNSPOOL_END_ROOT);
+    must(unspool_lookup(ips[0], use_source, NULL) > 0);
 
     unw_context_t context;
     unw_cursor_t cursor;
@@ -89,6 +99,8 @@ static void *locate(void *name)
          (!location.build_id_size || memchr(location.build_id, *location.build_id, 1)));
     use_text(location.module);
     use_text(location.symbol);
+
+    must(unspool_space_lookup(kept, (uint64_t)use_results, use_source, NULL) > 0);
 
     uint64_t stack[2] = {address + 1, 0};
     struct unspool_snapshot snapshot = {.known = 1 << UNSPOOL_RIP | 1 << UNSPOOL_RSP,

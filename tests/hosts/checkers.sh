@@ -11,7 +11,7 @@ is_silent() {
 }
 
 if have valgrind; then
-    compile_both "$here/checked.c" -ldl -o plain
+    compile_both -g "$here/checked.c" -ldl -o plain
     check memcheck is_silent valgrind -q --error-exitcode=1 ./plain coroutine
 else
     skip_check memcheck "valgrind is not installed"
@@ -22,7 +22,7 @@ for pair in gcc:thread clang:memory; do
     export FIXTURE_CC=${pair%:*}
     flag=-fsanitize=${pair#*:}
     if compile "$flag" -xc - -o empty <<<'int main(void) { return 0; }' && setarch -R ./empty; then
-        compile_both -O1 "$flag" "$here/checked.c" -ldl -o sanitized
+        compile_both -O1 -g "$flag" "$here/checked.c" -ldl -o sanitized
         check "$flag" is_silent setarch -R ./sanitized
     else
         skip_check "$flag" "$FIXTURE_CC cannot make such a program run here"
