@@ -178,6 +178,43 @@ int unspool_space_unwind(const unspool_space *space, const struct unspool_snapsh
  * -UNSPOOL_ECUTOFF if the core is cut off and may lack threads or memory. Safety: threads. */
 int unspool_space_thread(const unspool_space *space, int index, struct unspool_snapshot *snapshot);
 
+/* Brings a space from unspool_space_open_pid up to date. Returns 1 if the process's code has
+ * changed since it was read, and 0 if not, when it is left as it is. Safety: exclusive. */
+int unspool_space_refresh(unspool_space *space);
+
+/* A thread of a live process. Later releases may add fields. */
+struct unspool_thread {
+    int tid;
+    int tracer;        /* who is tracing it, or 0 */
+    uint64_t switches; /* how often it has left a processor */
+    char name[16];
+    char state; /* the letter that ps shows: 'R' is running or ready to */
+};
+
+/* Lists a live process's threads, and returns how many there are. Up to `max` are stored. `size` is
+ * sizeof *threads. Safety: threads. */
+int unspool_space_threads(const unspool_space *space, struct unspool_thread *threads, size_t size,
+                          int max);
+
+/* Options for taking a live thread's stack. Without them, it is stopped only if it cannot tell. */
+enum {
+    /* Never stop it: a running thread gives -EAGAIN, and a sleeping one few registers. */
+    UNSPOOL_NO_STOP = 1,
+    /* Stop it even if a timeout then starts afresh, or a transfer ends with a short count. */
+    UNSPOOL_MAY_DISTURB = 2
+};
+
+/* Takes a live thread's registers, and copies up to `size` bytes of its stack to `buffer`. Unless
+ * it is asleep and needs no more registers than the kernel shows, it is stopped for that moment,
+ * and the caller gets a SIGCHLD. Safety: threads. */
+int unspool_space_snapshot(const unspool_space *space, int tid, unsigned options, void *buffer,
+                           size_t size, struct unspool_snapshot *snapshot);
+
+/* Takes and walks a live thread's whole stack, however deep, and across signal stacks. Returns the
+ * number of frames, or an error as above. Safety: threads. */
+int unspool_space_trace(const unspool_space *space, int tid, unsigned options, uint64_t *ips,
+                        uint8_t *flags, int max, enum unspool_end *end);
+
 /* The pointers stay valid until the space is changed or freed. Later releases may add fields. */
 struct unspool_location {
     const char *module;   /* path or name of the mapping; null for generated code */

@@ -43,6 +43,12 @@ const char *unspool_error_text(int error)
         return "no such file or entry";
     case ESRCH:
         return "no such process";
+    case EBUSY:
+        return "the thread has another tracer";
+    case ETIMEDOUT:
+        return "the thread does not stop";
+    case EINPROGRESS:
+        return "a stop would disturb the thread's system call";
     case EPERM:
     case EACCES:
         return "permission denied";

@@ -67,7 +67,7 @@ static bool is_alive(int tid)
 static bool are_siblings(int tid, int other)
 {
     char path[PROC_PATH_MAX];
-    snprintf(path, sizeof path, "/proc/%d/task/%d", tid, other);
+    snprintf(path, sizeof path, "/proc/%d/task/%d", usp_proc_id(tid), usp_proc_id(other));
     return !sys_call(SYS_faccessat, AT_FDCWD, (long)path, F_OK, 0, 0, 0);
 }
 

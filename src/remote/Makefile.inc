@@ -1,8 +1,11 @@
 libengine_la_SOURCES += \
 	src/remote/area.h \
+	src/remote/blocked.c src/remote/blocked.h \
+	src/remote/capture.c src/remote/capture.h \
 	src/remote/core.c src/remote/core.h \
 	src/remote/core_links.c src/remote/core_links.h \
 	src/remote/corefile.c src/remote/corefile.h \
+	src/remote/halt.c src/remote/halt.h \
 	src/remote/lookup.c src/remote/lookup.h \
 	src/remote/mapped_file.c src/remote/mapped_file.h \
 	src/remote/mappings.c src/remote/mappings.h \
@@ -16,4 +19,5 @@ libengine_la_SOURCES += \
 	src/remote/shapes.c src/remote/shapes.h \
 	src/remote/snapshot.c src/remote/snapshot.h \
 	src/remote/source.c src/remote/source.h \
-	src/remote/space.c src/remote/space.h
+	src/remote/space.c src/remote/space.h \
+	src/remote/task.c src/remote/task.h

@@ -9,6 +9,7 @@
 #include "common/hash.h"
 #include "remote/placement.h"
 #include "remote/procfs.h"
+#include "remote/recheck.h"
 
 static size_t peek_words(int pid, uint64_t address, uint8_t *buffer, size_t size)
 {
@@ -66,9 +67,10 @@ static bool try_file(struct mapped_file *file, const char *path, const struct ar
 static void bind_area(const struct placement *placement, const struct area *area,
                       const struct identity *seen, struct mapped_file *file)
 {
-    int pid = file->pid = (int)(intptr_t)placement->memory.arg;
+    int pid = (int)(intptr_t)placement->memory.arg;
+    file->pid = usp_proc_id(pid);
     char path[PROC_PATH_MAX + PATH_MAX];
-    snprintf(path, sizeof path, "/proc/%d/root%s", pid, area->name);
+    snprintf(path, sizeof path, "/proc/%d/root%s", file->pid, area->name);
     if (try_file(file, path, area, seen))
         return;
     int error = file->error;
@@ -105,20 +107,45 @@ static struct memory memory_of(int pid)
     return (struct memory){read_memory, (void *)(intptr_t)pid};
 }
 
+static int apply(struct unspool_space *space, const struct listing *listing)
+{
+    struct placement placement = {listing->areas, listing->count, memory_of(listing->pid),
+                                  space->arch->machine, bind_area};
+    int error = is_foreign(listing->pid, placement.machine)
+                    ? -UNSPOOL_EFOREIGN
+                    : usp_placement_apply(&placement, space);
+    if (!error)
+        space->code_digest = usp_listing_code_digest(listing);
+    return error;
+}
+
 int usp_process_load(struct unspool_space *space, int pid)
 {
     struct listing listing;
     int error = usp_listing_read(&listing, pid);
     if (error)
         return error;
-    struct placement placement = {listing.areas, listing.count, memory_of(listing.pid),
-                                  space->arch->machine, bind_area};
-    error = is_foreign(listing.pid, placement.machine) ? -UNSPOOL_EFOREIGN
-                                                       : usp_placement_apply(&placement, space);
+    error = apply(space, &listing);
     if (!error)
-        space->code_digest = usp_listing_code_digest(&listing);
+        space->pid = pid;
     usp_listing_free(&listing);
     return error;
+}
+
+int usp_process_refresh(struct unspool_space *space)
+{
+    struct listing listing;
+    int error = usp_listing_read(&listing, space->pid);
+    if (error)
+        return error;
+    bool is_same =
+        space->target.arg == memory_of(listing.pid).arg && usp_recheck_all(space, &listing);
+    struct memory reader = space->reader;
+    error = is_same ? 0 : apply(space, &listing);
+    if (reader.read != read_memory)
+        space->reader = reader;
+    usp_listing_free(&listing);
+    return error ? error : !is_same;
 }
 
 void usp_process_use_thread(struct unspool_space *space, int tid)

@@ -7,6 +7,9 @@
  * read of the maps and a stat for each module. On failure the space is unchanged. */
 int usp_process_load(struct unspool_space *space, int pid);
 
+/* As unspool_space_refresh, for a space that has been loaded. */
+int usp_process_refresh(struct unspool_space *space);
+
 /* Makes a loaded space read memory through another thread of its process. */
 void usp_process_use_thread(struct unspool_space *space, int tid);
 

@@ -8,18 +8,18 @@
 
 #include "common/hash.h"
 #include "common/sys.h"
+#include "x86_64/syscall.h"
 
 const char *usp_proc_map_file(char path[PROC_PATH_MAX], int pid, uint64_t start, uint64_t end)
 {
-    snprintf(path, PROC_PATH_MAX, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, end);
+    snprintf(path, PROC_PATH_MAX, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, usp_proc_id(pid),
+             start, end);
     return path;
 }
 
-/* The whole of /proc/PID/maps, terminated. Returns -ESRCH if it is empty. */
-static int read_maps(int pid, char **text)
+int usp_proc_read(const char *path, char **text)
 {
-    char path[PROC_PATH_MAX];
-    int fd = sys_open(proc_path(path, pid, "maps"));
+    int fd = sys_open(path);
     if (fd < 0)
         return fd == -ENOENT ? -ESRCH : fd;
     char *bytes = NULL;
@@ -47,17 +47,85 @@ static int read_maps(int pid, char **text)
     return 0;
 }
 
+const char *usp_proc_field(const char *text, const char *label)
+{
+    const char *found = strstr(text, label);
+    return found ? found + strlen(label) : "";
+}
+
+int usp_proc_number(const char *text, const char *label, int index)
+{
+    char *rest = (char *)usp_proc_field(text, label);
+    long number = 0;
+    for (; index >= 0; index--)
+        number = *rest == '\n' ? 0 : strtol(rest, &rest, 10);
+    return (int)number;
+}
+
+static int read_number(const char *path, const char *label, int index)
+{
+    char *text;
+    if (usp_proc_read(path, &text))
+        return 0;
+    int number = usp_proc_number(text, label, index);
+    free(text);
+    return number;
+}
+
+/* The id under which /proc lists this process, if that is not its own; else 0. */
+static int foreign_id(void)
+{
+    char link[16] = "";
+    sys_call(SYS_readlinkat, AT_FDCWD, (long)"/proc/self", (long)link, sizeof link - 1, 0, 0);
+    int listed = (int)strtol(link, NULL, 10);
+    return listed == sys_getpid() ? 0 : listed;
+}
+
+int usp_proc_depth(void)
+{
+    int depth = 0;
+    if (foreign_id())
+        while (read_number("/proc/self/status", "\nNSpid:", depth + 1))
+            depth++;
+    return depth;
+}
+
+int usp_proc_id(int pid)
+{
+    enum { PIDFD_OF_THREAD = O_EXCL };
+    int listed = foreign_id();
+    if (!listed)
+        return pid;
+    if (pid == sys_getpid())
+        return listed;
+    /* A process needs Linux 5.3, and any thread but its first 6.9. */
+    int fd = (int)sys_call(CALL_PIDFD_OPEN, pid, 0, 0, 0, 0, 0);
+    if (fd < 0)
+        fd = (int)sys_call(CALL_PIDFD_OPEN, pid, PIDFD_OF_THREAD, 0, 0, 0, 0);
+    if (fd < 0)
+        return 0;
+    char path[PROC_PATH_MAX];
+    snprintf(path, sizeof path, "/proc/thread-self/fdinfo/%d", fd);
+    listed = read_number(path, "\nPid:", 0);
+    sys_close(fd);
+    return MAX(listed, 0);
+}
+
 /* A main thread that has called pthread_exit has no memory, though the others do. */
 static int read_maps_of_any_thread(int *pid, char **text)
 {
-    int error = read_maps(*pid, text);
     char path[PROC_PATH_MAX];
+    int error = usp_proc_read(proc_path(path, *pid, "maps"), text);
     DIR *tasks = error ? opendir(proc_path(path, *pid, "task")) : NULL;
     if (!tasks)
         return error;
+    int depth = usp_proc_depth();
     for (const struct dirent *entry; error && (entry = readdir(tasks));) {
         int tid = (int)strtol(entry->d_name, NULL, 10);
-        if (tid > 0 && !read_maps(tid, text)) {
+        snprintf(path, sizeof path, "/proc/%d/status", tid);
+        if (depth)
+            tid = read_number(path, "\nNSpid:", depth);
+        if (tid > 0 && !usp_proc_read(proc_path(path, tid, "maps"), text)) {
             *pid = tid;
             error = 0;
         }

@@ -6,11 +6,27 @@
 
 enum { PROC_PATH_MAX = 80 };
 
+/* In a pid namespace that has an ancestor's /proc, that lists processes by other ids than ours.
+ * This is how many levels lie between: as a rule, 0. */
+int usp_proc_depth(void);
+
+/* The id under which /proc lists a thread, or 0 if there is no telling. */
+int usp_proc_id(int pid);
+
 static inline const char *proc_path(char path[PROC_PATH_MAX], int pid, const char *file)
 {
-    snprintf(path, PROC_PATH_MAX, "/proc/%d/%s", pid, file);
+    snprintf(path, PROC_PATH_MAX, "/proc/%d/%s", usp_proc_id(pid), file);
     return path;
 }
+
+/* The whole of a file, terminated, for the caller to free. -ESRCH if it is absent or empty. */
+int usp_proc_read(const char *path, char **text);
+
+/* What follows `label` in such a text, or "". */
+const char *usp_proc_field(const char *text, const char *label);
+
+/* The number at `index` among those that follow it on that line, or 0. */
+int usp_proc_number(const char *text, const char *label, int index);
 
 /* The link to the file that is mapped at exactly that range. */
 const char *usp_proc_map_file(char path[PROC_PATH_MAX], int pid, uint64_t start, uint64_t end);

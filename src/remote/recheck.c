@@ -2,8 +2,6 @@
 
 #include <limits.h>
 
-#include "remote/procfs.h"
-
 static bool has_build_id(const struct unspool_space *space, const struct mapping *mapping)
 {
     const struct identity *identity = &mapping->module->identity;
@@ -55,4 +53,28 @@ enum recheck usp_recheck(const struct unspool_space *space, int pid, uint64_t ad
     bool is_same = mapping->module->identity.build_id_address ? has_build_id(space, mapping)
                                                               : has_file(pid, mapping);
     return is_same ? RECHECK_MAPPING : RECHECK_CHANGED;
+}
+
+/* A library that is unloaded, overwritten and loaded again leaves the maps as they were. */
+static bool was_overwritten(const struct unspool_space *space, const struct mapping *mapping)
+{
+    const struct mapped_file *file = mapping->file;
+    struct file_stamp now;
+    if (mapping->module->identity.build_id_address)
+        return !has_build_id(space, mapping);
+    return file->pinned && !usp_image_file_stamp(file->path ? file->path : file->name, &now) &&
+           now.inode == file->pinned->stamp.inode && !file_stamp_equal(&now, &file->pinned->stamp);
+}
+
+bool usp_recheck_all(const struct unspool_space *space, const struct listing *listing)
+{
+    if (usp_listing_code_digest(listing) != space->code_digest)
+        return false;
+    for (const struct area *area = listing->areas; area < listing->areas + listing->count; area++) {
+        const struct mapping *mapping =
+            area->use == AREA_CODE ? mappings_find(&space->mappings, area->start) : NULL;
+        if (mapping && mapping->module && was_overwritten(space, mapping))
+            return false;
+    }
+    return true;
 }

@@ -1,6 +1,7 @@
 /* Whether a live process that has run since its space was loaded still has the same code. No check
  * leans on the process being the same one: it may have called exec, or given its id to another. */
 #pragma once
+#include "remote/procfs.h"
 #include "remote/space.h"
 
 enum recheck {
@@ -14,3 +15,7 @@ enum recheck {
 bool usp_recheck_is_stray(const struct mapping *mapping, uint64_t address);
 
 enum recheck usp_recheck(const struct unspool_space *space, int pid, uint64_t address);
+
+/* Whether all code is as the space has them, given the maps as they are now. It
+ * costs a system call for each module. */
+bool usp_recheck_all(const struct unspool_space *space, const struct listing *listing);

@@ -8,7 +8,8 @@ libengine_la_SOURCES += \
 	src/x86_64/shadow.h \
 	src/x86_64/shape.h \
 	src/x86_64/signal_frame.h \
-	src/x86_64/step.c
+	src/x86_64/step.c \
+	src/x86_64/syscall.h
 
 # For the libraries that pass control, and not only read stacks.
 RESUME_SOURCES = src/x86_64/jump.S src/x86_64/resume.c src/x86_64/resume.h

@@ -1,8 +1,9 @@
-REMOTE_TESTS = tests/remote/core tests/remote/growth tests/remote/modules \
+REMOTE_TESTS = tests/remote/core tests/remote/growth tests/remote/live tests/remote/modules \
 	tests/remote/process tests/remote/snapshot
 check_PROGRAMS += $(REMOTE_TESTS)
-TESTS += $(REMOTE_TESTS) tests/remote/layouts.sh
+TESTS += $(REMOTE_TESTS) tests/remote/layouts.sh tests/remote/refresh.sh
 EXTRA_DIST += \
+	tests/remote/refresh.c tests/remote/refresh.sh \
 	tests/remote/core_seed.c tests/remote/inspect.c tests/remote/layouts.sh \
 	tests/remote/library.c tests/remote/made_core.h tests/remote/self.h tests/remote/target.c
 
@@ -12,6 +13,8 @@ tests_remote_core_LDFLAGS = $(REMOTE_BUILD_ID)
 tests_remote_core_LDADD = $(PUBLIC_TEST_LIBS)
 tests_remote_growth_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
 tests_remote_growth_LDADD = $(PUBLIC_TEST_LIBS)
+tests_remote_live_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
+tests_remote_live_LDADD = $(PUBLIC_TEST_LIBS)
 tests_remote_modules_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
 tests_remote_modules_LDFLAGS = $(REMOTE_BUILD_ID)
 tests_remote_modules_LDADD = $(PUBLIC_TEST_LIBS) -ldl

@@ -36,24 +36,13 @@ LD_PRELOAD=$EXAMPLES/.libs/malloc-tracer.so ./hungry 2>err
 check_equal "malloc-tracer" "7000000 bytes in 70 calls gulp main" "$(head -n 3 err | xargs)"
 
 compile -pthread -o workload "$FIXTURES/workload.c" -ldl
-cat >may-sample.c <<'EOF2'
-#include <linux/perf_event.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-int main(void)
-{
-    struct perf_event_attr clock = {PERF_TYPE_SOFTWARE, sizeof clock, PERF_COUNT_SW_CPU_CLOCK,
-                                    .sample_period = 1000000, .exclude_kernel = 1};
-    return syscall(SYS_perf_event_open, &clock, 0, -1, -1, 0) < 0;
-}
-EOF2
-compile -o may-sample may-sample.c
-if ! ./may-sample; then
-    skip_check snapshot-profiler "perf_event_open is not allowed here"
-elif "$EXAMPLES/snapshot-profiler" sh -c './workload ratio; ./workload deep 130' >folded 2>err; then
-    # The clock runs on while a virtual machine waits for its host, so there is no upper bound.
-    check_range "snapshot-profiler: a thread" 40 100000 "$(samples '^[^[].*;heavy[; ]')"
-    check_range "snapshot-profiler: 130 frames after fork and exec" 5 100000 \
+if ! may_trace; then
+    skip_check snapshot-profiler "tracing is not allowed here"
+elif "$EXAMPLES/snapshot-profiler" ./workload ratio >folded 2>err &&
+    "$EXAMPLES/snapshot-profiler" sh -c 'sleep 0.1; exec ./workload deep 130' >>folded 2>err; then
+    # A thread that waits for a processor is sampled too, so there is no upper bound.
+    check_range "snapshot-profiler: a thread" 10 100000 "$(samples '^[^[].*;heavy[; ]')"
+    check_range "snapshot-profiler: 130 frames after exec" 1 100000 \
         "$(samples '^_start;.*;main(;descend){130}[; ]')"
 else
     cat err

@@ -169,12 +169,12 @@ stop
 # Slowed down, the command finds the thread stopped on its way to a handler.
 slowly() {
     : >log
-    strace -f -o log -e trace=execve,ptrace,waitid -e inject=ptrace:delay_exit=20000 "$@" \
+    strace -f -o log -e trace=execve,ptrace -e inject=ptrace:delay_exit="${1:-20000}" \
         "$unspool" stack "$pid" >/dev/null
 }
 killed_holding_a_signal() {
-    slowly -e inject=waitid:delay_exit=300000 &
-    eventually grep -Eq 'waitid.*SIGRT|exited' log
+    slowly 100000 &
+    eventually grep -Eq "GETSIGINFO.*SIGRT|^$(eventually grep -m 1 execve log | cut -d' ' -f1) .*exited" log
     kill -KILL "$(awk '{ print $1; exit }' log)" || true
     wait $! || true
 }
