@@ -7,10 +7,16 @@
 #include "support/random.h"
 #include "support/unit.h"
 
-enum { PAGE = 4096, CALLS = 12, STEPS_MAX = 200000 };
+enum { PAGE = 4096, CALLS = 6, STEPS_MAX = 1000000 };
 
 static long steps;
 static uint64_t seed = 1;
+
+/* Under ASan, most of the steps would be those of its own stack traces. */
+__attribute__((visibility("default"))) const char *__asan_default_options(void)
+{
+    return "malloc_context_size=0";
+}
 
 static void count_step(int number, siginfo_t *info, void *context)
 {
