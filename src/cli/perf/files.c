@@ -8,16 +8,6 @@
 
 enum { PROBE_ADDRESS = 0x10000, PROBE_SIZE = 0x1000 };
 
-static bool is_anonymous(const char *path)
-{
-    static const char *const prefixes[] = {"//anon", "/anon_hugepage", "/dev/zero", "/SYSV",
-                                           "[anon",  "[heap]",         "[stack"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
-    return !*path;
-}
-
 /* A null path is this process's own vDSO. */
 static bool is_usable(const char *path, const struct build_id *id)
 {
@@ -92,7 +82,7 @@ static const char *find(struct files *files, const char *path, const struct buil
 
 void files_map(struct files *files, unspool_space *space, const struct mapping_record *mapping)
 {
-    if (is_anonymous(mapping->path)) {
+    if (mapping_is_anonymous(mapping)) {
         unspool_space_map_file(space, mapping->start, mapping->size, 0, NULL, NULL, 0);
         return;
     }

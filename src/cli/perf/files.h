@@ -3,14 +3,6 @@
 #include "cli/perf/header.h"
 #include "cli/profile/symbolize.h"
 
-/* An MMAP or MMAP2 record. */
-struct mapping_record {
-    uint32_t pid;
-    uint64_t start, size, offset;
-    const char *path;
-    struct build_id build_id;
-};
-
 /* Set the first three fields, and zero the rest. */
 struct files {
     const struct recording *recording;

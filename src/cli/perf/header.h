@@ -2,9 +2,6 @@
  * comes as records. See tools/perf/Documentation/perf.data-file-format.txt in Linux. */
 #pragma once
 #include "cli/perf/record.h"
-#include "elf/note.h"
-
-enum { PERF_BUILD_ID_MAX = 20 };
 
 /* Zero it to start. */
 struct recording {

@@ -7,6 +7,17 @@
 
 /* The kernel headers that the command is built with may lack these flags. */
 enum { FORMAT_LOST = 1 << 4, BRANCH_HW_INDEX = 1 << 17, BRANCH_COUNTERS = 1 << 19 };
+enum { MISC_MMAP_BUILD_ID = 1 << 14 };
+
+struct record record_at(const uint8_t *bytes)
+{
+    struct perf_event_header header;
+    memcpy(&header, bytes, sizeof header);
+    return (struct record){header.type,
+                           header.misc,
+                           header.size,
+                           {.rest = {bytes + sizeof header, header.size - sizeof header, 0}}};
+}
 
 enum record_status record_read(struct store *store, uint64_t position, struct record *record)
 {
@@ -21,10 +32,7 @@ enum record_status record_read(struct store *store, uint64_t position, struct re
     bytes = store_get(store, position, header.size);
     if (!bytes)
         return RECORD_ABSENT;
-    *record = (struct record){header.type,
-                              header.misc,
-                              header.size,
-                              {.rest = {bytes + sizeof header, header.size - sizeof header, 0}}};
+    *record = record_at(bytes);
     return RECORD_READ;
 }
 
@@ -134,6 +142,36 @@ void record_time(const struct events *events, const struct record *record, uint6
                   &word) &&
         word != UINT64_MAX)
         *time = word;
+}
+
+bool record_mapping(const struct record *record, struct mapping_record *mapping)
+{
+    struct reader body = record->body;
+    *mapping = (struct mapping_record){.pid = reader_uint(&body, 4)};
+    reader_uint(&body, 4);
+    mapping->start = reader_uint(&body, 8);
+    mapping->size = reader_uint(&body, 8);
+    mapping->offset = reader_uint(&body, 8);
+    /* The device and inode, or in their place a build-id; then protection and flags. */
+    const uint8_t *identity = record->type == PERF_RECORD_MMAP2 ? take(&body, 32, 1) : NULL;
+    if (identity && !(record->misc & MISC_MMAP_BUILD_ID)) {
+        mapping->inode = word_at(identity, 1);
+    } else if (identity && identity[0] <= PERF_BUILD_ID_MAX) {
+        mapping->build_id.size = identity[0];
+        memcpy(mapping->build_id.bytes, identity + 4, identity[0]);
+    }
+    mapping->path = take_text(&body, body.rest.size);
+    return mapping->path && !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
+}
+
+bool mapping_is_anonymous(const struct mapping_record *mapping)
+{
+    static const char *const prefixes[] = {"//anon", "/anon_hugepage", "/dev/zero", "/SYSV",
+                                           "[anon",  "[heap]",         "[stack"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (strncmp(mapping->path, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return !*mapping->path;
 }
 
 static void skip_words(struct reader *body, uint64_t fields)

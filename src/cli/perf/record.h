@@ -3,6 +3,7 @@
 #include "cli/intern.h"
 #include "cli/perf/store.h"
 #include "common/reader.h"
+#include "elf/note.h"
 
 #include <linux/perf_event.h>
 #include <unspool.h>
@@ -37,6 +38,9 @@ static inline uint64_t word_at(const uint8_t *words, size_t index)
     memcpy(&word, words + index * sizeof word, sizeof word);
     return word;
 }
+
+/* The record at `bytes`, all of which must be there. */
+struct record record_at(const uint8_t *bytes);
 
 enum record_status { RECORD_READ, RECORD_ABSENT, RECORD_DAMAGED };
 
@@ -76,6 +80,25 @@ bool event_has_lbr_calls(const struct event *event);
 
 /* Takes a kernel's record, and needs at least one event. Leaves `time` alone if there is none. */
 void record_time(const struct events *events, const struct record *record, uint64_t *time);
+
+enum { PERF_BUILD_ID_MAX = 20 };
+
+/* An MMAP or MMAP2 record. */
+struct mapping_record {
+    uint32_t pid;
+    uint64_t start, size, offset;
+    const char *path;
+    struct build_id build_id;
+    uint64_t inode; /* 0 if the record has none */
+};
+
+/* False if the record is damaged, or is not of code. */
+bool record_mapping(const struct record *record, struct mapping_record *mapping);
+
+bool mapping_is_anonymous(const struct mapping_record *mapping);
+
+/* The sample_regs_user that gives all of a snapshot's registers. */
+enum { SAMPLED_REGISTERS = 0xff01ff };
 
 struct sample {
     struct event *event;

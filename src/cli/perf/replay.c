@@ -6,29 +6,12 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* The kernel headers that the command is built with may lack these flags. */
-enum { MISC_FORK_WITHOUT_MAPPINGS = 1 << 13, MISC_MMAP_BUILD_ID = 1 << 14 };
-
 enum { PROGRESS_SAMPLES = 1024, PROGRESS_MILLISECONDS = 200 };
 
 static void on_mmap(struct replay *replay, const struct record *record)
 {
-    struct reader body = record->body;
-    struct mapping_record mapping = {.pid = reader_uint(&body, 4)};
-    reader_uint(&body, 4);
-    mapping.start = reader_uint(&body, 8);
-    mapping.size = reader_uint(&body, 8);
-    mapping.offset = reader_uint(&body, 8);
-    if (record->type == PERF_RECORD_MMAP2) {
-        /* The device and inode, or in their place a build-id; then protection and flags. */
-        const uint8_t *identity = take(&body, 32, 1);
-        if (identity && (record->misc & MISC_MMAP_BUILD_ID) && identity[0] <= PERF_BUILD_ID_MAX) {
-            mapping.build_id.size = identity[0];
-            memcpy(mapping.build_id.bytes, identity + 4, identity[0]);
-        }
-    }
-    mapping.path = take_text(&body, body.rest.size);
-    if (!mapping.path || (record->misc & PERF_RECORD_MISC_MMAP_DATA))
+    struct mapping_record mapping;
+    if (!record_mapping(record, &mapping))
         return;
 
     unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -39,34 +22,6 @@ static void on_mmap(struct replay *replay, const struct record *record)
         files_map(&replay->files, target->space, &mapping);
         target->revision = 0;
     }
-}
-
-static void on_comm(struct replay *replay, const struct record *record)
-{
-    struct reader body = record->body;
-    uint32_t pid = reader_uint(&body, 4), tid = reader_uint(&body, 4);
-    if (body.failed)
-        return;
-    if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
-        tasks_exec(&replay->tasks, pid);
-    tasks_thread(&replay->tasks, pid, tid);
-}
-
-static void on_fork_or_exit(struct replay *replay, const struct record *record)
-{
-    struct reader body = record->body;
-    uint32_t pid = reader_uint(&body, 4), parent_pid = reader_uint(&body, 4),
-             tid = reader_uint(&body, 4);
-    if (body.failed)
-        return;
-    if (record->type == PERF_RECORD_EXIT) {
-        tasks_exit(&replay->tasks, pid, tid);
-        return;
-    }
-    /* perf makes up a fork for each task that is running when it starts. */
-    if (pid == tid && pid != parent_pid && !(record->misc & MISC_FORK_WITHOUT_MAPPINGS))
-        tasks_fork(&replay->tasks, pid, parent_pid);
-    tasks_thread(&replay->tasks, pid, tid);
 }
 
 static void show_progress(struct replay *replay)
@@ -123,11 +78,9 @@ static void on_record(void *arg, const struct record *record)
         on_mmap(replay, record);
         break;
     case PERF_RECORD_COMM:
-        on_comm(replay, record);
-        break;
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
-        on_fork_or_exit(replay, record);
+        tasks_follow(&replay->tasks, record);
         break;
     case PERF_RECORD_LOST:
         reader_uint(&body, 8); /* the event's id */

@@ -87,12 +87,6 @@ static bool push_kernel(struct stacks *stacks, const struct sample *sample)
     return chain.count < (limit ? limit : PERF_MAX_STACK_DEPTH);
 }
 
-static bool is_mapped(const struct target *target, uint64_t address)
-{
-    struct unspool_location location;
-    return unspool_space_locate(target->space, address, &location, sizeof location) == 0;
-}
-
 /* Where the thread was in user space, or 0. */
 static uint64_t user_ip(const struct sample *sample)
 {
@@ -102,17 +96,6 @@ static uint64_t user_ip(const struct sample *sample)
     if (has_context(sample, PERF_CONTEXT_USER, &chain))
         return word_at(chain.words, 0);
     return sample->mode == PERF_RECORD_MISC_KERNEL ? 0 : sample->ip;
-}
-
-static struct target *target_of(struct stacks *stacks, const struct sample *sample, uint64_t ip)
-{
-    if (sample->mode != PERF_RECORD_MISC_KERNEL)
-        return &tasks_thread(stacks->tasks, sample->pid, sample->tid)->now;
-    /* For most of execve, the saved registers are still those of the program that called it. */
-    struct process *process = tasks_process(stacks->tasks, sample->pid);
-    if (process->before_exec.space && !is_mapped(&process->now, ip))
-        return &process->before_exec;
-    return &process->now;
 }
 
 static enum outcome outcome_of_walk(const struct sample *sample, enum unspool_end end)
@@ -145,7 +128,7 @@ static enum outcome push_snapshot(struct stacks *stacks, struct target *target,
 
     enum outcome outcome = outcome_of_walk(sample, end);
     uint32_t copy = sample->event->attr.sample_stack_user;
-    bool known_code = outcome == OUTCOME_WHOLE || (count > 0 && is_mapped(target, stacks->ips[0]));
+    bool known_code = outcome == OUTCOME_WHOLE || (count > 0 && target_has(target, stacks->ips[0]));
     stacks->snapshots += known_code;
     /* perf's own child has no mappings, and is caught in execve, where it has no stack either. */
     if (outcome == OUTCOME_WHOLE)
@@ -240,7 +223,7 @@ static enum outcome push_sample(struct stacks *stacks, const struct sample *samp
     if (!ip && kernel_whole && !(lbr && sample->branch_count) && would_show_user_frames(sample))
         return OUTCOME_WHOLE; /* a kernel thread */
 
-    struct target *target = target_of(stacks, sample, ip);
+    struct target *target = tasks_target(stacks->tasks, sample, ip);
     const uint64_t needed = 1 << UNSPOOL_RIP | 1 << UNSPOOL_RSP;
     uint64_t type = sample->event->attr.sample_type;
     struct chain chain;

@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+/* The kernel headers that the command is built with may lack this flag. */
+enum { MISC_FORK_WITHOUT_MAPPINGS = 1 << 13 };
+
 /* Processes and threads draw their ids from one set. */
 struct task {
     struct process *process; /* the process whose pid is the task's id, or null */
@@ -60,13 +63,13 @@ struct process *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
     return process;
 }
 
-void tasks_fork(struct tasks *tasks, uint32_t pid, uint32_t parent_pid)
+static void tasks_fork(struct tasks *tasks, uint32_t pid, uint32_t parent_pid)
 {
     const struct process *parent = task_of(tasks, parent_pid)->process;
     start_process(tasks, pid, parent ? parent->now.space : NULL);
 }
 
-void tasks_exec(struct tasks *tasks, uint32_t pid)
+static void tasks_exec(struct tasks *tasks, uint32_t pid)
 {
     struct process *former = tasks_process(tasks, pid);
     struct target before = former->now;
@@ -74,7 +77,7 @@ void tasks_exec(struct tasks *tasks, uint32_t pid)
     start_process(tasks, pid, NULL)->before_exec = before;
 }
 
-void tasks_exit(struct tasks *tasks, uint32_t pid, uint32_t tid)
+static void tasks_exit(struct tasks *tasks, uint32_t pid, uint32_t tid)
 {
     /* The first thread may go before the others, so a process lasts as long as any of them. */
     struct process *process = tasks_thread(tasks, pid, tid);
@@ -89,6 +92,59 @@ void tasks_exit(struct tasks *tasks, uint32_t pid, uint32_t tid)
         free_process(oldest);
     tasks->exited[slot].pid = pid;
     tasks->exited[slot].serial = process->serial;
+}
+
+static void on_comm(struct tasks *tasks, const struct record *record)
+{
+    struct reader body = record->body;
+    uint32_t pid = reader_uint(&body, 4), tid = reader_uint(&body, 4);
+    if (body.failed)
+        return;
+    if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
+        tasks_exec(tasks, pid);
+    tasks_thread(tasks, pid, tid);
+}
+
+static void on_fork_or_exit(struct tasks *tasks, const struct record *record)
+{
+    struct reader body = record->body;
+    uint32_t pid = reader_uint(&body, 4), parent_pid = reader_uint(&body, 4),
+             tid = reader_uint(&body, 4);
+    if (body.failed)
+        return;
+    if (record->type == PERF_RECORD_EXIT) {
+        tasks_exit(tasks, pid, tid);
+        return;
+    }
+    /* perf makes up a fork for each task that is running when it starts. */
+    if (pid == tid && pid != parent_pid && !(record->misc & MISC_FORK_WITHOUT_MAPPINGS))
+        tasks_fork(tasks, pid, parent_pid);
+    tasks_thread(tasks, pid, tid);
+}
+
+void tasks_follow(struct tasks *tasks, const struct record *record)
+{
+    if (record->type == PERF_RECORD_COMM)
+        on_comm(tasks, record);
+    else
+        on_fork_or_exit(tasks, record);
+}
+
+bool target_has(const struct target *target, uint64_t address)
+{
+    struct unspool_location location;
+    return unspool_space_locate(target->space, address, &location, sizeof location) == 0;
+}
+
+struct target *tasks_target(struct tasks *tasks, const struct sample *sample, uint64_t ip)
+{
+    if (sample->mode != PERF_RECORD_MISC_KERNEL)
+        return &tasks_thread(tasks, sample->pid, sample->tid)->now;
+    /* For most of execve, the saved registers are still those of the program that called it. */
+    struct process *process = tasks_process(tasks, sample->pid);
+    if (process->before_exec.space && !target_has(&process->now, ip))
+        return &process->before_exec;
+    return &process->now;
 }
 
 void tasks_free(struct tasks *tasks)

@@ -1,5 +1,6 @@
 /* The address space of each recorded process, followed through fork, exec and exit. */
 #pragma once
+#include "cli/perf/record.h"
 #include "cli/profile/symbolize.h"
 
 /* A process is sampled for a moment after its exit record, so the latest to exit are kept. */
@@ -31,9 +32,12 @@ struct process *tasks_process(struct tasks *tasks, uint32_t pid);
 /* Notes that a thread is alive, and returns its process. */
 struct process *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
 
-/* A new process, with a copy of its parent's mappings. */
-void tasks_fork(struct tasks *tasks, uint32_t pid, uint32_t parent_pid);
-void tasks_exec(struct tasks *tasks, uint32_t pid);
-void tasks_exit(struct tasks *tasks, uint32_t pid, uint32_t tid);
+/* Takes a COMM, FORK or EXIT record. A new process gets a copy of its parent's mappings. */
+void tasks_follow(struct tasks *tasks, const struct record *record);
+
+/* The space in which a sample lies, whose thread was at `ip` in user space. */
+struct target *tasks_target(struct tasks *tasks, const struct sample *sample, uint64_t ip);
+
+bool target_has(const struct target *target, uint64_t address);
 
 void tasks_free(struct tasks *tasks);
