@@ -42,6 +42,7 @@ include tests/harm/Makefile.inc
 include tests/races/Makefile.inc
 include tests/hosts/Makefile.inc
 include tests/exact/Makefile.inc
+include tests/runtimes/Makefile.inc
 include tests/jit/Makefile.inc
 include tests/elf/Makefile.inc
 include tests/image/Makefile.inc

@@ -45,7 +45,8 @@ bool usp_frame_walk(struct frame *frame)
     if (!shape_is_root(frame->site.shape)) {
         MUTE_SANITIZERS();
         place_walk(frame);
-        end = usp_walk_step_shape(&frame->walk, frame->site.shape);
+        /* Nothing may land by a frame that was mended. */
+        end = usp_walk_obey(&frame->walk, frame->site.shape);
     }
     /* A null return address marks a root too. */
     if (end == UNSPOOL_END_ROOT || end == UNSPOOL_END_BAD_ADDRESS) {

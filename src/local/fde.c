@@ -72,6 +72,7 @@ static NOINLINE enum unspool_end describe_afresh(uint64_t address, struct code_i
     if (!is_in_module)
         return end;
     info->entry = entry_point(module);
+    info->text = usp_loaded_segment(module, address, PF_X).address;
     end = usp_local_fde_without_hdr(module, has_hdr, address, info);
     source->is_provisional = end == UNSPOOL_END_NO_FILE;
     return source->is_provisional ? UNSPOOL_END_NO_INFO : end;
@@ -80,7 +81,7 @@ static NOINLINE enum unspool_end describe_afresh(uint64_t address, struct code_i
 MISS_PATH enum unspool_end usp_code_describe(uint64_t address, struct code_info *info,
                                              struct code_source *source)
 {
-    info->bias = info->entry = source->ticket = 0;
+    info->bias = info->entry = info->text = source->ticket = 0;
     info->hold.release = NULL;
     source->is_provisional = false;
     const struct module_slot *slot = usp_module_slots_permanent(address, NULL);

@@ -8,7 +8,9 @@
 static bool place_in_module(const struct mapping *mapping, uint64_t address, struct code_info *info)
 {
     const struct identity *identity = &mapping->module->identity;
+    const struct elf_load *load = identity_segment(identity, address - mapping->bias);
     info->bias = mapping->bias;
+    info->text = load ? load->address + mapping->bias : 0;
     info->entry = identity->entry ? identity->entry + mapping->bias : 0;
     info->place = identity_is_code(identity, address - mapping->bias) ? CODE_MODULE : CODE_NONE;
     return info->place == CODE_MODULE;
@@ -36,7 +38,7 @@ enum unspool_end usp_remote_describe(const struct unspool_space *space, uint64_t
         return place_in_module(mapping, address, info)
                    ? search_tables(space, mapping, DATA_EH_FRAME, address, &info->fde)
                    : UNSPOOL_END_NO_INFO;
-    info->bias = info->entry = 0;
+    info->bias = info->entry = info->text = 0;
     if (mapping && mapping->kind == MAPPING_UNUSABLE) {
         info->place = CODE_MODULE;
         return UNSPOOL_END_NO_FILE;

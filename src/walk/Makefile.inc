@@ -3,6 +3,7 @@ libengine_la_SOURCES += \
 	src/walk/brief.h \
 	src/walk/interpret.c \
 	src/walk/memo.h \
+	src/walk/mend.c \
 	src/walk/move.h \
 	src/walk/resolve.c src/walk/resolve.h \
 	src/walk/rule_table.c src/walk/rule_table.h \

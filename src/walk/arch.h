@@ -10,6 +10,11 @@ enum { REGISTERS_MAX = DWARF_COLUMNS };
 struct walk;
 struct code_info;
 
+/* Addresses in the target that hold a function. The end is 0 unless they are its own bounds. */
+struct extent {
+    uint64_t start, end;
+};
+
 struct arch {
     uint16_t machine; /* ELF's e_machine */
     /* Registers have DWARF's numbers. */
@@ -33,8 +38,20 @@ struct arch {
     shape_t (*guess)(struct walk *walk, const struct code_info *info, uint64_t pc, bool is_exact);
     /* Whether the instruction that ends at `address` can be a call, or is out of reach. */
     bool (*follows_call)(struct walk *walk, uint64_t address);
-    /* Whether `address` starts the function to which makecontext makes a coroutine return. */
+    /* Whether a runtime makes a coroutine's first function return to `address`. */
     bool (*is_coroutine_exit)(struct walk *walk, uint64_t address);
+
+    /* Whether the row, which gave `shape`, is of a kind that is often wrong. It reads no code. */
+    bool (*doubts)(const struct dwarf_fde *fde, const struct dwarf_row *row, shape_t shape);
+    /* For an address in a doubted row: `shape`, or another if the instructions disagree. */
+    shape_t (*audit)(struct walk *walk, const struct code_info *info, shape_t shape, uint64_t pc,
+                     bool is_exact);
+    /* As `guess`, within a function's bounds. Without evidence it gives UNSPOOL_END_NO_INFO. */
+    shape_t (*reread)(struct walk *walk, struct extent function, uint64_t pc, bool is_exact);
+    /* Whether the function has no way out, and its instructions bear out `shape` at `pc`. */
+    bool (*never_returns)(struct walk *walk, struct extent function, uint64_t pc, shape_t shape);
+    /* The last resort, after the step by a guessed sp- or fp-based shape has failed. */
+    enum unspool_end (*step_anyhow)(struct walk *walk);
 
     /* From the registers of a core's NT_PRSTATUS; false if they are cut off. */
     bool (*regs_from_prstatus)(struct span bytes, uint64_t *regs);

@@ -2,14 +2,16 @@
 #pragma once
 #include "walk/walk.h"
 
-/* Every endless walk must keep going down; a real one does so once for each change of stack. */
-enum { DESCENTS_MAX = 64, STACK_BYTES_MIN = 4096 };
+/* Every endless walk must keep going down; a real one does so at most once for each change of
+ * stack. A frame that leaves sp as it is counts for many. */
+enum { DESCENTS_MAX = 4096, EMPTY_FRAME_DESCENTS = 64 };
 
-/* Whether a descent to `sp` goes back over frames that were walked. A climb may have passed over
- * other stacks on its way, so a long descent is a cycle only when it lands where the last did. */
-static inline bool move_goes_back(const struct walk *walk, uint64_t sp)
+/* Whether a descent to `sp` lands among the frames that were walked, or else on a small stack that
+ * the climb passed over. */
+static inline bool move_lands_close(const struct walk *walk, uint64_t sp)
 {
-    return sp == walk->climb_start || (sp > walk->climb_start && walk->sp - sp < STACK_BYTES_MIN);
+    enum { CLOSE_BYTES = 4096 };
+    return sp > walk->climb_start && sp < walk->sp && walk->sp - sp < CLOSE_BYTES;
 }
 
 /* Accepts the caller's frame, or says why it cannot be one. The homes are left to the caller. */
@@ -20,12 +22,19 @@ static inline enum unspool_end move_to(struct walk *walk, uint64_t pc, uint64_t 
     if (unlikely(sp <= walk->sp)) {
         /* A frame is empty if it keeps its return address in a register. */
         bool is_empty_frame = sp == walk->sp && pc != walk->pc;
-        if ((move_goes_back(walk, sp) && !is_empty_frame) || walk->descents == DESCENTS_MAX)
+        bool goes_back = sp == walk->sp || sp == walk->climb_start || sp == walk->checkpoint;
+        if ((goes_back && !is_empty_frame) || walk->descents >= DESCENTS_MAX)
             return UNSPOOL_END_LOOP;
-        walk->descents++;
+        /* Brent's method: it moves when the count has doubled, so it stays for a lap of any size.
+         */
+        unsigned descents = walk->descents + (is_empty_frame ? EMPTY_FRAME_DESCENTS : 1);
+        if ((descents ^ walk->descents) > walk->descents)
+            walk->checkpoint = sp;
+        walk->descents = descents;
         if (!is_empty_frame)
             walk->climb_start = sp;
     }
+    walk->callee = walk->pc;
     walk->pc = pc;
     walk->sp = sp;
     walk->flags = flags;
@@ -72,6 +81,7 @@ static ALWAYS_INLINE bool move_plainly(struct walk *walk, shape_t shape, const s
     move_saves(walk, shape, slot, arch);
     walk->homes[arch->pc] = slot;
     walk->homes[arch->sp] = HOME_VALUE;
+    walk->callee = walk->pc;
     walk->pc = pc;
     walk->sp = slot + 8;
     walk->flags = 0;

@@ -1,32 +1,24 @@
 #include "walk/resolve.h"
 
-enum { COROUTINE_EXIT_SIZE_MAX = 96 };
-
-/* glibc's __start_context has an FDE, which describes a leaf that some caller called. */
-bool usp_resolve_goes_by_rows(const struct dwarf_fde *fde)
-{
-    if (fde->end - fde->start > COROUTINE_EXIT_SIZE_MAX)
-        return true;
-    for (size_t i = 0; i < fde->program.size; i++)
-        if (fde->program.data[i])
-            return true;
-    return false;
-}
-
-static bool is_in_coroutine_exit(struct walk *walk, const struct code_info *info)
-{
-    return !usp_resolve_goes_by_rows(&info->fde) &&
-           walk->arch->is_coroutine_exit(walk, info->fde.start + info->bias);
-}
-
 /* Not inlined, so that the row is off the stack before a guess needs it. */
-static MISS_PATH NOINLINE shape_t from_fde(const struct arch *arch, const struct code_info *info,
-                                           uint64_t pc, bool is_exact)
+static MISS_PATH NOINLINE shape_t from_fde(struct walk *walk, const struct code_info *info,
+                                           uint64_t pc, bool is_exact, bool *is_doubted)
 {
     struct dwarf_row row;
-    if (!usp_dwarf_row(&info->fde, pc - !is_exact - info->bias, &row))
+    uint64_t address = pc - info->bias;
+    if (!usp_dwarf_row(&info->fde, address - !is_exact, &row))
         return shape_end(UNSPOOL_END_BAD_INFO);
-    return arch->reduce(&row, pc, is_exact);
+    /* A throw puts its landing pad in place of a return address. The row one byte back is then
+     * that of other code, such as an epilogue. */
+    if (unlikely(row.end == address) && address != info->fde.end &&
+        !walk->arch->follows_call(walk, pc) && !usp_dwarf_row(&info->fde, address, &row))
+        return shape_end(UNSPOOL_END_BAD_INFO);
+    /* LuaJIT registers an FDE with no rules, only to have its personality routine called. */
+    if (unlikely(row.cfa.kind == RULE_UNSET) && row.rules[row.ra_column].kind == RULE_UNSET)
+        return shape_end(UNSPOOL_END_NO_INFO);
+    shape_t shape = walk->arch->reduce(&row, pc, is_exact);
+    *is_doubted = walk->arch->doubts(&info->fde, &row, shape);
+    return shape;
 }
 
 MISS_PATH shape_t usp_resolve_described(struct walk *walk, uint64_t pc, bool is_exact,
@@ -40,9 +32,12 @@ MISS_PATH shape_t usp_resolve_described(struct walk *walk, uint64_t pc, bool is_
     bool is_planted = !found && !is_exact && pc == info->fde.end + info->bias &&
                       !walk->arch->follows_call(walk, pc);
     if (!found && !is_planted) {
-        shape_t shape = from_fde(walk->arch, info, pc, is_exact);
-        bool is_leaf = shape == walk->arch->leaf;
-        return is_leaf && is_in_coroutine_exit(walk, info) ? shape_end(UNSPOOL_END_ROOT) : shape;
+        bool is_doubted = false;
+        shape_t shape = from_fde(walk, info, pc, is_exact, &is_doubted);
+        if (unlikely(is_doubted))
+            return walk->arch->audit(walk, info, shape, pc, is_exact);
+        if (likely(shape != shape_end(UNSPOOL_END_NO_INFO)))
+            return shape;
     }
     if (!is_exact && walk->arch->is_coroutine_exit(walk, pc))
         return shape_end(UNSPOOL_END_ROOT);

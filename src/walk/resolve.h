@@ -9,8 +9,3 @@ shape_t usp_resolve(struct walk *walk, uint64_t pc, bool is_exact);
 /* As usp_resolve, after the caller's own `describe` of pc - !is_exact gave `found` and `info`. */
 shape_t usp_resolve_described(struct walk *walk, uint64_t pc, bool is_exact, enum unspool_end found,
                               const struct code_info *info);
-
-/* Whether each shape in the FDE is just its row's, unless it is that of a return address at the
- * end.
- */
-bool usp_resolve_goes_by_rows(const struct dwarf_fde *fde);

@@ -2,10 +2,9 @@
 
 #include <errno.h>
 
-#include "walk/resolve.h"
-
 struct builder {
     const struct arch *arch;
+    const struct dwarf_fde *fde; /* the present one */
     uint64_t start;
     uint32_t *index, *rows;
     size_t indexed, count, capacity;
@@ -30,8 +29,12 @@ static void add_dwarf_row(const struct dwarf_row *row, void *arg)
     if (row->start >= builder->limit || builder->count + 2 >= builder->capacity)
         return;
     /* A CFA that an expression gives may differ from one address of the row to the next. */
-    bool is_uniform = row->cfa.kind == RULE_REGISTER;
-    rule_t rule = (rule_t)(is_uniform ? rule_of(builder->arch->reduce(row, row->start, true)) : 0);
+    rule_t rule = 0;
+    if (row->cfa.kind == RULE_REGISTER) {
+        shape_t shape = builder->arch->reduce(row, row->start, true);
+        if (!builder->arch->doubts(builder->fde, row, shape))
+            rule = rule_of(shape);
+    }
     add_row(builder, row->start, rule);
     builder->covered = MIN(row->end, builder->limit);
 }
@@ -54,12 +57,13 @@ static bool add_fdes(struct builder *builder, const struct dwarf_index *index, u
         if ((number + 1 < count && !usp_dwarf_index_entry(index, number + 1, &next)) ||
             next.key < entry.key || next.key > end)
             return false;
-        if (!is_read || fde.start >= fde.end || !usp_resolve_goes_by_rows(&fde))
+        if (!is_read || fde.start >= fde.end)
             continue;
         if (builder->covered != fde.start)
             add_row(builder, builder->covered, 0);
         /* The last byte gets no rule, so that the next function always starts a row. */
         builder->limit = MIN(fde.end - 1, next.key);
+        builder->fde = &fde;
         usp_dwarf_rows(&fde, add_dwarf_row, builder);
     }
     add_row(builder, builder->covered, 0);

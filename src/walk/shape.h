@@ -29,7 +29,7 @@ enum shape_kind {
     SHAPE_SIGNAL,  /* sp leads to the kernel's ucontext_t */
     SHAPE_END,     /* the walk ends here; the offset is the reason */
     SHAPE_GENERAL, /* the interpreter must run each time */
-    SHAPE_UNSURE,  /* unknown code: a call that just landed here, or else a frame pointer */
+    SHAPE_UNSURE,  /* a guess that depends on the frame's values; each machine defines the offset */
 };
 
 /* The 3-bit fields of saves, for the registers that struct arch lists; 0 means not saved. */
@@ -94,6 +94,17 @@ static inline bool shape_is_plain(shape_t shape)
 static inline bool shape_is_root(shape_t shape)
 {
     return shape_kind(shape) == SHAPE_END && shape_offset(shape) == UNSPOOL_END_ROOT;
+}
+
+static inline bool shape_is_bad_address(shape_t shape)
+{
+    return shape_kind(shape) == SHAPE_END && shape_offset(shape) == UNSPOOL_END_BAD_ADDRESS;
+}
+
+/* Whether two shapes find the return address in the same way. */
+static inline bool shapes_agree(shape_t a, shape_t b)
+{
+    return shape_kind(a) == shape_kind(b) && shape_offset(a) == shape_offset(b);
 }
 
 /* ---- Keys of a shape cache, which is a struct wordmap ---- */

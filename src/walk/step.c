@@ -5,10 +5,10 @@ void usp_walk_start(struct walk *walk, const struct arch *arch, const struct wal
                     uint64_t pc, uint64_t sp, bool is_exact)
 {
     walk->pc = pc;
-    walk->sp = walk->climb_start = sp;
+    walk->sp = walk->climb_start = walk->checkpoint = sp;
     walk->flags = is_exact ? UNSPOOL_FRAME_EXACT : 0;
     walk->is_unfetched = false;
-    walk->descents = 0;
+    walk->callee = walk->descents = 0;
     walk->window = (struct stack_window){0};
     walk->arch = arch;
     walk->ops = ops;
@@ -33,10 +33,29 @@ bool usp_walk_is_plausible_caller(struct walk *walk, uint64_t pc)
     if (!pc)
         return false;
     shape_t shape = walk->ops->shape(walk, pc, false);
-    if (shape_kind(shape) == SHAPE_END && shape_offset(shape) == UNSPOOL_END_BAD_ADDRESS)
+    if (shape_is_bad_address(shape))
         return false;
     bool is_planted = shape_kind(shape) == SHAPE_SIGNAL || shape_is_root(shape);
     return is_planted || shape & SHAPE_GUESSED || walk->arch->follows_call(walk, pc);
+}
+
+/* Whether the frames from the caller's on climb back to this one. A cycle is so ended before any
+ * frame is repeated. */
+static NOINLINE bool comes_back(struct walk *walk, shape_t shape, uint64_t pc, uint64_t slot,
+                                uint64_t anchor)
+{
+    uint64_t fp = 0;
+    usp_walk_reg(walk, walk->arch->fp, &fp);
+    while (slot + 8 < walk->sp) {
+        uint64_t sp = slot + 8, depth = shape_depth(shape, SAVE_FP);
+        if (!pc || (depth && walk_read(walk, anchor - 8 * depth, &fp)))
+            return false;
+        shape = walk->ops->shape(walk, pc, false);
+        slot = anchor = (shape_kind(shape) == SHAPE_FP ? fp : sp) + shape_offset(shape);
+        if (shape_kind(shape) > SHAPE_FP || slot < sp || walk_read(walk, slot, &pc))
+            return false;
+    }
+    return slot + 8 == walk->sp && pc == walk->pc;
 }
 
 enum unspool_end usp_walk_leave(struct walk *walk, shape_t shape, uint64_t slot, uint64_t anchor)
@@ -54,6 +73,8 @@ enum unspool_end usp_walk_leave(struct walk *walk, shape_t shape, uint64_t slot,
         return end;
     if (is_guessed && !usp_walk_is_plausible_caller(walk, pc))
         return UNSPOOL_END_NO_INFO;
+    if (unlikely(move_lands_close(walk, slot + 8)) && comes_back(walk, shape, pc, slot, anchor))
+        return UNSPOOL_END_LOOP;
 
     for (unsigned field = 0; walk->flags & UNSPOOL_FRAME_EXACT && field < SAVE_COUNT; field++) {
         unsigned depth = shape_depth(shape, field);
@@ -78,7 +99,7 @@ enum unspool_end usp_walk_leave_based(struct walk *walk, shape_t shape)
     return end ? end : usp_walk_leave(walk, shape, slot, slot);
 }
 
-enum unspool_end usp_walk_step_shape(struct walk *walk, shape_t shape)
+enum unspool_end usp_walk_obey(struct walk *walk, shape_t shape)
 {
     /* A call into data: whatever its bytes read as, none of them has run. */
     if (unlikely(shape & SHAPE_GUESSED) && walk->is_unfetched &&
@@ -87,9 +108,6 @@ enum unspool_end usp_walk_step_shape(struct walk *walk, shape_t shape)
     switch (shape_kind(shape)) {
     case SHAPE_SP:
     case SHAPE_FP:
-        if (shape_is_plain(shape) && !(walk->flags & UNSPOOL_FRAME_EXACT) &&
-            move_plainly(walk, shape, walk->arch))
-            return END_NONE;
         return usp_walk_leave_based(walk, shape);
     case SHAPE_GENERAL:
         return usp_walk_interpret(walk);
@@ -100,8 +118,38 @@ enum unspool_end usp_walk_step_shape(struct walk *walk, shape_t shape)
     }
 }
 
+static ALWAYS_INLINE enum unspool_end step(struct walk *walk, shape_t shape, bool is_wary)
+{
+    enum unspool_end end;
+    if (is_wary && unlikely(usp_walk_is_misled(walk, shape)) &&
+        (end = usp_walk_mend(walk, shape)) != UNSPOOL_END_NO_INFO)
+        return end;
+    end = usp_walk_obey(walk, shape);
+    /* It has had its second opinion. */
+    if (is_wary && !end)
+        walk->callee = 0;
+    return likely(!end) || shape_kind(shape) == SHAPE_END ? end
+                                                          : usp_walk_recover(walk, shape, end);
+}
+
+NOINLINE enum unspool_end usp_walk_step_warily(struct walk *walk, shape_t shape)
+{
+    return step(walk, shape, true);
+}
+
+enum unspool_end usp_walk_step_shape(struct walk *walk, shape_t shape)
+{
+    if (walk->flags & UNSPOOL_FRAME_EXACT)
+        return usp_walk_step_warily(walk, shape);
+    if (shape_is_plain(shape) && move_plainly(walk, shape, walk->arch))
+        return END_NONE;
+    return step(walk, shape, false);
+}
+
 enum unspool_end usp_walk_step(struct walk *walk)
 {
-    return usp_walk_step_shape(walk,
-                               walk->ops->shape(walk, walk->pc, walk->flags & UNSPOOL_FRAME_EXACT));
+    shape_t shape = walk->ops->shape(walk, walk->pc, walk->flags & UNSPOOL_FRAME_EXACT);
+    if (unlikely(shape_is_bad_address(shape)) && usp_walk_step_past(walk))
+        return END_NONE;
+    return usp_walk_step_shape(walk, shape);
 }

@@ -82,15 +82,42 @@ static bool prepare_stride(struct tracer *tracer)
     return true;
 }
 
+/* Brings the walk that tracks all registers to the frame that is stored just before `next`. */
+static enum unspool_end catch_up(struct tracer *tracer, const uint64_t *next)
+{
+    enum unspool_end end = END_NONE;
+    for (; !end && tracer->full_next != next; tracer->full_next++)
+        end = usp_walk_step(tracer->full);
+    tracer->walk = tracer->full;
+    return end;
+}
+
+static shape_t shape_here(struct walk *walk)
+{
+    return walk->ops->shape(walk, walk->pc, walk->flags & UNSPOOL_FRAME_EXACT);
+}
+
 static enum unspool_end step_with_all_registers(struct tracer *tracer)
 {
-    for (; tracer->full_next != tracer->stride->next; tracer->full_next++) {
-        enum unspool_end end = usp_walk_step(tracer->full);
-        if (end)
-            return end;
+    enum unspool_end end = catch_up(tracer, tracer->stride->next);
+    return end ? end : usp_walk_step_warily(tracer->full, shape_here(tracer->full));
+}
+
+/* The last frame is no return address. Takes it back if the frame before can be mended. */
+static NOINLINE enum unspool_end step_again(struct tracer *tracer)
+{
+    struct stride *stride = tracer->stride;
+    if (tracer->full_next == stride->next || catch_up(tracer, stride->next - 1))
+        return UNSPOOL_END_BAD_ADDRESS;
+    enum unspool_end end = usp_walk_mend(tracer->full, shape_here(tracer->full));
+    if (end == UNSPOOL_END_NO_INFO || end == UNSPOOL_END_NO_REGISTER)
+        return UNSPOOL_END_BAD_ADDRESS;
+    if (stride->flags && stride->flagged == stride->next) {
+        stride->flagged--;
+        stride->flags--;
     }
-    tracer->walk = tracer->full;
-    return usp_walk_step(tracer->walk);
+    stride->next--;
+    return end;
 }
 
 /* A local stride may have paid dearly for the frame's shape just now. But one that can have come
@@ -115,9 +142,14 @@ static enum unspool_end step(struct tracer *tracer)
     if (stride->next == stride->limit && shape_kind(shape) != SHAPE_END)
         return UNSPOOL_END_FULL;
 
-    enum unspool_end end = usp_walk_step_shape(walk, shape);
-    if (end && walk != tracer->full &&
-        (end == UNSPOOL_END_NO_REGISTER || shape_kind(shape) == SHAPE_GENERAL))
+    /* The full walk cannot be taken back, so it must not go astray. */
+    bool is_full = walk == tracer->full;
+    enum unspool_end end =
+        is_full ? usp_walk_step_warily(walk, shape) : usp_walk_step_shape(walk, shape);
+    if (end && shape_is_bad_address(shape))
+        end = step_again(tracer);
+    else if (end && !is_full &&
+             (end == UNSPOOL_END_NO_REGISTER || shape_kind(shape) == SHAPE_GENERAL))
         end = step_with_all_registers(tracer);
 
     if (!end) {

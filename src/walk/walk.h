@@ -24,8 +24,10 @@ struct code_info {
         CODE_GENERATED, /* executable, in no module; its bytes may be out of reach */
         CODE_MODULE,
     } place;
-    uint64_t bias;  /* the FDE's addresses plus this are the target's */
-    uint64_t entry; /* the module's entry point in the target, or 0; needed only without an FDE */
+    uint64_t bias; /* the FDE's addresses plus this are the target's */
+    /* Needed only in a module, and without an FDE: its entry point, and the start of the segment
+     * that holds the address. Either is 0 if it is not known. */
+    uint64_t entry, text;
     struct dwarf_fde fde;
     struct fde_hold hold; /* zeroed by the caller; only this process's FDEs ever set it */
 };
@@ -76,8 +78,10 @@ struct walk {
     uint64_t pc, sp;
     uint8_t flags;        /* UNSPOOL_FRAME_* */
     bool is_unfetched;    /* with an exact pc: a signal says that it is not executable */
-    uint8_t descents;     /* times that sp went down, as it does between stacks */
+    uint16_t descents;    /* times that sp went down, as it does between stacks */
     uint64_t climb_start; /* sp at the start, or after the last descent */
+    uint64_t checkpoint;  /* sp after an earlier descent; a cycle comes back to it */
+    uint64_t callee;      /* the pc before the last step */
     struct stack_window window;
     const struct arch *arch;
     const struct walk_ops *ops;
@@ -97,6 +101,10 @@ void usp_walk_start(struct walk *walk, const struct arch *arch, const struct wal
 /* Moves to the caller, or says why not and stays where it is. */
 enum unspool_end usp_walk_step(struct walk *walk);
 
+/* As usp_walk_step, but it looks at the caller before it moves, and mends a step that CFI would
+ * send astray. Other steps do so only from an exact address, or at a null. */
+enum unspool_end usp_walk_step_warily(struct walk *walk, shape_t shape);
+
 /* As usp_walk_step, by a shape or a row that the caller has found. */
 enum unspool_end usp_walk_step_shape(struct walk *walk, shape_t shape);
 enum unspool_end usp_walk_step_row(struct walk *walk, const struct dwarf_row *row, uint64_t bias);
@@ -110,6 +118,23 @@ uint64_t usp_walk_interpreted(void);
 enum unspool_end usp_walk_leave(struct walk *walk, shape_t shape, uint64_t slot, uint64_t anchor);
 enum unspool_end usp_walk_leave_based(struct walk *walk, shape_t shape);
 
+/* As usp_walk_step_shape, with no second opinion. */
+enum unspool_end usp_walk_obey(struct walk *walk, shape_t shape);
+
+/* The step from a frame whose CFI gave `shape`, and led to no return address: by the function's
+ * instructions. UNSPOOL_END_NO_INFO means that they know no better. */
+enum unspool_end usp_walk_mend(struct walk *walk, shape_t shape);
+
+/* Whether the CFI that gave `shape` leads to a word that is neither null nor a return address. */
+bool usp_walk_is_misled(struct walk *walk, shape_t shape);
+
+/* From a frame that is no return address, and has been shown already, to the true caller of the
+ * frame before. False if that cannot be mended. */
+bool usp_walk_step_past(struct walk *walk);
+
+/* What becomes of a step by `shape` that has failed for that reason. */
+enum unspool_end usp_walk_recover(struct walk *walk, shape_t shape, enum unspool_end end);
+
 /* A guess is believed only if it leads to a place that a call could return to. */
 bool usp_walk_is_plausible_caller(struct walk *walk, uint64_t pc);
 
@@ -120,6 +145,11 @@ enum unspool_end usp_walk_reg(struct walk *walk, unsigned reg, uint64_t *value);
 static inline uint64_t walk_site(const struct walk *walk)
 {
     return walk->pc - !(walk->flags & UNSPOOL_FRAME_EXACT);
+}
+
+static inline struct extent code_extent(const struct code_info *info)
+{
+    return (struct extent){info->fde.start + info->bias, info->fde.end + info->bias};
 }
 
 static inline bool window_holds(const struct stack_window *window, uint64_t address)

@@ -13,6 +13,14 @@ shape_t usp_x86_64_guess(struct walk *walk, const struct code_info *info, uint64
                          bool is_exact);
 bool usp_x86_64_follows_call(struct walk *walk, uint64_t address);
 bool usp_x86_64_is_coroutine_exit(struct walk *walk, uint64_t address);
+shape_t usp_x86_64_audit(struct walk *walk, const struct code_info *info, shape_t shape,
+                         uint64_t pc, bool is_exact);
+bool usp_x86_64_doubts(const struct dwarf_fde *fde, const struct dwarf_row *row, shape_t shape);
+shape_t usp_x86_64_reread(struct walk *walk, struct extent function, uint64_t pc, bool is_exact);
+bool usp_x86_64_never_returns(struct walk *walk, struct extent function, uint64_t pc,
+                              shape_t shape);
+enum unspool_end usp_x86_64_step_unsure(struct walk *walk, shape_t shape);
+enum unspool_end usp_x86_64_step_anyhow(struct walk *walk);
 bool usp_x86_64_plt_next(struct span *code, struct plt_stub *stub);
 bool usp_x86_64_plt_starts(struct span bytes);
 
@@ -35,6 +43,11 @@ static const struct arch arch_x86_64 = {
     .guess = usp_x86_64_guess,
     .follows_call = usp_x86_64_follows_call,
     .is_coroutine_exit = usp_x86_64_is_coroutine_exit,
+    .doubts = usp_x86_64_doubts,
+    .audit = usp_x86_64_audit,
+    .reread = usp_x86_64_reread,
+    .never_returns = usp_x86_64_never_returns,
+    .step_anyhow = usp_x86_64_step_anyhow,
     .regs_from_prstatus = usp_x86_64_regs_from_prstatus,
     .plt = {usp_x86_64_plt_next, usp_x86_64_plt_starts, R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT,
             R_X86_64_IRELATIVE},

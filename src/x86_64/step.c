@@ -32,6 +32,9 @@ static enum unspool_end leave_signal(struct walk *walk, shape_t shape)
     uint64_t fault[FAULT_WORDS] = {0};
     for (unsigned i = 0; !end && i < FAULT_WORDS; i++)
         end = walk_read(walk, context + CONTEXT_FAULT + 8 * i, &fault[i]);
+    /* No stack is so small that a signal's frame fits just above another's frames. */
+    if (!end && move_lands_close(walk, sp))
+        end = UNSPOOL_END_LOOP;
     if (!end)
         end = move_to(walk, pc, sp,
                       UNSPOOL_FRAME_EXACT | (shape & SHAPE_GUESSED ? UNSPOOL_FRAME_GUESSED : 0));
@@ -53,8 +56,6 @@ enum unspool_end usp_x86_64_step_special(struct walk *walk, shape_t shape)
     case SHAPE_SIGNAL:
         return leave_signal(walk, shape);
     default:
-        if (!usp_walk_leave_based(walk, arch_x86_64.leaf | SHAPE_GUESSED))
-            return END_NONE;
-        return usp_walk_leave_based(walk, shape_frame_pointer() | SHAPE_GUESSED);
+        return usp_x86_64_step_unsure(walk, shape);
     }
 }

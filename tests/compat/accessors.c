@@ -27,7 +27,7 @@ struct sample {
     size_t stack_size;
     uint64_t list; /* of generated code */
 
-    int finds, puts, resumes, stack_reads, other_reads;
+    int finds, supplies, puts, resumes, stack_reads, other_reads;
 };
 
 static const struct mapping *mapping_at(const struct sample *sample, uint64_t address)
@@ -418,7 +418,8 @@ static unw_dyn_info_t *supplied;
 static int supply_description(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info,
                               int need_unwind_info, void *arg)
 {
-    (void)space, (void)need_unwind_info, (void)arg;
+    (void)space, (void)need_unwind_info;
+    ((struct sample *)arg)->supplies += ip - CODE < PAGE;
     *info = (unw_proc_info_t){.format = UNW_INFO_FORMAT_DYNAMIC, .unwind_info = supplied};
     return ip - CODE < PAGE ? 0 : -EINVAL;
 }
@@ -462,7 +463,8 @@ static void trap_1_descriptions_in_each_layout(void **state)
         assert_frame_size(space, sample, 72);
         unw_get_accessors(space)->find_proc_info = supply_description;
         assert_frame_size(space, sample, 72);
-        assert_int_equal(sample->puts, i + 1);
+        assert_true(sample->supplies > i);
+        assert_int_equal(sample->puts, sample->supplies);
     }
     unw_destroy_addr_space(space);
 }

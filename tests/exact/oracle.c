@@ -1,7 +1,8 @@
 /* Usage: FIXTURE [WORK[:MISTAKES-ALLOWED]...]. Each trace must hold exactly the calls that are
  * open, with the right flags, end reason and callee-saved registers. Where it does not, libgcc's
  * unwinder is the judge: if that goes wrong at the same frame, by CFI that exists, then the CFI is
- * at fault. Such a trace is counted, and need only stop short of claiming the root. */
+ * at fault. Such a trace is counted, and need only stop short of claiming the root. A
+ * walk from another process must give the same as the local one, right or wrong. */
 #include "oracle.h"
 
 #include <dlfcn.h>
@@ -13,23 +14,19 @@
 #include <ucontext.h>
 #include <unwind.h>
 
+#include "outside.h"
 #include "support/entry.h"
 
-enum { TRAP_FLAG = 0x100, MAX_FRAMES = 128, SAVED = 6, MAX_REPORTS = 12, HANDLER_FRAMES = 2 };
+enum { MAX_REPORTS = 12, HANDLER_FRAMES = 2 };
 
 enum { MAX_STEPS = 50000 };
 
 static const int saved_columns[SAVED] = {3, 6, 12, 13, 14, 15};
-static const int saved_gregs[SAVED] = {REG_RBX, REG_RBP, REG_R12, REG_R13, REG_R14, REG_R15};
 
-/* Outermost first. Those from before the work have no sp or registers. */
-static struct call {
-    uintptr_t address, sp, saved[SAVED];
-} calls[MAX_FRAMES];
-static int depth;
+static struct ledger ledger;
 
 static struct tally {
-    long steps, guessed, wrong, wrong_cfi, wrong_cfi_saves;
+    long steps, guessed, mended, wrong, wrong_cfi, wrong_cfi_saves;
     uintptr_t first_wrong_cfi;
     struct report {
         const char *entry, *what;
@@ -39,31 +36,12 @@ static struct tally {
 } tally;
 
 static volatile bool is_stepping;
-static uintptr_t work_start, last_pc, last_sp;
+static uintptr_t work_start;
 static jmp_buf work_exit;
 
-/* Frame 0 is the interrupted instruction. */
 static const struct call *frame_at(int frame)
 {
-    return &calls[depth - frame];
-}
-
-static void follow(const greg_t *regs)
-{
-    /* A system call and the instruction after it make one step. */
-    enum { LONGEST_STEP = 17 };
-    uintptr_t pc = regs[REG_RIP], sp = regs[REG_RSP], top = *(uintptr_t *)sp;
-    if (pc == calls[depth - 1].address && sp == calls[depth - 1].sp) {
-        depth--;
-    } else if (sp == last_sp - 8 && top - last_pc - 1 < LONGEST_STEP && top != pc) {
-        calls[depth] = (struct call){top, last_sp, {0}};
-        for (int i = 0; i < SAVED; i++)
-            calls[depth].saved[i] = regs[saved_gregs[i]];
-        depth++;
-    }
-    calls[depth] = (struct call){.address = pc};
-    last_pc = pc;
-    last_sp = sp;
+    return ledger_frame(&ledger, frame);
 }
 
 #ifdef __GLIBC__
@@ -110,10 +88,10 @@ static void on_fault(int number)
 /* Whether libgcc, with CFI for every frame on the way, fails to reach that frame. */
 static bool cfi_misleads(int frame, bool with_saves)
 {
-    for (int i = 0; i < frame && i <= depth; i++)
+    for (int i = 0; i < frame && i <= ledger.depth; i++)
         if (!has_cfi(i))
             return false;
-    if (frame < 1 || frame > depth)
+    if (frame < 1 || frame > ledger.depth)
         return false;
     judge.frame = -1;
     judge.wanted = frame;
@@ -132,7 +110,7 @@ static FRAME void note_outer_frames(uintptr_t main_return)
     void *ips[MAX_FRAMES];
     /* This frame and observe's are left out. */
     for (int count = backtrace(ips, MAX_FRAMES); count > 2;)
-        calls[depth++] = (struct call){.address = (uintptr_t)ips[--count]};
+        ledger.calls[ledger.depth++] = (struct call){.address = (uintptr_t)ips[--count]};
 }
 
 #else
@@ -151,9 +129,9 @@ static void note_outer_frames(uintptr_t main_return)
 {
     extern const unsigned char _start[];
     enum { START_BYTES = 22 };
-    calls[depth++] = (struct call){.address = (uintptr_t)_start + START_BYTES};
-    calls[depth++] = (struct call){.address = main_return};
-    calls[depth++] = (struct call){.address = observe_return};
+    ledger.calls[ledger.depth++] = (struct call){.address = (uintptr_t)_start + START_BYTES};
+    ledger.calls[ledger.depth++] = (struct call){.address = main_return};
+    ledger.calls[ledger.depth++] = (struct call){.address = observe_return};
 }
 
 #endif
@@ -165,42 +143,41 @@ static void complain(const char *entry, const char *what, int frame)
     tally.wrong++;
 }
 
-/* The first frame that differs from the truth, or -1. */
-static int first_difference(void *const *ips, int count)
-{
-    for (int frame = 0; frame <= depth; frame++)
-        if (frame >= count || (uintptr_t)ips[frame] != frame_at(frame)->address)
-            return frame;
-    return count > depth + 1 ? depth + 1 : -1;
-}
-
 static void check_flags(const uint8_t *flags)
 {
-    bool is_guessed = false;
-    for (int frame = 0; frame <= depth; frame++) {
+    bool is_guessed = false, is_mended = false;
+    for (int frame = 0; frame <= ledger.depth; frame++) {
         int expected = frame ? flags[frame] & UNSPOOL_FRAME_GUESSED : UNSPOOL_FRAME_EXACT;
 #ifdef __GLIBC__
         if (frame)
             expected = has_cfi(frame - 1) ? 0 : UNSPOOL_FRAME_GUESSED;
+        /* Only wrong CFI may be overruled. */
+        if (frame && !expected && flags[frame] && cfi_misleads(frame, false)) {
+            expected = UNSPOOL_FRAME_GUESSED;
+            is_mended = true;
+        }
 #endif
         if (flags[frame] != expected)
             complain("unspool_trace", "wrong flags", frame);
         is_guessed |= flags[frame] & UNSPOOL_FRAME_GUESSED;
     }
     tally.guessed += is_guessed;
+    tally.mended += is_mended;
 }
 
 /* Returns false if there is no right answer to hold the other entries to. */
 static bool check_trace(const ucontext_t *context)
 {
-    void *ips[MAX_FRAMES];
-    uint8_t flags[MAX_FRAMES];
-    enum unspool_end end;
-    int frame = first_difference(ips, unspool_trace(context, 0, ips, flags, MAX_FRAMES, &end));
+    struct whole_trace trace;
+    trace.count = unspool_trace(context, 0, trace.ips, trace.flags, MAX_FRAMES, &trace.end);
+    enum unspool_end end = trace.end;
+    if (!outside_agrees(context->uc_mcontext.gregs, &trace))
+        complain("unspool_space_unwind", "differs from the local trace", 0);
+    int frame = ledger_compare(&ledger, trace.ips, trace.count, 0);
     if (frame < 0) {
-        check_flags(flags);
+        check_flags(trace.flags);
         if (end != UNSPOOL_END_ROOT)
-            complain("unspool_trace", unspool_end_text(end), depth);
+            complain("unspool_trace", unspool_end_text(end), ledger.depth);
     } else if (cfi_misleads(frame, false)) {
         if (!tally.wrong_cfi++)
             tally.first_wrong_cfi = frame_at(frame - 1)->address;
@@ -217,7 +194,7 @@ static void check_registers(ucontext_t *context)
 {
     unw_cursor_t cursor;
     unw_init_local2(&cursor, context, UNW_INIT_SIGNAL_FRAME);
-    for (int frame = 1; frame <= depth && frame_at(frame)->sp; frame++) {
+    for (int frame = 1; frame <= ledger.depth && frame_at(frame)->sp; frame++) {
         unw_word_t value;
         bool is_right = unw_step(&cursor) > 0 && !unw_get_reg(&cursor, UNW_REG_SP, &value) &&
                         value == frame_at(frame)->sp;
@@ -244,7 +221,7 @@ static FRAME void on_trap(int number, siginfo_t *info, void *argument)
     if (tally.steps == MAX_STEPS)
         is_stepping = false;
     regs[REG_EFL] = is_stepping ? regs[REG_EFL] | TRAP_FLAG : regs[REG_EFL] & ~TRAP_FLAG;
-    follow(regs);
+    ledger_follow(&ledger, regs);
     tally.steps++;
 
     /* A judge who always blamed the CFI would excuse every mistake. */
@@ -255,7 +232,14 @@ static FRAME void on_trap(int number, siginfo_t *info, void *argument)
     for (int entry = 0; entry < ENTRY_COUNT; entry++) {
         void *ips[HANDLER_FRAMES + MAX_FRAMES];
         int count = entry_trace(entry, ips, HANDLER_FRAMES + MAX_FRAMES);
-        int frame = first_difference(ips + HANDLER_FRAMES, count - HANDLER_FRAMES);
+        int frame = ledger_compare(&ledger, ips + HANDLER_FRAMES, count - HANDLER_FRAMES, 0);
+        /* At a return address unw_step sees wrong CFI only once it has shown the word. */
+        if (entry == ENTRY_STEP && frame > 1 && HANDLER_FRAMES + frame < count &&
+            cfi_misleads(frame, false)) {
+            void **word = ips + HANDLER_FRAMES + frame;
+            memmove(word, word + 1, (--count - HANDLER_FRAMES - frame) * sizeof *word);
+            frame = ledger_compare(&ledger, ips + HANDLER_FRAMES, count - HANDLER_FRAMES, 0);
+        }
         if (has_answer && frame >= 0)
             complain(entry_name(entry), "wrong or missing frame", frame);
     }
@@ -276,8 +260,8 @@ static FRAME void observe(const struct work *work, uintptr_t main_return)
 #ifndef __GLIBC__
     observe_return = (uintptr_t)__builtin_return_address(0);
 #endif
-    depth = 0;
-    last_sp = 0;
+    ledger.depth = 0;
+    ledger.last_sp = 0;
     work_start = (uintptr_t)work->run;
     note_outer_frames(main_return);
     if (setjmp(work_exit))
@@ -298,8 +282,9 @@ static void print_place(uintptr_t pc)
 static void print_tally(const char *name)
 {
     printf("%s: %ld instructions, %ld with a guess, %ld wrong; CFI is wrong about the caller at "
-           "%ld, about a register at %ld\n",
-           name, tally.steps, tally.guessed, tally.wrong, tally.wrong_cfi, tally.wrong_cfi_saves);
+           "%ld, about a register at %ld; %ld mended\n",
+           name, tally.steps, tally.guessed, tally.wrong, tally.wrong_cfi, tally.wrong_cfi_saves,
+           tally.mended);
     for (long i = 0; i < tally.wrong && i < MAX_REPORTS; i++) {
         const struct report *report = &tally.reports[i];
         print_place(report->pc);
@@ -314,6 +299,9 @@ static void print_tally(const char *name)
 int main(int argc, char **argv)
 {
     enum { FEWEST_STEPS = 8 };
+    outside_start();
+    if (getenv("PREPARED") && unspool_prepare())
+        return 1;
     sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO}, NULL);
     int done = 0, failed = 0;
     for (const struct work *work = works; work->name; work++) {

@@ -6,7 +6,7 @@ here=$SRCDIR/tests/exact
 need_tool gcc
 
 compile -c "$here/oracle.c"
-frames=(calls tail-calls alloca cold noreturn)
+frames=(calls tail-calls alloca realigned cold noreturn)
 stubs=(plt crt)
 
 # observe LABEL "WORK..." LINK-ARGUMENT...
@@ -29,10 +29,7 @@ for compiler in gcc clang; do
     fi
     while read -ra flags; do
         FIXTURE_CC=$compiler compile -c "$here/compiled.c" "${flags[@]}"
-        # No guess fits the ends of a function in which gcc keeps the CFA in r10.
-        allowed=0
-        [[ $compiler${flags[*]} != gcc*-fno-asynchronous* ]] || allowed=16
-        observe "$compiler ${flags[*]}" "${frames[*]} realigned:$allowed" compiled.o
+        observe "$compiler ${flags[*]}" "${frames[*]}" compiled.o
     done <<-END
 	-O0
 	-O2
@@ -42,6 +39,21 @@ for compiler in gcc clang; do
 	-O2 -fno-asynchronous-unwind-tables
 	END
 done
+
+# Retpolines and return thunks. Each line is a compiler and its flags.
+while read -r compiler line; do
+    read -ra flags <<<"$line"
+    have "$compiler" || continue
+    FIXTURE_CC=$compiler compile -c "$here/compiled.c" -fcf-protection=none "${flags[@]}"
+    observe "$compiler $line" "calls tail-calls plt" compiled.o
+    check "the same, with prepared tables" env PREPARED=1 ./fixture calls
+done <<END
+gcc -mindirect-branch=thunk -mfunction-return=thunk -fno-plt
+gcc -mindirect-branch=thunk -mfunction-return=thunk -fno-asynchronous-unwind-tables
+gcc -mindirect-branch=thunk-inline -mfunction-return=thunk-inline
+clang -mretpoline
+clang -mretpoline -fno-asynchronous-unwind-tables
+END
 
 compile -c "$here/compiled.c" -fcf-protection
 echo 'int getpid(void); __attribute__((constructor)) void start(void) { getpid(); }' >plugin.c
@@ -56,11 +68,17 @@ for linker in bfd lld mold; do
         observe "$linker $options" "${stubs[*]}" compiled.o -fuse-ld=$linker -Wl,$options
     done
 done
+for binding in lazy now; do
+    have ld.lld || continue
+    observe "lld's retpoline PLT, $binding" plt compiled.o -fuse-ld=lld -Wl,-z,retpolineplt,-z,$binding
+done
 compile -shared -fPIC plugin.c -o plugin.so
 observe "the vDSO and the loader" "vdso loading" compiled.o
 
 observe "unusual, wrong and missing CFI" "" "$here/unusual.S"
-check_match "wrong CFI is counted" '^wrong_cfi: .* about the caller at [1-9]' tallies
+check "the same, with prepared tables" env PREPARED=1 ./fixture
+check_match "wrong CFI is mended" '^wrong_cfi: .* about the caller at 0,.* [1-9][0-9]* mended' tallies
+check_match "what cannot be mended is counted" '^wrong_cfi_for_good: .* the caller at [1-9]' tallies
 
 if echo '#include <openssl/evp.h>' | compile -E - >/dev/null 2>&1; then
     observe "libc, libm and libcrypto" "" "$here/libraries.c" -lm -lcrypto
@@ -68,8 +86,11 @@ else
     skip_check libcrypto "libssl-dev is not installed"
     observe "libc and libm" "" "$here/libraries.c" -lm
 fi
+check_match "printf and strtod" '^conversions: .* about the caller at 0,' tallies
 
-awk '/ instructions, / { n += $2; guessed += $4; wrong += $8; callers += $17; registers += $22 }
+awk '/ instructions, / { n += $2; guessed += $4; wrong += $8; callers += $17; registers += $22
+        mended += $23 }
     END { printf "in all: %d instructions, %d with a guess, %d wrong; CFI is wrong about " \
-        "the caller at %d, about a register at %d\n", n, guessed, wrong, callers, registers }' tallies
+        "the caller at %d, about a register at %d; %d mended\n", n, guessed, wrong, callers,
+        registers, mended }' tallies
 finish

@@ -183,6 +183,121 @@ WORK wrong_cfi
     ret
     .cfi_endproc
 
+/* The CFI misses one push among others that it describes. Nothing but the word that it finds tells. */
+WORK cfi_misses_a_push
+    .cfi_startproc
+    SAVE rbx
+    mov $3, %ebx
+    push $1
+    push $2
+1:  dec %ebx
+    jnz 1b
+    add $16, %rsp
+    RESTORE rbx
+    ret
+    .cfi_endproc
+
+/* The same, at a return address. */
+WORK cfi_misses_arguments
+    .cfi_startproc
+    SAVE rbx
+    push $1
+    push $2
+    call callee
+    add $16, %rsp
+    RESTORE rbx
+    ret
+    .cfi_endproc
+
+/* No reading of the instructions gives the size of this frame. */
+WORK wrong_cfi_for_good
+    .cfi_startproc
+    mov $16, %eax
+    movd %eax, %xmm0
+    sub %rax, %rsp
+    movq $1, (%rsp)
+    movd %xmm0, %eax
+    add %rax, %rsp
+    ret
+    .cfi_endproc
+
+/* Vector and cipher routines align the stack, and keep the old rsp where they like. */
+.macro SPIN
+    mov $3, %ecx
+1:  movaps %xmm0, (%rsp)
+    dec %ecx
+    jnz 1b
+.endm
+
+    .p2align 4
+WORK no_cfi_sp_in_scratch_register
+    mov %rsp, %r11
+    and $-32, %rsp
+    sub $320, %rsp
+    SPIN
+    mov %r11, %rsp
+    ret
+
+    .p2align 4
+WORK no_cfi_sp_in_saved_register
+    push %r13
+    lea 16(%rsp), %r13
+    and $-64, %rsp
+    sub $64, %rsp
+    call callee
+    SPIN
+    lea -16(%r13), %rsp
+    pop %r13
+    ret
+
+    .p2align 4
+WORK no_cfi_sp_in_slot
+    push %rbx
+    push %rbp
+    mov %rsp, %rax
+    sub $200, %rsp
+    and $-64, %rsp
+    mov %rax, 152(%rsp)
+    xor %eax, %eax
+    xor %ebp, %ebp
+    call callee
+    SPIN
+    mov 152(%rsp), %rsp
+    pop %rbp
+    pop %rbx
+    ret
+
+/* As OpenSSL's multiplication, whose frame's size depends on an argument. */
+    .p2align 4
+WORK no_cfi_sp_in_indexed_slot
+    mov $5, %r9d
+    mov %rsp, %rax
+    push %rbx
+    push %r12
+    sub $128, %rsp
+    and $-1024, %rsp
+    mov %rax, 8(%rsp, %r9, 8)
+    xor %ebx, %ebx
+    mov %rbx, %rax
+    mov %rbx, %r12
+    SPIN
+    mov 8(%rsp, %r9, 8), %rsi
+    mov -16(%rsi), %r12
+    mov -8(%rsi), %rbx
+    lea (%rsi), %rsp
+    ret
+
+    .p2align 4
+WORK no_cfi_sp_as_distance
+    mov %rsp, %rdx
+    and $-256, %rsp
+    sub $16, %rsp
+    sub %rsp, %rdx
+    SPIN
+    add %rdx, %rsp
+    ret
+
+    .p2align 4
 WORK no_cfi_frame_pointer
     push %rbp
     mov %rsp, %rbp

@@ -137,6 +137,21 @@ static void check(bool condition, const char *call, const char *fault)
     }
 }
 
+/* Whether a guess has found the very frames that the damage hid. */
+static bool is_bridged(void *const *ips, const uint8_t *flags, int count)
+{
+    int level = 0;
+    bool is_guessed = false;
+    for (int i = 0; i < count && level < DEPTH; i++) {
+        is_guessed |= flags[i] & UNSPOOL_FRAME_GUESSED;
+        if ((uintptr_t)ips[i] == frames[level][1])
+            level++;
+        else if (level)
+            return false;
+    }
+    return is_guessed && level == DEPTH;
+}
+
 static FRAME void trace(int first_entry)
 {
     static void *ips[ENDLESS];
@@ -152,10 +167,10 @@ static FRAME void trace(int first_entry)
               "ends with a null address");
     }
     enum unspool_end end = 0;
-    unspool_trace(NULL, 0, ips, flags, ENDLESS, &end);
+    int count = unspool_trace(NULL, 0, ips, flags, ENDLESS, &end);
     check(end > 0 && end < UNSPOOL_END_INVALID && end != UNSPOOL_END_FULL, "unspool_trace",
           "gives no reason");
-    if (!is_damaged || !kind->may_reach_root)
+    if (!is_damaged || !(kind->may_reach_root || is_bridged(ips, flags, count)))
         check((end == UNSPOOL_END_ROOT) == !is_damaged,
               "unspool_trace says:", unspool_end_text(end));
 }

@@ -104,13 +104,14 @@ static void take_turns(const struct variant *variant)
     exit(probe_verdict() || reused < loads / 2);
 }
 
-/* Its CFI starts out wrong: the 8 after the marker, a DW_CFA_GNU_args_size, should be 32. */
+/* Its CFI starts out wrong: the 8 after the marker, a DW_CFA_GNU_args_size, should be 32. The
+ * frame's size is in a register, so that no reading of the instructions mends it. */
 through_fn misdescribed;
 __asm__(".pushsection .text\n"
         "misdescribed: .cfi_startproc; mov %rsi, %rax; mov (%rsp), %rsi\n"
-        "push $0; push $0; push $0\n"
+        "mov $24, %ecx; sub %rcx, %rsp; movq $0, (%rsp)\n"
         ".cfi_escape 0x2e, 0xd1, 0xc2, 0xb3, 0x24, 0x2e, 0, 0x0e, 8\n"
-        "call *%rax; add $24, %rsp; ret; .cfi_endproc\n"
+        "call *%rax; mov $24, %ecx; add %rcx, %rsp; ret; .cfi_endproc\n"
         ".popsection");
 
 static int patch_tables(struct dl_phdr_info *program, size_t size, void *unused)

@@ -1,5 +1,6 @@
 /* The decoder against objdump, and the guesses against the CFI that they are not shown, on the
  * machine's libc or on the library that the argument names. */
+#include <ctype.h>
 #include <dlfcn.h>
 #include <link.h>
 #include <setjmp.h>
@@ -73,6 +74,31 @@ static enum operation listed_operation(const char *text)
     return OP_OTHER;
 }
 
+/* The general register that objdump gives as the last operand, or CPU_NONE. */
+static unsigned listed_destination(const char *text)
+{
+    static const char *const readers[] = {
+        "cmp",     "test",   "bt ",  "push", "call",           "jmp",
+        "notrack", "bnd",    "mul ", "div",  "idiv",           "nop",
+        "wr",      "incssp", "out",  "scas", "xchg   %ax,%ax", "repnz scas",
+        "tpause"};
+    static const char *const names[] = {"ax", "cx", "dx", "bx", "sp", "bp", "si", "di"};
+    for (size_t i = 0; i < COUNT_OF(readers); i++)
+        if (!strncmp(text, readers[i], strlen(readers[i])))
+            return CPU_NONE;
+    const char *name = strrchr(text, '%');
+    if (!name++ || strpbrk(name, "):,") || (!strncmp(text, "imul", 4) && !strchr(text, ',')))
+        return CPU_NONE;
+    if (name[0] == 'r' && isdigit(name[1]))
+        return strtoul(name + 1, NULL, 10);
+    name += name[0] == 'r' || name[0] == 'e';
+    for (unsigned reg = 0; reg < COUNT_OF(names); reg++)
+        if (name[0] == names[reg][0] &&
+            (name[1] == names[reg][1] || (reg < 4 && (name[1] == 'l' || name[1] == 'h'))))
+            return reg;
+    return CPU_NONE;
+}
+
 static void decoder_agrees_with_objdump(void **state)
 {
     (void)state;
@@ -96,7 +122,9 @@ static void decoder_agrees_with_objdump(void **state)
         struct instruction ours;
         enum operation listed = listed_operation(text + 1);
         count++;
+        unsigned written = listed_destination(text + 1);
         if (!decode_at(address, &ours) || ours.length != length ||
+            (written != CPU_NONE && !(ours.writes >> written & 1)) ||
             (listed == OP_JUMP ? ours.operation < OP_JUMP || ours.operation > OP_JUMP_TABLE
                                : listed != OP_OTHER && listed != ours.operation))
             if (wrong++ < 10)
@@ -128,11 +156,16 @@ enum verdict { RIGHT, WRONG_SAVES, WRONG, NOT_COMPARABLE, VERDICTS };
 
 static enum verdict judge(shape_t shape, const struct dwarf_row *row)
 {
+    if (shape_kind(shape) == SHAPE_UNSURE)
+        shape = shape_fallback(shape);
     enum shape_kind kind = shape_kind(shape);
     if (row->cfa.kind != RULE_REGISTER || row->rules[UNSPOOL_RIP].kind != RULE_OFFSET ||
         (row->cfa.reg != UNSPOOL_RSP && row->cfa.reg != UNSPOOL_RBP))
         return NOT_COMPARABLE;
     bool is_rsp = row->cfa.reg == UNSPOOL_RSP;
+    /* A rehearsal needs the frame's values. The guess that it may fall back on does not. */
+    if (kind == SHAPE_UNSURE && shape_offset(shape) == UNSURE_REHEARSED)
+        return NOT_COMPARABLE;
     if (kind == SHAPE_UNSURE)
         return row->cfa.offset == (is_rsp ? 8 : 16) ? RIGHT : WRONG;
     /* The CFI of a frame with a frame pointer does not tell its size. */
@@ -170,7 +203,12 @@ static void compare_guesses(bool is_exact, size_t stride)
             assert_true(usp_dwarf_row(&fde, at, &row));
             shape_t shape =
                 usp_x86_64_guess(&walk, &info, is_exact ? at : at + now.length, is_exact);
-            enum verdict verdict = judge(shape, &row);
+            /* The CFI of makecontext's root claims a caller. */
+            enum verdict verdict = usp_x86_64_is_coroutine_exit(&walk, fde.start)
+                                       ? NOT_COMPARABLE
+                                       : judge(shape, &row);
+            if (shape_is_root(shape) && row.rules[UNSPOOL_RIP].kind != RULE_UNDEFINED)
+                assert_int_equal(verdict, NOT_COMPARABLE);
             counts[verdict]++;
             if (shape_kind(shape) == SHAPE_END)
                 assert_int_not_equal(shape_offset(shape), UNSPOOL_END_BAD_ADDRESS);

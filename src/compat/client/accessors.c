@@ -72,7 +72,7 @@ static enum unspool_end find_code(struct client *client, uint64_t address, struc
 {
     unw_proc_info_t answer = {0};
     info->place = CODE_GENERATED;
-    info->bias = info->entry = 0;
+    info->bias = info->entry = info->text = 0;
     int result = ask_client(client, address, &answer);
     if (result < 0 && result != -UNW_ENOINFO) {
         client->error = result;
@@ -148,7 +148,7 @@ static bool recall_code(struct walk *walk, uint64_t key, uint64_t address, struc
     struct client *client = walk->space;
     client->owner = recall(walk, key, CACHE_KEY_EXTRA, where);
     info->place = CODE_MODULE;
-    info->bias = info->entry = 0;
+    info->bias = info->entry = info->text = 0;
     if (client->owner != OWNER_NONE && !usp_client_fetch_fde(client, *where, 0, &info->fde) &&
         info->fde.start <= address && address < info->fde.end)
         return true;

@@ -4,6 +4,8 @@
 #include "x86_64/guess/decode.h"
 
 enum { CODE_WINDOW_BYTES = 256, CODE_WINDOW_BEHIND = 32 };
+/* Shapes of code outside modules are not cached, so they get less effort. */
+enum { MODULE_READS = 80, OTHER_READS = 6 };
 
 struct code_window {
     struct walk *walk;
@@ -20,11 +22,15 @@ static inline void code_window_open(struct code_window *window, struct walk *wal
     window->reads_left = reads;
 }
 
-/* `size` bytes, at most CODE_WINDOW_BEHIND, that last until the next call; or null. */
+/* `size` bytes, at most half a window, that last until the next call; or null. */
 const uint8_t *usp_code_window_at(struct code_window *window, uint64_t address, size_t size);
 
 bool usp_code_window_equals(struct code_window *window, uint64_t address, const void *bytes,
                             size_t size);
+
+/* The pattern is a string literal, without its final zero. */
+#define CODE_IS(window, address, pattern) \
+    usp_code_window_equals(window, address, pattern, sizeof(pattern) - 1)
 
 bool usp_code_window_decode(struct code_window *window, uint64_t address,
                             struct instruction *instruction);

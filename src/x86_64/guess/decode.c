@@ -44,31 +44,19 @@ static const char two_byte_forms[] = "mmmm!.....!.!m.B"
 
 _Static_assert(sizeof one_byte_forms == 257 && sizeof two_byte_forms == 257, "one per opcode");
 
-enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
-enum { TWO_BYTE = 0x100, OTHER_MAP = 0x200 };
-
-struct encoding {
-    unsigned opcode;
-    uint8_t rex;
-    bool is_16_bit, has_short_address, has_segment, is_untracked, is_repeated;
-    uint8_t group;  /* ModRM's middle field, as part of the opcode */
-    uint8_t reg;    /* ModRM's middle field, as a register */
-    uint8_t direct; /* the other operand if it is a register, or CPU_NONE */
-    uint8_t base;   /* of that operand if it is at base + displacement, or CPU_NONE */
-    bool is_indexed;
-    int32_t displacement, immediate;
-};
-
-/* VEX, EVEX and XOP, after their first byte. */
-static char read_vector_opcode(struct reader *reader, uint8_t escape)
+/* VEX, EVEX and XOP, after their first byte. They store register bits inverted. */
+static char read_vector_opcode(struct reader *reader, uint8_t escape, struct encoding *encoding)
 {
-    enum { MAP_0F = 1, MAP_0F3A = 3, MAP_XOP_IMM8 = 8, VZEROUPPER = 0x77 };
-    unsigned map = reader_byte(reader) & (escape == 0x62 ? 7 : 31);
-    if (escape == 0xc5)
-        map = MAP_0F;
-    else
-        reader_span(reader, escape == 0x62 ? 2 : 1);
+    enum { SHORT_VEX = 0xc5, EVEX = 0x62, MAP_XOP_IMM8 = 0x800, VZEROUPPER = 0x77, REPEAT = 2 };
+    uint8_t first = reader_byte(reader), second = escape == SHORT_VEX ? first : reader_byte(reader);
+    unsigned map = escape == SHORT_VEX ? MAP_0F : (first & (escape == EVEX ? 7 : 31)) << 8;
+    encoding->rex = (uint8_t)~first >> 5 & (escape == SHORT_VEX ? REX_R : REX_R | REX_X | REX_B);
+    encoding->third = (uint8_t)~second >> 3 & 15;
+    encoding->is_repeated = (second & 3) == REPEAT;
+    if (escape == EVEX)
+        reader_byte(reader);
     uint8_t opcode = reader_byte(reader);
+    encoding->opcode = VECTOR | map | opcode;
     if (map == MAP_0F && (opcode == VZEROUPPER || two_byte_forms[opcode] == 'B'))
         return two_byte_forms[opcode];
     return map == MAP_0F3A || map == MAP_XOP_IMM8 ? 'B' : 'm';
@@ -92,36 +80,32 @@ static char read_opcode(struct reader *reader, struct encoding *encoding)
     if (form != 'x' && !is_xop)
         return form;
 
-    encoding->opcode = OTHER_MAP;
     if (byte != 0x0f)
-        return read_vector_opcode(reader, byte);
+        return read_vector_opcode(reader, byte, encoding);
     byte = reader_byte(reader);
     if (two_byte_forms[byte] == 'x') {
-        reader_byte(reader);
+        encoding->opcode = (byte == 0x3a ? MAP_0F3A : MAP_0F38) | reader_byte(reader);
         return byte == 0x3a ? 'B' : 'm';
     }
-    encoding->opcode = TWO_BYTE | byte;
+    encoding->opcode = MAP_0F | byte;
     return two_byte_forms[byte];
-}
-
-static uint8_t extend(const struct encoding *encoding, unsigned field, unsigned rex_bit)
-{
-    return (field & 7) | (encoding->rex & rex_bit ? 8 : 0);
 }
 
 static void read_operands(struct reader *reader, struct encoding *encoding)
 {
     uint8_t modrm = reader_byte(reader), mode = modrm >> 6, base = modrm & 7;
     encoding->group = modrm >> 3 & 7;
-    encoding->reg = extend(encoding, encoding->group, REX_R);
+    encoding->reg = encoding_extend(encoding, encoding->group, REX_R);
     if (mode == 3) {
-        encoding->direct = extend(encoding, base, REX_B);
+        encoding->direct = encoding_extend(encoding, base, REX_B);
         return;
     }
     bool has_sib = base == CPU_RSP;
     if (has_sib) {
         uint8_t sib = reader_byte(reader);
-        encoding->is_indexed = extend(encoding, sib >> 3, REX_X) != CPU_RSP;
+        uint8_t index = encoding_extend(encoding, sib >> 3, REX_X);
+        encoding->index = index == CPU_RSP ? CPU_NONE : index;
+        encoding->scale = sib >> 6;
         base = sib & 7;
     }
     bool has_no_base = mode == 0 && base == CPU_RBP;
@@ -130,8 +114,8 @@ static void read_operands(struct reader *reader, struct encoding *encoding)
     else if (mode == 2 || has_no_base)
         encoding->displacement = reader_int(reader, 4);
 
-    if (!encoding->is_indexed && !encoding->has_segment && !(has_no_base && has_sib))
-        encoding->base = has_no_base ? CPU_RIP : extend(encoding, base, REX_B);
+    if (!encoding->has_short_address && !encoding->has_segment && !(has_no_base && has_sib))
+        encoding->base = has_no_base ? CPU_RIP : encoding_extend(encoding, base, REX_B);
 }
 
 static size_t immediate_size(char form, const struct encoding *encoding)
@@ -163,50 +147,73 @@ static size_t immediate_size(char form, const struct encoding *encoding)
     }
 }
 
-static struct instruction plain(enum operation operation, int32_t value)
-{
-    return (struct instruction){0, operation, CPU_NONE, CPU_NONE, value};
-}
-
 static struct instruction moving(enum operation operation, uint8_t reg, uint8_t base, int32_t value)
 {
-    return (struct instruction){0, operation, reg, base, value};
+    return (struct instruction){
+        .operation = operation, .reg = reg, .base = base, .index = CPU_NONE, .value = value};
 }
 
-/* An instruction that computes 64 bits, perhaps into rsp. */
+static struct instruction plain(enum operation operation, int32_t value)
+{
+    return moving(operation, CPU_NONE, CPU_NONE, value);
+}
+
+/* With ModRM's memory operand as its place. */
+static struct instruction placed(enum operation operation, uint8_t reg, const struct encoding *e)
+{
+    return (struct instruction){0, operation, reg, e->base, e->index, e->scale, 0, e->displacement};
+}
+
+static struct instruction classify_immediate(const struct encoding *e)
+{
+    enum { ADD = 0, AND = 4, SUB = 5 };
+    if (e->direct != CPU_NONE && (e->group == ADD || e->group == SUB))
+        return moving(OP_ADDRESS, e->direct, e->direct,
+                      e->group == ADD ? e->immediate : (int32_t) - (int64_t)e->immediate);
+    if (e->direct != CPU_NONE && e->group == AND)
+        return moving(OP_MASK, e->direct, CPU_NONE, e->immediate);
+    return plain(OP_OTHER, 0);
+}
+
+/* An instruction that computes 64 bits, which may be an address on the stack. */
 static struct instruction classify_wide(const struct encoding *e)
 {
-    enum { ADD = 0, SUB = 5, CMP = 7 };
-    bool loses_sp = false;
+    /* In most opcodes, bit 1 says which operand is written. */
+    uint8_t to = e->opcode & 2 ? e->reg : e->direct, from = e->opcode & 2 ? e->direct : e->reg;
+    bool is_direct = e->direct != CPU_NONE;
     switch (e->opcode) {
     case 0x81:
     case 0x83:
-        if (e->direct == CPU_RSP && (e->group == ADD || e->group == SUB))
-            return moving(OP_ADDRESS, CPU_RSP, CPU_RSP,
-                          e->group == ADD ? e->immediate : (int32_t) - (int64_t)e->immediate);
-        loses_sp = e->direct == CPU_RSP && e->group != CMP;
-        break;
+        return classify_immediate(e);
     case 0x89: /* mov */
-        if (e->direct != CPU_NONE)
-            return moving(OP_ADDRESS, e->direct, e->reg, 0);
-        break;
     case 0x8b:
-        if (e->direct != CPU_NONE)
-            return moving(OP_ADDRESS, e->reg, e->direct, 0);
-        return moving(OP_LOAD, e->reg, e->base, e->displacement);
+        if (is_direct)
+            return moving(OP_ADDRESS, to, from, 0);
+        return placed(e->opcode & 2 ? OP_LOAD : OP_STORE, e->reg, e);
     case 0x8d: /* lea */
-        return moving(OP_ADDRESS, e->reg, e->base, e->displacement);
-    case 0x39: /* cmp, which ends a loop that probes a large frame page by page */
-    case 0x87: /* xchg */
-        loses_sp = e->direct == CPU_RSP || (e->reg == CPU_RSP && e->direct != CPU_NONE);
+        return placed(OP_ADDRESS, e->reg, e);
+    case 0x01: /* add */
+    case 0x03:
+        if (is_direct)
+            return (struct instruction){0, OP_ADDRESS, to, to, from, 0, 0, 0};
         break;
-    case 0x01 ... 0x33: /* arithmetic; bit 1 says which operand is written */
-        loses_sp = (e->opcode & 2 ? e->reg : e->direct) == CPU_RSP;
+    case 0x29: /* sub */
+    case 0x2b:
+        if (is_direct)
+            return moving(OP_SUBTRACT, to, from, 0);
+        return e->opcode & 2 ? placed(OP_DEDUCT, to, e) : plain(OP_OTHER, 0);
+    case 0x87: /* xchg */
+        return is_direct ? moving(OP_EXCHANGE, to, from, 0) : plain(OP_OTHER, 0);
+    case 0x91 ... 0x97:
+        return moving(OP_EXCHANGE, encoding_extend(e, e->opcode, REX_B), 0, 0);
+    case 0x39: /* cmp, which ends a loop that probes a large frame page by page */
+        if (is_direct && (to == CPU_RSP || from == CPU_RSP))
+            return plain(OP_LOSE_SP, 0);
         break;
     default:
         break;
     }
-    return plain(loses_sp ? OP_LOSE_SP : OP_OTHER, 0);
+    return plain(OP_OTHER, 0);
 }
 
 static struct instruction classify_group_ff(const struct encoding *e)
@@ -216,11 +223,11 @@ static struct instruction classify_group_ff(const struct encoding *e)
     case CALL:
         return plain(OP_CALL, 0);
     case JUMP:
-        if (e->is_indexed || e->is_untracked)
+        if (e->index != CPU_NONE || e->is_untracked)
             return plain(OP_JUMP_TABLE, 0);
-        return moving(OP_JUMP_POINTER, e->direct, e->base, e->displacement);
+        return placed(OP_JUMP_POINTER, e->direct, e);
     case PUSH:
-        return moving(OP_PUSH, e->direct, e->base, e->displacement);
+        return placed(OP_PUSH, e->direct, e);
     default:
         return plain(e->group < CALL ? OP_OTHER : OP_STOP, 0);
     }
@@ -230,11 +237,13 @@ static struct instruction classify(const struct encoding *e)
 {
     switch (e->opcode) {
     case 0x00: /* two zero bytes are data, not "add %al, (%rax)" */
-        return plain(e->reg == 0 && e->base == 0 && !e->displacement ? OP_STOP : OP_OTHER, 0);
+        if (e->reg == 0 && e->base == 0 && e->index == CPU_NONE && !e->displacement)
+            return plain(OP_STOP, 0);
+        return plain(OP_OTHER, 0);
     case 0x50 ... 0x57:
-        return moving(OP_PUSH, extend(e, e->opcode, REX_B), CPU_NONE, 0);
+        return moving(OP_PUSH, encoding_extend(e, e->opcode, REX_B), CPU_NONE, 0);
     case 0x58 ... 0x5f:
-        return moving(OP_POP, extend(e, e->opcode, REX_B), CPU_NONE, 0);
+        return moving(OP_POP, encoding_extend(e, e->opcode, REX_B), CPU_NONE, 0);
     case 0x68:
     case 0x6a:
     case 0x9c:
@@ -244,11 +253,11 @@ static struct instruction classify(const struct encoding *e)
         return plain(OP_POP, 0);
     case 0x70 ... 0x7f:
     case 0xe0 ... 0xe3:
-    case TWO_BYTE | 0x80 ... TWO_BYTE | 0x8f:
+    case MAP_0F | 0x80 ... MAP_0F | 0x8f:
         return plain(OP_BRANCH, e->immediate);
     case 0x90:
         return plain(e->is_repeated || e->rex & REX_B ? OP_OTHER : OP_NOP, 0);
-    case TWO_BYTE | 0x1f:
+    case MAP_0F | 0x1f:
         return plain(OP_NOP, 0);
     case 0xc2:
     case 0xc3:
@@ -256,14 +265,14 @@ static struct instruction classify(const struct encoding *e)
     case 0xc8: /* enter */
     case 0xcc: /* int3 */
     case 0xf4: /* hlt */
-    case TWO_BYTE | 0x0b:
-    case TWO_BYTE | 0xb9:
-    case TWO_BYTE | 0xff:
+    case MAP_0F | 0x0b:
+    case MAP_0F | 0xb9:
+    case MAP_0F | 0xff:
         return plain(OP_STOP, 0);
     case 0xc9:
         return plain(OP_LEAVE, 0);
     case 0xe8:
-        return plain(OP_CALL, 0);
+        return moving(OP_CALL, CPU_NONE, CPU_RIP, e->immediate);
     case 0xe9:
     case 0xeb:
         return plain(OP_JUMP, e->immediate);
@@ -277,7 +286,8 @@ static struct instruction classify(const struct encoding *e)
 bool usp_decode(const uint8_t *code, size_t size, struct instruction *instruction)
 {
     struct reader reader = {.rest = {code, MIN(size, INSTRUCTION_MAX), 0}};
-    struct encoding encoding = {.reg = CPU_NONE, .direct = CPU_NONE, .base = CPU_NONE};
+    struct encoding encoding = {
+        .reg = CPU_NONE, .direct = CPU_NONE, .base = CPU_NONE, .index = CPU_NONE};
     char form = read_opcode(&reader, &encoding);
     if (form == 'm' || form == 'B' || form == 'Z' || form == 't' || form == 'T')
         read_operands(&reader, &encoding);
@@ -291,6 +301,11 @@ bool usp_decode(const uint8_t *code, size_t size, struct instruction *instructio
         reader_span(&reader, immediate);
 
     *instruction = form == '!' ? plain(OP_STOP, 0) : classify(&encoding);
+    instruction->writes = usp_encoding_writes(&encoding);
+    /* Real code writes no less than all of rsp, but a decoder that is out of step may think so. */
+    if (instruction->operation == OP_OTHER && encoding.rex & REX_W &&
+        instruction_moves_sp(instruction))
+        instruction->operation = OP_LOSE_SP;
     instruction->length = reader.rest.address;
     return !reader.failed;
 }

@@ -18,7 +18,8 @@ static unsigned save_field(unsigned reg)
 
 static place_t operand(const struct effects *effects, const struct instruction *instruction)
 {
-    if (instruction->base != CPU_RSP && instruction->base != CPU_RBP)
+    if ((instruction->base != CPU_RSP && instruction->base != CPU_RBP) ||
+        instruction->index != CPU_NONE)
         return PLACE_UNKNOWN;
     return place_add(instruction->base == CPU_RSP ? effects->sp : effects->bp, instruction->value);
 }
@@ -60,11 +61,13 @@ void usp_effects_run(struct effects *effects, const struct instruction *instruct
 {
     unsigned reg = instruction->reg, field = save_field(reg);
     /* Overwriting a register straight after pushing it is what a prologue does. */
-    if (instruction->operation != OP_PUSH && effects->just_pushed >> field & 1)
+    if (instruction->operation != OP_PUSH && instruction->operation != OP_STORE &&
+        effects->just_pushed >> field & 1)
         effects->just_pushed = 0;
     switch (instruction->operation) {
     case OP_PUSH:
         effects->sp = place_add(effects->sp, -WORD);
+        effects->has_pushed_r10 |= reg == CPU_R10;
         if (field < SAVE_COUNT && !effects->pushed[field]) {
             effects->pushed[field] = effects->sp;
             effects->just_pushed |= 1U << field;
@@ -87,6 +90,13 @@ void usp_effects_run(struct effects *effects, const struct instruction *instruct
             effects->is_realigned = instruction->base == CPU_R10 && instruction->value == -WORD;
             set_sp(effects, operand(effects, instruction));
         }
+        break;
+    case OP_MASK:
+    case OP_SUBTRACT:
+    case OP_DEDUCT:
+    case OP_EXCHANGE:
+        if (instruction_moves_sp(instruction))
+            set_sp(effects, PLACE_UNKNOWN);
         break;
     case OP_LOSE_SP:
         set_sp(effects, PLACE_UNKNOWN);
@@ -123,7 +133,8 @@ bool usp_effects_shape_before(const struct effects *effects, shape_t *shape)
     }
     if (effects->is_realigned) {
         place_t top = saves[SAVE_FP];
-        if (!places_compare(top, effects->r10_source) || effects->r10_source >= top)
+        if (effects->has_pushed_r10 || !places_compare(top, effects->r10_source) ||
+            effects->r10_source >= top)
             return false;
         *shape = shape_make(SHAPE_REALIGNED, top - effects->r10_source);
         saves[SAVE_FP] = PLACE_UNKNOWN;

@@ -14,6 +14,7 @@ struct effects {
     place_t r10_source;           /* gcc keeps a realigned frame's CFA in r10 */
     uint8_t just_pushed;          /* a bit for each field pushed since rsp last moved otherwise */
     uint8_t passed;               /* `just_pushed` at a call: they may have been its arguments */
+    bool has_pushed_r10;          /* so its copy was not yet there at the first instruction */
     bool is_realigned;            /* rsp came from r10 */
 };
 

@@ -2,18 +2,7 @@
 #include "common/sys.h"
 #include "x86_64/arch.h"
 #include "x86_64/guess/infer.h"
-
-/* Shapes of code outside modules are not cached, so they get less effort. */
-enum { MODULE_READS = 80, OTHER_READS = 6 };
-
-/* The patterns are string literals, without their final zero. */
-#define CODE_IS(window, address, pattern) \
-    usp_code_window_equals(window, address, pattern, sizeof(pattern) - 1)
-
-static uint64_t skip_endbr64(struct code_window *window, uint64_t address)
-{
-    return address + (CODE_IS(window, address, "\xf3\x0f\x1e\xfa") ? 4 : 0);
-}
+#include "x86_64/guess/landmarks.h"
 
 static bool follows_call(struct code_window *window, uint64_t address)
 {
@@ -33,64 +22,6 @@ static bool follows_call(struct code_window *window, uint64_t address)
     return !is_readable;
 }
 
-/* mov $SYS_rt_sigreturn, %rax (or %eax); syscall */
-static bool is_in_restorer(struct code_window *window, uint64_t pc, bool is_exact)
-{
-    static const char wide[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05",
-                      narrow[] = "\xb8\x0f\0\0\0\x0f\x05";
-    if (is_exact && CODE_IS(window, pc, "\x0f\x05"))
-        return CODE_IS(window, pc - 7, wide) || CODE_IS(window, pc - 5, narrow);
-    return CODE_IS(window, pc, narrow) || CODE_IS(window, pc, wide);
-}
-
-/* glibc's __start_context: mov %rbx, %rsp; mov (%rsp), %rdi (once pop %rdi); test %rdi, %rdi */
-static bool is_coroutine_exit(struct code_window *window, uint64_t address)
-{
-    address = skip_endbr64(window, address);
-    return CODE_IS(window, address, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff") ||
-           CODE_IS(window, address, "\x48\x89\xdc\x5f\x48\x85\xff");
-}
-
-/* The child's side of musl's clone: xor %ebp, %ebp; pop %rdi; call *%r9; then SYS_exit. */
-static bool is_in_thread_start(struct code_window *window, uint64_t pc)
-{
-    static const char child[] = "\x31\xed\x5f\x41\xff\xd1\x89\xc7\x31\xc0\xb0\x3c\x0f\x05";
-    const uint8_t *code = usp_code_window_at(window, pc, 1);
-    uint8_t byte = code ? *code : 0;
-    for (size_t offset = 0; offset < sizeof child - 1; offset++)
-        if ((uint8_t)child[offset] == byte && CODE_IS(window, pc - offset, child))
-            return true;
-    return false;
-}
-
-/* Linkers used to give a library the start of its text as an entry point, so the code there must
- * also begin as no function does. */
-static bool is_in_entry(struct code_window *window, uint64_t entry, uint64_t pc, bool is_exact)
-{
-    enum { ENTRY_BYTES = 128 };
-    if (!entry || pc - entry >= ENTRY_BYTES)
-        return false;
-    uint64_t address = skip_endbr64(window, entry);
-    struct instruction now;
-    /* ld.so's passes rsp to its first call, and goes on after it. Any other ends in a call. */
-    bool is_loader = CODE_IS(window, address, "\x48\x89\xe7");
-    bool clears_rbp =
-        CODE_IS(window, address, "\x31\xed") || CODE_IS(window, address, "\x48\x31\xed");
-    if (!is_loader && !clears_rbp &&
-        !(usp_code_window_decode(window, address, &now) &&
-          (now.operation == OP_POP || now.operation == OP_LOSE_SP)))
-        return false;
-
-    while (address < pc) {
-        if (!usp_code_window_decode(window, address, &now) || now.operation >= OP_JUMP)
-            return false;
-        address += now.length;
-        if (now.operation == OP_CALL && !is_loader)
-            return address == pc && !is_exact;
-    }
-    return true;
-}
-
 /* Whether push %rbp; mov %rsp, %rbp, in either encoding, comes a little before `pc`. */
 static bool follows_frame_pointer_prologue(struct code_window *window, uint64_t pc)
 {
@@ -106,29 +37,113 @@ static bool follows_frame_pointer_prologue(struct code_window *window, uint64_t 
     return false;
 }
 
-static shape_t infer(struct code_window *window, bool is_module, uint64_t pc, bool is_exact)
+/* An interpreter may call by a push and a jump. The code that it returns to then finds its frame
+ * through rbp at once, as neither data nor the start of a function does. */
+static bool resumes_frame(struct code_window *window, uint64_t pc)
 {
-    shape_t shape = is_exact ? shape_make(SHAPE_UNSURE, 0) : shape_frame_pointer();
-    enum confidence confidence = usp_infer_ahead(window, pc, is_exact, &shape);
+    enum { INSTRUCTIONS = 4 };
+    struct instruction now;
+    bool has_left = false;
+    for (int i = 0; i < INSTRUCTIONS && usp_code_window_decode(window, pc, &now); i++) {
+        uint8_t operation = now.operation;
+        if (has_left)
+            return operation == OP_RETURN;
+        if (operation >= OP_LOAD && operation <= OP_ADDRESS && now.base == CPU_RBP)
+            return true;
+        has_left = operation == OP_LEAVE || (operation == OP_POP && now.reg == CPU_RBP);
+        if (operation == OP_PUSH || operation >= OP_CALL ||
+            (!has_left && now.writes >> CPU_RBP & 1))
+            return false;
+        pc += now.length;
+    }
+    return false;
+}
+
+/* What the instructions say of the frame. *shape is left alone if that is nothing. */
+static enum confidence read_frame(struct code_window *window, struct extent function,
+                                  bool is_module, uint64_t pc, bool is_exact, shape_t *shape)
+{
+    if (is_exact && usp_is_after_clone(window, pc)) {
+        *shape = shape_unsure(UNSURE_CLONED);
+        return INFERRED_SURE;
+    }
+    if (is_exact &&
+        usp_is_thunk_tail(window, CODE_IS(window, pc, "\xc3") ? pc - THUNK_STORE_BYTES : pc)) {
+        *shape = shape_unsure(UNSURE_REHEARSED);
+        return INFERRED_SURE;
+    }
+    struct exits exits;
+    enum confidence confidence =
+        usp_infer_ahead(window, function, is_module, pc, is_exact, shape, &exits);
+    /* What looks like a tail call is how a switch of coroutines ends, too. */
+    bool may_resume = is_exact && exits.go_by_register && shape_kind(*shape) != SHAPE_FP;
+    if (confidence == INFERRED_SURE ? !may_resume : !is_module && !is_exact)
+        return confidence;
+
+    bool is_framed = false;
     if (confidence != INFERRED_SURE && is_module) {
         shape_t other;
         window->reads_left = MODULE_READS;
-        if (usp_infer_behind(window, pc, is_exact, &other) > confidence)
-            shape = other;
+        enum confidence behind = usp_infer_behind(window, function, pc, is_exact, &other);
+        is_framed = behind == INFERRED_LIKELY && shape_kind(other) == SHAPE_FP;
+        if (behind > confidence) {
+            confidence = behind;
+            *shape = other;
+        }
     }
+
+    window->reads_left = OTHER_READS;
+    bool may_return = exits.need_values || exits.are_computed;
+    if (!is_framed && (may_resume || exits.need_values || (is_module && !may_return)) &&
+        usp_infer_switch(window, function, pc)) {
+        /* A function that leaves its stack for good is the outermost on the next. */
+        *shape = !may_return ? shape_end(UNSPOOL_END_ROOT)
+                             : shape_unsure(is_exact ? UNSURE_REHEARSED : UNSURE_BORROWED);
+        return INFERRED_LIKELY;
+    }
+    if (!exits.need_values || confidence >= INFERRED_LIKELY)
+        return confidence;
+    if (function.end)
+        *shape = shape_unsure(UNSURE_REHEARSED);
+    else if (!confidence)
+        *shape = shape_unsure(is_exact ? UNSURE_REHEARSED_FIRST : UNSURE_REHEARSED_OR_FP);
+    else if (!is_exact)
+        return confidence; /* it will be cached, and a rehearsal follows if it fails */
+    else if (shapes_agree(*shape, arch_x86_64.leaf))
+        *shape = shape_unsure(UNSURE_REHEARSED_FIRST);
+    else if (shape_kind(*shape) == SHAPE_SP)
+        *shape |= shape_unsure(UNSURE_REHEARSED_OR_SP);
+    else if (shapes_agree(*shape, shape_frame_pointer()))
+        *shape ^= shape_make(SHAPE_FP, 8) ^ shape_unsure(UNSURE_REHEARSED_OR_FP);
+    return INFERRED_LIKELY;
+}
+
+static shape_t flagged(shape_t shape)
+{
+    return shape_kind(shape) == SHAPE_END ? shape : shape | SHAPE_GUESSED;
+}
+
+static shape_t infer(struct code_window *window, const struct code_info *info, uint64_t pc,
+                     bool is_exact)
+{
+    bool is_module = info->place == CODE_MODULE;
+    struct extent text = {is_module ? info->text : 0, 0};
+    shape_t shape = is_exact ? shape_unsure(UNSURE_LANDED) : shape_frame_pointer();
+    enum confidence confidence = read_frame(window, text, is_module, pc, is_exact, &shape);
     /* "No frame" is also what a search that has gone astray reports. */
     if (confidence != INFERRED_SURE && shape == shape_make(SHAPE_SP, 0)) {
         if (is_exact)
-            return shape_make(SHAPE_UNSURE, 0);
+            return shape_unsure(UNSURE_LANDED);
         if (!is_module)
             return shape_frame_pointer();
     }
+    if (is_module || is_exact || shape_kind(shape) != SHAPE_SP || shape_depth(shape, SAVE_FP) != 1)
+        return shape;
     /* Generated code may be replaced unseen. Only a shape on rbp would fit its successor too, so
      * only that can be cached. */
-    if (!is_module && !is_exact && shape_kind(shape) == SHAPE_SP &&
-        shape_depth(shape, SAVE_FP) == 1 && follows_frame_pointer_prologue(window, pc))
+    if (follows_frame_pointer_prologue(window, pc))
         return (shape ^ shape_make(SHAPE_SP, shape_offset(shape))) | shape_frame_pointer();
-    return shape;
+    return shape | shape_unsure(UNSURE_STRETCHED);
 }
 
 shape_t usp_x86_64_guess(struct walk *walk, const struct code_info *info, uint64_t pc,
@@ -143,25 +158,36 @@ shape_t usp_x86_64_guess(struct walk *walk, const struct code_info *info, uint64
             /* Only a call that has just gone wild gets here, and nothing has run since. */
             return is_exact ? shape_make(SHAPE_SP, 0) | SHAPE_GUESSED
                             : shape_end(UNSPOOL_END_BAD_ADDRESS);
-        return (is_exact ? shape_make(SHAPE_UNSURE, 0) : shape_frame_pointer()) | SHAPE_GUESSED;
+        return flagged(is_exact ? shape_unsure(UNSURE_LANDED) : shape_frame_pointer());
     }
-    if (is_in_restorer(&window, pc, is_exact))
+    if (usp_is_in_restorer(&window, pc, is_exact))
         return shape_make(SHAPE_SIGNAL, 0) | SHAPE_GUESSED;
-    if (is_coroutine_exit(&window, pc))
+    if (usp_is_coroutine_exit(&window, pc))
         return shape_end(UNSPOOL_END_ROOT);
     if (!is_exact && !follows_call(&window, pc))
-        return shape_end(UNSPOOL_END_BAD_ADDRESS);
-    if (is_module &&
-        (is_in_thread_start(&window, pc) || is_in_entry(&window, info->entry, pc, is_exact)))
+        return !is_module && resumes_frame(&window, pc) ? flagged(shape_frame_pointer())
+                                                        : shape_end(UNSPOOL_END_BAD_ADDRESS);
+    if (is_module && (usp_is_in_thread_start(&window, pc) ||
+                      usp_is_in_entry(&window, info->entry, pc, is_exact)))
         return shape_end(UNSPOOL_END_ROOT);
-    return infer(&window, is_module, pc, is_exact) | SHAPE_GUESSED;
+    return flagged(infer(&window, info, pc, is_exact));
+}
+
+shape_t usp_x86_64_reread(struct walk *walk, struct extent function, uint64_t pc, bool is_exact)
+{
+    struct code_window window;
+    code_window_open(&window, walk, MODULE_READS);
+    shape_t shape = 0;
+    if (read_frame(&window, function, true, pc, is_exact, &shape) < INFERRED_LIKELY)
+        return shape_end(UNSPOOL_END_NO_INFO);
+    return flagged(shape);
 }
 
 bool usp_x86_64_is_coroutine_exit(struct walk *walk, uint64_t address)
 {
     struct code_window window;
-    code_window_open(&window, walk, 1);
-    return is_coroutine_exit(&window, address);
+    code_window_open(&window, walk, 2);
+    return usp_is_coroutine_exit(&window, address);
 }
 
 bool usp_x86_64_follows_call(struct walk *walk, uint64_t address)

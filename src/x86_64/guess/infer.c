@@ -2,25 +2,11 @@
 
 #include "common/sys.h"
 #include "x86_64/guess/effects.h"
+#include "x86_64/guess/landmarks.h"
+#include "x86_64/guess/search.h"
 
-enum { AHEAD_STEPS = 4000, BEHIND_BYTES = 16384, TURN_BITS = 1024 };
+enum { BEHIND_BYTES = 16384, SWITCH_BYTES = 128, FAR_BYTES = 65536 };
 enum { ALIGNMENT = 16 }; /* of rsp at a call, and of most functions */
-
-/* A search for a way out of a function. Each branch is taken on every other visit, which explores
- * the graph with no list of the ways not yet tried. */
-struct search {
-    struct code_window *window;
-    int steps_left;
-    bool has_branched;
-    uint64_t turns[TURN_BITS / 64];
-};
-
-static bool takes_branch(struct search *search, uint64_t address)
-{
-    unsigned bit = address / 2 % TURN_BITS;
-    search->has_branched = true;
-    return !((search->turns[bit / 64] ^= 1ULL << bit % 64) >> bit % 64 & 1);
-}
 
 /* A PLT's first entry pushes one word of the GOT and jumps through the next. Linkers differ in how
  * they get there, but all have then pushed two words. */
@@ -45,18 +31,26 @@ static bool is_switch(struct code_window *window, uint64_t address, const struct
 /* Judges a path that has reached a return or a jump through a pointer. */
 static enum confidence leave_by(struct code_window *window, uint64_t address,
                                 const struct instruction *exit, struct effects *effects,
-                                place_t top_call, shape_t *shape)
+                                place_t top_call, shape_t *shape, struct exits *exits)
 {
+    static const struct instruction drop_two = {0,        OP_ADDRESS, CPU_RSP, CPU_RSP,
+                                                CPU_NONE, 0,          0,       16};
     bool may_stay = false;
     if (exit->operation == OP_JUMP_POINTER) {
+        exits->are_computed = true;
         if (is_switch(window, address, exit))
             return INFERRED_NOTHING;
         if (enters_lazy_binder(window, address, exit))
-            usp_effects_run(effects, &(struct instruction){0, OP_ADDRESS, CPU_RSP, CPU_RSP, 16});
+            usp_effects_run(effects, &drop_two);
         may_stay = exit->base != CPU_RIP && effects->sp == PLACE_RSP;
+        exits->go_by_register |= exit->reg != CPU_NONE;
+    } else if (exit->base == CPU_RIP && usp_is_lazy_retpoline(window, address)) {
+        usp_effects_run(effects, &drop_two);
     }
-    if (!usp_effects_shape_before(effects, shape))
+    if (!usp_effects_shape_before(effects, shape)) {
+        exits->need_values = true;
         return INFERRED_NOTHING;
+    }
     /* To return with rsp as it was at a call is what the next function would seem to do, had that
      * call no return. But gcc does not align the stack for callees that it knows. */
     if (places_compare(top_call, effects->sp) && effects->sp <= top_call)
@@ -64,15 +58,31 @@ static enum confidence leave_by(struct code_window *window, uint64_t address,
     return may_stay ? INFERRED_POSSIBLE : INFERRED_SURE;
 }
 
-static enum confidence follow_path(struct search *search, uint64_t address, bool is_exact,
-                                   shape_t *shape)
+/* Whether a return's address was just stored, or a jump's was just popped. */
+static bool is_disguised(const struct instruction *exit, const struct instruction *before)
+{
+    if (exit->operation == OP_RETURN)
+        return before->operation == OP_STORE && before->base == CPU_RSP && !before->value;
+    return before->operation == OP_POP && exit->reg != CPU_NONE && exit->reg == before->reg;
+}
+
+static enum confidence follow_path(struct search *search, bool is_module, uint64_t address,
+                                   bool is_exact, shape_t *shape, struct exits *exits)
 {
     struct effects effects = effects_none();
     place_t top_call = is_exact ? PLACE_UNKNOWN : effects.sp; /* the highest rsp at any call */
     bool has_grown = false;                                   /* since that call */
-    struct instruction now;
-    while (search->steps_left-- > 0 && usp_code_window_decode(search->window, address, &now)) {
-        uint64_t next = address + now.length;
+    struct instruction now, before = {0};
+    for (; address && search_decode(search, address, &now); before = now) {
+        /* A thunk stands for a return or a jump, and either leaves the stack as it is. */
+        if (now.operation == OP_CALL &&
+            usp_is_speculation_trap(search->window, address + now.length))
+            now.operation = OP_RETURN;
+        /* Generated code jumps far to a tail call, or else to a stub that throws or patches. Such
+         * stubs treat the stack in ways of their own. */
+        if (!is_module && now.operation == OP_JUMP &&
+            (now.value > FAR_BYTES || now.value < -FAR_BYTES))
+            now.operation = OP_JUMP_POINTER;
         switch (now.operation) {
         case OP_CALL:
             usp_effects_run(&effects, &now);
@@ -82,41 +92,45 @@ static enum confidence follow_path(struct search *search, uint64_t address, bool
             }
             break;
         case OP_BRANCH:
-            next += takes_branch(search, address) ? now.value : 0;
-            break;
         case OP_JUMP:
-            next += now.value;
             break;
         case OP_RETURN:
         case OP_JUMP_POINTER:
             if (has_grown && effects.sp == top_call)
                 return INFERRED_NOTHING;
-            return leave_by(search->window, address, &now, &effects, top_call, shape);
+            if (is_disguised(&now, &before))
+                effects.sp = PLACE_UNKNOWN;
+            return leave_by(search->window, address, &now, &effects, top_call, shape, exits);
         case OP_JUMP_TABLE:
+            exits->are_computed = true;
+            return INFERRED_NOTHING;
         case OP_STOP:
             return INFERRED_NOTHING;
         default:
             usp_effects_run(&effects, &now);
             has_grown |= top_call && effects.sp < top_call;
         }
-        address = next;
+        address = search_next(search, address, &now);
     }
     return INFERRED_NOTHING;
 }
 
-enum confidence usp_infer_ahead(struct code_window *window, uint64_t pc, bool is_exact,
-                                shape_t *shape)
+enum confidence usp_infer_ahead(struct code_window *window, struct extent function, bool is_module,
+                                uint64_t pc, bool is_exact, shape_t *shape, struct exits *exits)
 {
-    struct search search = {.window = window, .steps_left = AHEAD_STEPS};
+    struct search search = search_start(window, function.end);
     enum confidence best = INFERRED_NOTHING;
+    *exits = (struct exits){0};
+    if (pc == function.end)
+        return best;
     do {
         shape_t found;
-        enum confidence confidence = follow_path(&search, pc, is_exact, &found);
+        enum confidence confidence = follow_path(&search, is_module, pc, is_exact, &found, exits);
         if (confidence > best) {
             best = confidence;
             *shape = found;
         }
-    } while (best != INFERRED_SURE && search.has_branched && search.steps_left > 0);
+    } while (best != INFERRED_SURE && search_goes_on(&search));
     return best;
 }
 
@@ -172,6 +186,10 @@ static void sweep_over(struct sweep *sweep, const struct instruction *now, uint6
         sweep->fresh_start = next;
         sweep->is_after_call = false;
     }
+    /* Only a prologue aligns the stack. */
+    if (now->operation == OP_MASK && now->reg == CPU_RSP && sweep->fresh_start &&
+        !sweep->is_after_call && sweep->fresh_start > sweep->extent)
+        adopt_fresh(sweep);
     if (now->operation < OP_CALL)
         return;
 
@@ -208,16 +226,26 @@ static bool is_in_fresh_function(const struct sweep *sweep, const struct instruc
     return sweep->fresh_start && effects.pushed[SAVE_FP] == PLACE_RSP - 8;
 }
 
-enum confidence usp_infer_behind(struct code_window *window, uint64_t pc, bool is_exact,
-                                 shape_t *shape)
+/* The first address that can be read, of the `bytes` that come before `pc` in its function. */
+static uint64_t start_behind(struct code_window *window, struct extent function, uint64_t pc,
+                             uint64_t bytes)
 {
-    uint64_t address = pc - MIN(pc, BEHIND_BYTES);
+    uint64_t address = pc - MIN(pc - function.start, bytes);
     while (address < page_down(pc - 1) && !usp_code_window_at(window, address, 1))
         address = page_down(address) + PAGE_BYTES;
+    return address;
+}
 
+enum confidence usp_infer_behind(struct code_window *window, struct extent function, uint64_t pc,
+                                 bool is_exact, shape_t *shape)
+{
+    uint64_t address = start_behind(window, function, pc, BEHIND_BYTES);
     /* Decoding that starts inside an instruction falls into step after a few. */
     struct sweep sweep = {.fresh = effects_none(),
-                          .fresh_start = address % PAGE_BYTES ? 0 : address};
+                          .fresh_start =
+                              address % PAGE_BYTES && address != function.start ? 0 : address};
+    if (address == function.start && function.end)
+        adopt_fresh(&sweep);
     struct instruction now;
     while (address < pc && usp_code_window_decode(window, address, &now)) {
         address += now.length;
@@ -227,4 +255,28 @@ enum confidence usp_infer_behind(struct code_window *window, uint64_t pc, bool i
         adopt_fresh(&sweep);
     return address == pc && usp_effects_shape_after(&sweep.old, shape) ? sweep.confidence
                                                                        : INFERRED_NOTHING;
+}
+
+static bool loads_sp(const struct instruction *now)
+{
+    if (!instruction_moves_sp(now))
+        return false;
+    if (now->operation == OP_ADDRESS)
+        return now->base != CPU_RSP && now->base != CPU_RBP;
+    return now->operation == OP_EXCHANGE || (now->operation == OP_LOAD && now->base != CPU_RBP);
+}
+
+bool usp_infer_switch(struct code_window *window, struct extent function, uint64_t pc)
+{
+    enum { RUN_UP_BYTES = 64 }; /* for the decoder to fall into step */
+    uint64_t address = start_behind(window, function, pc, SWITCH_BYTES + RUN_UP_BYTES);
+    bool has_switched = false;
+    struct instruction now;
+    for (; address < pc && usp_code_window_decode(window, address, &now); address += now.length) {
+        if (now.operation >= OP_JUMP)
+            has_switched = false;
+        else
+            has_switched |= pc - address <= SWITCH_BYTES && loads_sp(&now);
+    }
+    return has_switched && address == pc;
 }
