@@ -5,6 +5,7 @@
 #include "common/checkers.h"
 #include "local/shapes.h"
 #include "local/stack.h"
+#include "local/trace.h"
 
 /* LLVM's unwinder has it too. */
 extern find_fde_fn _Unwind_Find_FDE __attribute__((weak));
@@ -12,15 +13,17 @@ extern find_fde_fn _Unwind_Find_FDE __attribute__((weak));
 
 static find_fde_fn *_Atomic plugins_find_fde;
 
+/* From an archive the linker takes only the files that are named. The engine's constructor is in
+ * this function's file, and without it no library's sites would be kept. */
+static __attribute__((used)) __typeof__(usp_local_describe) *const constructor_file =
+    usp_local_describe;
+
 bool usp_exceptions_find_libgcc(void)
 {
-    if (plugins_find_fde || !usp_exceptions_plugin_libgcc)
-        return false;
-    find_fde_fn *found = usp_exceptions_plugin_libgcc();
-    if (!found || found == _Unwind_Find_FDE)
-        return false;
-    plugins_find_fde = found;
-    return true;
+    find_fde_fn *found = plugins_find_fde;
+    if (!found && usp_exceptions_plugin_libgcc && (found = usp_exceptions_plugin_libgcc()))
+        plugins_find_fde = found;
+    return found && found != _Unwind_Find_FDE;
 }
 
 /* libgcc has read these records, so their own lengths can be trusted. */
@@ -49,7 +52,8 @@ enum unspool_end usp_exceptions_describe(uint64_t address, struct code_info *inf
     fde_release(info->hold);
     info->hold.release = NULL;
     info->bias = 0;
-    if (!ask(_Unwind_Find_FDE, address, &info->fde) && !ask(plugins_find_fde, address, &info->fde))
+    if (!ask(_Unwind_Find_FDE, address, &info->fde) &&
+        (plugins_find_fde == _Unwind_Find_FDE || !ask(plugins_find_fde, address, &info->fde)))
         return UNSPOOL_END_NO_INFO;
     source->is_provisional = true;
     return END_NONE;

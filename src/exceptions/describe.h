@@ -8,8 +8,9 @@
 enum unspool_end usp_exceptions_describe(uint64_t address, struct code_info *info,
                                          struct code_source *source);
 
-/* Looks for a libgcc that came with a plugin, and says whether there is a new one to ask. It takes
- * the loader's lock, so it is for a throw that would otherwise fail. */
+/* Whether a libgcc came with a plugin; if so, it is asked from now on. Another thread may have
+ * found it just now. Until a libgcc is found this takes the loader's lock, so it is for an
+ * unwinding that would otherwise stop short. */
 bool usp_exceptions_find_libgcc(void);
 
 /* libgcc's _Unwind_Find_FDE; and that of the libgcc in any scope, or null. */

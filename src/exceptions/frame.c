@@ -39,19 +39,22 @@ static void adopt_walk(struct frame *frame)
     frame->depth++;
 }
 
-bool usp_frame_walk(struct frame *frame)
+bool usp_frame_walk(struct frame *frame, bool is_checked)
 {
     enum unspool_end end = UNSPOOL_END_ROOT;
     if (!shape_is_root(frame->site.shape)) {
         MUTE_SANITIZERS();
         place_walk(frame);
+        /* A sound stack may be in any number of segments, in any order. */
+        if (!is_checked)
+            frame->walk.descents = 0;
         /* Nothing may land by a frame that was mended. */
         end = usp_walk_obey(&frame->walk, frame->site.shape);
     }
     /* A null return address marks a root too. */
     if (end == UNSPOOL_END_ROOT || end == UNSPOOL_END_BAD_ADDRESS) {
         frame->context.pc = 0;
-        frame->context.sp += 8;
+        frame->context.sp += CALL_PUSHED_BYTES;
         frame->context.flags = CONTEXT_HAS_VALUES;
         return true;
     }

@@ -108,7 +108,7 @@ static ALWAYS_INLINE bool frame_step_plainly(struct frame *frame, shape_t shape,
     return true;
 }
 
-bool usp_frame_walk(struct frame *frame);
+bool usp_frame_walk(struct frame *frame, bool is_checked);
 
 /* Moves a described frame to its caller; false if its CFI leads nowhere. As in libgcc, the root's
  * caller is a last frame whose pc is 0. */
@@ -116,5 +116,5 @@ static ALWAYS_INLINE bool frame_step(struct frame *frame, bool is_checked)
 {
     return likely(shape_is_plain(frame->site.shape) && !context_is_exact(&frame->context) &&
                   frame_step_plainly(frame, frame->site.shape, is_checked)) ||
-           usp_frame_walk(frame);
+           usp_frame_walk(frame, is_checked);
 }

@@ -6,8 +6,7 @@
 
 static ALWAYS_INLINE _Noreturn void land(const struct frame *frame, uint64_t pc, uint64_t sp)
 {
-    uint64_t shadow = shadow_find(frame->caller->return_address);
-    usp_land(frame->context.regs, sp, pc, shadow ? shadow + 8 * (frame->depth + 1) : 0);
+    landing_enter(frame->context.regs, sp, pc, frame->caller->return_address, frame->depth);
 }
 
 static ALWAYS_INLINE _Noreturn void clean_up_at(struct frame *frame, struct exception *exception,
@@ -26,6 +25,15 @@ static ALWAYS_INLINE enum reason ask(struct frame *frame, int actions, struct ex
     if (reason == URC_INSTALL_CONTEXT && actions & UA_CLEANUP_PHASE)
         land(frame, context->pc, context->sp + context->args_size);
     return reason;
+}
+
+/* Much is lost if an unwinding stops short, so this also tries a libgcc that came with a plugin. */
+static ALWAYS_INLINE void describe(struct frame *frame, struct sites_view *view,
+                                   enum purpose purpose)
+{
+    frame_describe(frame, view, purpose);
+    if (unlikely(frame_is_last(frame)) && frame->context.pc && usp_exceptions_find_libgcc())
+        usp_site_find(&frame->context, purpose, &frame->site);
 }
 
 /* Crosses the plain frames whose duty is known to be at most `passed`. Returns the landing pad if
@@ -61,12 +69,9 @@ static ALWAYS_INLINE enum reason search(struct frame *frame, struct sites_view *
             *is_direct = false;
             skim(frame, view, DUTY_CLEANUP);
         }
-        frame_describe(frame, view, FOR_THROW);
-        if (unlikely(frame_is_last(frame))) {
-            if (frame->context.pc && usp_exceptions_find_libgcc())
-                continue;
+        describe(frame, view, FOR_THROW);
+        if (unlikely(frame_is_last(frame)))
             return URC_END_OF_STACK;
-        }
         if (unlikely(frame_is_broken(frame)))
             return URC_FATAL_PHASE1_ERROR;
         if (frame->site.duty == DUTY_ASK) {
@@ -90,10 +95,7 @@ static ALWAYS_INLINE void clean_up(struct frame *frame, struct sites_view *view,
         clean_up_at(frame, exception, pad);
     frame_furnish(frame, WHOLE_MEMORY);
     for (;;) {
-        frame_describe(frame, view, FOR_THROW);
-        /* Another unwinder may have made the search. */
-        if (unlikely(frame_is_last(frame)) && usp_exceptions_find_libgcc())
-            continue;
+        describe(frame, view, FOR_THROW);
         if (frame->site.duty == DUTY_CLEANUP)
             clean_up_at(frame, exception, frame->site.pad);
         bool is_handler = context_mark(&frame->context) == exception->handler;
@@ -116,7 +118,7 @@ static NOINLINE enum reason force(struct exception *exception, const struct call
     frame_place(&frame, caller);
     frame_furnish(&frame, WHOLE_MEMORY);
     do {
-        frame_describe(&frame, &view, FOR_FORCE);
+        describe(&frame, &view, FOR_FORCE);
         bool is_last = frame_is_last(&frame);
         if (frame_is_broken(&frame) ||
             exception->stop(UNWIND_VERSION, FORCED | (is_last ? UA_END_OF_STACK : 0),

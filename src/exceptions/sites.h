@@ -93,8 +93,9 @@ static ALWAYS_INLINE bool site_recall(const struct sites_view *view, uint64_t pc
     if (unlikely(!cache_admits(pc) || !site_read(view, pc, is_exact, SITE_SHAPE, &shape) ||
                  !site_read(view, pc, is_exact, SITE_FUNCTION, &function)))
         return false;
-    enum duty duty = (enum duty)shape_owner(shape);
+    enum duty duty = DUTY_NONE;
     if (function & SITE_HAS_HANDLING) {
+        duty = (enum duty)shape_owner(shape);
         if (unlikely(!site_read(view, pc, is_exact, SITE_LSDA, &lsda)))
             return false;
         if (purpose != FOR_TRACE &&

@@ -2,6 +2,7 @@ EXCEPTIONS_TESTS = tests/exceptions/code.sh tests/exceptions/contexts.sh tests/e
 	tests/exceptions/linking.sh tests/exceptions/mixing.sh tests/exceptions/random.sh
 TESTS += $(EXCEPTIONS_TESTS)
 EXTRA_DIST += $(EXCEPTIONS_TESTS) tests/exceptions/code.cc tests/exceptions/common.sh \
+	tests/exceptions/duties.c tests/exceptions/duties-frames.S \
 	tests/exceptions/contexts.c tests/exceptions/generate.c tests/exceptions/harsh.cc \
 	tests/exceptions/mixing.cc tests/exceptions/panics.rs tests/exceptions/plugin.cc \
 	tests/exceptions/races.c tests/exceptions/random.cc tests/exceptions/random.h \

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <sys/mman.h>
 #include <thread>
+#include <unwind.h>
 
 #include "exceptions/scene.h"
 
@@ -13,6 +14,7 @@ struct Image {
 extern "C" {
 extern const Image image_1, image_2;
 void __register_frame(void *), __deregister_frame(void *);
+void __register_frame_info_bases(void *frames, void *object, void *text, void *data);
 }
 
 namespace
@@ -56,12 +58,16 @@ bool churned(char **plugins)
 
 using Registration = void(void *);
 
+Image *map_image()
+{
+    return static_cast<Image *>(mmap(nullptr, sizeof(Image), PROT_READ | PROT_WRITE | PROT_EXEC,
+                                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+}
+
 bool regenerate(Registration *add, Registration *remove, bool is_by_fde)
 {
-    void *memory = mmap(nullptr, sizeof(Image), PROT_READ | PROT_WRITE | PROT_EXEC,
-                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    auto *image = static_cast<Image *>(memory);
-    auto *through = reinterpret_cast<Through *>(memory);
+    Image *image = map_image();
+    auto *through = reinterpret_cast<Through *>(image);
     for (int round = 0; round < 4; round++) {
         *image = round % 2 ? image_2 : image_1;
         /* LLVM's unwinder wants one FDE, and nothing need end it. */
@@ -81,16 +87,58 @@ bool generated(char **arguments)
     return regenerate(__register_frame, __deregister_frame, arguments[0]);
 }
 
+template <typename Type> Type *in_libgcc(const char *name)
+{
+    return symbol_of<Type>(dlopen("libgcc_s.so.1", RTLD_NOW), name);
+}
+
 /* By libgcc's handle, the registration goes unseen. */
-bool unseen(char **)
+void register_unseen(void *frames)
 {
     static void *object[16];
-    static void *const libgcc = dlopen("libgcc_s.so.1", RTLD_NOW);
-    const auto add = [](void *frames) {
-        symbol_of<void(void *, void *, void *, void *)>(libgcc, "__register_frame_info_bases")(
-            frames, object, nullptr, nullptr);
+    in_libgcc<void(void *, void *, void *, void *)>("__register_frame_info_bases")(
+        frames, object, nullptr, nullptr);
+}
+
+bool unseen(char **)
+{
+    return regenerate(register_unseen, in_libgcc<Registration>("__deregister_frame_info_bases"),
+                      false);
+}
+
+/* No throw has gone before it, to find libgcc. */
+bool exited(char **)
+{
+    static int cleanups;
+    Image *image = map_image();
+    *image = image_2;
+    register_unseen(image->cie);
+    std::thread([=] {
+        const auto leave = [] {
+            const Counted counted;
+            pthread_exit(nullptr);
+        };
+        reinterpret_cast<Through *>(image)(leave, &cleanups);
+    }).join();
+    return cleanups == 2;
+}
+
+/* A registration's bases are shown every time. */
+bool based(char **)
+{
+    static void *object[16];
+    static int shown;
+    static Image *const image = map_image();
+    *image = image_1;
+    __register_frame_info_bases(image->cie, object, image->code, image->fde);
+    static const auto note = [](_Unwind_Context *context, void *) {
+        shown += _Unwind_GetTextRelBase(context) == reinterpret_cast<uintptr_t>(image->code) &&
+                 _Unwind_GetDataRelBase(context) == reinterpret_cast<uintptr_t>(image->fde);
+        return _URC_NO_REASON;
     };
-    return regenerate(add, symbol_of<Registration>(libgcc, "__deregister_frame_info_bases"), false);
+    for (int round = 0; round < 3; round++)
+        reinterpret_cast<Through *>(image)([] { _Unwind_Backtrace(note, nullptr); }, nullptr);
+    return shown == 3;
 }
 
 /* PLUGIN */
@@ -99,6 +147,12 @@ bool refused(char **arguments)
     Through *through = symbol_of<Through>(dlopen(arguments[0], RTLD_NOW), "through");
     const auto action = [=] { through(thrower, &destroyed); };
     return is_uncaught(action) && is_uncaught(action);
+}
+
+/* PLUGIN, whose C++ runtime cannot be called: its table must have been read for it. */
+bool recognised(char **arguments)
+{
+    return passes(symbol_of<Through>(dlopen(arguments[0], RTLD_NOW), "through"), 1);
 }
 } // namespace
 
@@ -109,5 +163,8 @@ int main(int, char **argv)
                              {"churned", churned},
                              {"generated", generated},
                              {"unseen", unseen},
-                             {"refused", refused}});
+                             {"exited", exited},
+                             {"based", based},
+                             {"refused", refused},
+                             {"recognised", recognised}});
 }

@@ -13,6 +13,9 @@ done
 for tables in NO_CFI DEBUG_FRAME; do
     compile -shared -DVARIANT=1 -DPLUGIN -D$tables "$here/through.S" -o $tables.so
 done
+echo 'void __gxx_personality_v0(void) { __builtin_trap(); }' >runtime.c
+compile -shared -fPIC -DVARIANT=1 -DPLUGIN "$here/through.S" runtime.c -Wl,-Bsymbolic,--hash-style=gnu \
+    -o own-runtime.so
 compile_cxx -c -fPIC "$here/code.cc"
 objects=(code.o image{1,2}.o -ldl)
 compile_cxx "${objects[@]}" -o code
@@ -34,7 +37,10 @@ for library in "$OURS" "$DROP_IN_DIR/libunwind.so.8"; do
     for program in code host; do
         check "$name: $program: generated code" "${on[@]}" ./$program generated
         check "$name: $program: code that only libgcc knows" "${on[@]}" ./$program unseen
+        check "$name: $program: pthread_exit through such code" "${on[@]}" ./$program exited
     done
+    check "$name: generated code with bases" "${on[@]}" ./code based
+    check "$name: a plugin's own C++ runtime" "${on[@]}" ./code recognised ./own-runtime.so
     for tables in NO_CFI DEBUG_FRAME; do
         check "$name: no landing beyond $tables" "${on[@]}" ./code refused ./$tables.so
     done

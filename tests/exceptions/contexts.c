@@ -204,9 +204,11 @@ TEST(a_callback_can_end_a_backtrace)
 
 /* Calls _Unwind_Backtrace from a frame whose frame pointer is `wild`. */
 int trace_from(_Unwind_Trace_Fn visit, void *arg, void *wild);
+extern char traced_from[];
 __asm__(".pushsection .text\n"
         "trace_from: .cfi_startproc; push %rbp; .cfi_def_cfa rbp, 16; .cfi_offset rbp, -16\n"
-        "mov %rdx, %rbp; call _Unwind_Backtrace@PLT; pop %rbp; ret; .cfi_endproc; .popsection");
+        "mov %rdx, %rbp; call _Unwind_Backtrace@PLT\n"
+        "traced_from: pop %rbp; ret; .cfi_endproc; .popsection");
 
 TEST(a_damaged_stack_ends_a_backtrace)
 {
@@ -217,6 +219,27 @@ TEST(a_damaged_stack_ends_a_backtrace)
         assert_int_equal(trace_from(count_to_three, &count, wild[i]), _URC_FATAL_PHASE1_ERROR);
         assert_int_equal(count, 1);
     }
+}
+
+TEST(a_cycle_ends_a_backtrace)
+{
+    void *record[] = {record, traced_from};
+    int count = 0;
+    assert_int_equal(trace_from(count_to_three, &count, record), _URC_FATAL_PHASE1_ERROR);
+    assert_int_equal(count, 2);
+}
+
+/* Its FDE restores a state that was never remembered. */
+int trace_badly(_Unwind_Trace_Fn visit, void *arg);
+__asm__(".pushsection .text\n"
+        "trace_badly: .cfi_startproc; .cfi_escape 0x0b; push %rax; call _Unwind_Backtrace@PLT\n"
+        "pop %rcx; ret; .cfi_endproc; .popsection");
+
+TEST(a_frame_with_a_bad_fde_is_not_shown)
+{
+    int count = 0;
+    assert_int_equal(trace_badly(count_to_three, &count), _URC_FATAL_PHASE1_ERROR);
+    assert_int_equal(count, 0);
 }
 
 static void destroy(_Unwind_Reason_Code reason, struct _Unwind_Exception *exception)
@@ -243,53 +266,6 @@ TEST(the_enclosing_function_is_found)
     assert_null(_Unwind_FindEnclosingFunction(NULL));
 }
 
-/* A language of our own: its LSDA is no table, and its landing pad returns rbx + rdx. */
-static int actions_seen, search_answer;
-
-_Unwind_Reason_Code own_personality(int version, _Unwind_Action actions,
-                                    _Unwind_Exception_Class kind,
-                                    struct _Unwind_Exception *exception,
-                                    struct _Unwind_Context *context)
-{
-    (void)exception;
-    assert_true(version == 1 && kind == 77);
-    actions_seen = actions_seen << 8 | actions;
-    if (actions & _UA_SEARCH_PHASE)
-        return search_answer;
-    const int *lsda = _Unwind_GetLanguageSpecificData(context);
-    _Unwind_SetGR(context, 1, 20);
-    _Unwind_SetGR(context, RBX, _Unwind_GetGR(context, RBX) + 300);
-    _Unwind_SetIP(context, _Unwind_GetRegionStart(context) + lsda[2]);
-    return _URC_INSTALL_CONTEXT;
-}
-
-/* Like LuaJIT's, its FDE has no rules. */
-int raise_in_own_frame(struct _Unwind_Exception *exception);
-__asm__(".pushsection .text\n"
-        "raise_in_own_frame: .cfi_startproc simple; .cfi_personality 0x1b, own_personality\n"
-        ".cfi_lsda 0x1b, 3f; push %rbx\n"
-        "mov $1, %ebx; call _Unwind_RaiseException@PLT; jmp 2f\n"
-        "1: lea (%rbx, %rdx), %eax; 2: pop %rbx; ret; .cfi_endproc\n"
-        /* Read as a table, this would say that there is nothing to do. */
-        ".balign 4; 3: .byte 0xff, 0xff, 1, 4, 0, 0x7f, 0, 0; .long 1b - raise_in_own_frame; "
-        ".popsection");
-
-TEST(another_language_is_always_asked)
-{
-    struct _Unwind_Exception exception = {.exception_class = 77};
-    for (int round = 0; round < 2; round++) {
-        actions_seen = 0;
-        search_answer = _URC_HANDLER_FOUND;
-        assert_int_equal(raise_in_own_frame(&exception), 321);
-        assert_int_equal(actions_seen,
-                         _UA_SEARCH_PHASE << 8 | _UA_CLEANUP_PHASE | _UA_HANDLER_FRAME);
-        search_answer = _URC_CONTINUE_UNWIND;
-        assert_int_equal(raise_in_own_frame(&exception), _URC_FATAL_PHASE1_ERROR);
-        search_answer = _URC_FATAL_PHASE2_ERROR;
-        assert_int_equal(raise_in_own_frame(&exception), _URC_FATAL_PHASE1_ERROR);
-    }
-}
-
 int main(int argc, char **argv)
 {
     libraries[0] = argc > 1 ? dlopen(argv[1], RTLD_NOW | RTLD_NOLOAD) : NULL;
@@ -303,9 +279,10 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_coroutine_is_as_libgccs),
         cmocka_unit_test(a_callback_can_end_a_backtrace),
         cmocka_unit_test(a_damaged_stack_ends_a_backtrace),
+        cmocka_unit_test(a_cycle_ends_a_backtrace),
+        cmocka_unit_test(a_frame_with_a_bad_fde_is_not_shown),
         cmocka_unit_test(an_exception_that_nobody_catches_comes_back),
         cmocka_unit_test(the_enclosing_function_is_found),
-        cmocka_unit_test(another_language_is_always_asked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

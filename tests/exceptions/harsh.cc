@@ -33,8 +33,14 @@ bool throws_deeply(Through *through)
     return is_caught(DEPTH + 1, [=] { through(descend<DEPTH>, &destroyed); });
 }
 
+/* [PLUGIN] */
 Through *load(char **arguments)
 {
+    if (!arguments[0])
+        return [](Callee *callee, int *) {
+            const Counted counted;
+            callee();
+        };
     return symbol_of<Through>(dlopen(arguments[0], RTLD_NOW), "through");
 }
 

@@ -64,12 +64,18 @@ if have pkg-config; then
         nm static >symbols
         check "linked statically" ./static
         check_match "with our unwinder" ' usp_exceptions_raise$' symbols
-        check_match "and its constructor" ' usp_loader_list_permanent$' symbols
         # The linker warns of dlopen, which these scenes do not reach.
         compile_cxx -static -fnon-call-exceptions "$here/mixing.cc" "${static[@]}" -ldl -o mixing 2>warnings
         for scene in passing exiting cancelled once signalled; do
             check "static: $scene" ./mixing $scene
         done
+        compile_cxx -O1 -c "$here/harsh.cc"
+        compile_cxx -static harsh.o "${static[@]}" -ldl -o harsh 2>warnings
+        check "static: starved" ./harsh starved
+        check_quiet "static: a first throw makes no system call" ./harsh quiet
+        compile_cxx harsh.o "${static[@]/-lunspool-exceptions/-l:libunspool-exceptions.a}" -ldl -o harsh
+        check "the archive in a dynamic program" throws_on harsh ./harsh starved
+        check_quiet "where a first throw makes no system call" ./harsh quiet
     else
         skip_check "linked statically" "static libraries were not built"
     fi

@@ -175,6 +175,23 @@ bool signalled(char **)
     return is_right;
 }
 
+/* The interrupted frame is the one that catches, and a plugin's unwinder may have to know it. */
+bool interrupted(char **arguments)
+{
+    load(arguments);
+    struct sigaction action = {};
+    action.sa_handler = [](int) { through(thrower, &destroyed); };
+    action.sa_flags = SA_NODEFER;
+    sigaction(SIGSEGV, &action, nullptr);
+    for (int round = 0; round < 2; round++) {
+        try {
+            *nowhere = 1;
+        } catch (int) {
+        }
+    }
+    return destroyed == 4;
+}
+
 bool restored(char **)
 {
     enum { RESTORER = 0x4000000 };
@@ -189,6 +206,32 @@ bool restored(char **)
             return false;
     }
     return true;
+}
+
+/* As split stacks and Rust's stacker do, it makes a call on another stack. */
+extern "C" void call_on(void *top, Callee *callee);
+__asm__(".pushsection .text\n"
+        "call_on: .cfi_startproc; push %rbp; mov %rsp, %rbp; .cfi_def_cfa rbp, 16\n"
+        ".cfi_offset rbp, -16; mov %rdi, %rsp; call *%rsi; leave; ret; .cfi_endproc; .popsection");
+
+constexpr int SEGMENTS = 200;
+int segments_used;
+
+/* Each segment lies above its caller's, so the unwinding keeps going down. */
+void use_next_segment()
+{
+    alignas(16) static char segments[SEGMENTS + 1][1 << 15];
+    const Counted counted;
+    segments_used++;
+    call_on(segments[segments_used], segments_used < SEGMENTS ? use_next_segment : thrower);
+}
+
+bool segmented(char **)
+{
+    return is_caught(SEGMENTS + 1, [] {
+        segments_used = 0;
+        use_next_segment();
+    });
 }
 
 bool coroutine(char **)
@@ -223,6 +266,8 @@ int main(int, char **argv)
                              {"once", once},
                              {"rethrown", rethrown},
                              {"signalled", signalled},
+                             {"interrupted", interrupted},
                              {"restored", restored},
+                             {"segmented", segmented},
                              {"coroutine", coroutine}});
 }

@@ -23,6 +23,12 @@ static _Unwind_Reason_Code ignore(struct _Unwind_Context *context, void *unused)
     return _URC_NO_REASON;
 }
 
+static _Unwind_Reason_Code stop(struct _Unwind_Context *context, void *unused)
+{
+    (void)context, (void)unused;
+    return _URC_END_OF_STACK;
+}
+
 static FRAME void inner(void)
 {
     static _Thread_local struct _Unwind_Exception exception;
@@ -55,31 +61,36 @@ static bool scene(void)
     return is_right && throws();
 }
 
-static void trace_and_flush_and_throw(void)
+/* Nearly as many other sites as the first table holds, to take over its slots. */
+#define TWICE(code) code code
+static FRAME void crowd(void)
 {
-    only_traces = true;
-    catches(outer);
-    only_traces = false;
+    TWICE(TWICE(TWICE(_Unwind_Backtrace(stop, NULL); _Unwind_Backtrace(stop, NULL);
+                      _Unwind_Backtrace(stop, NULL);)))
+}
+
+static void flush_and_throw(void)
+{
     unw_flush_cache(unw_local_addr_space, 0, 0);
+    crowd();
     if (!throws())
         abort();
 }
 
-static void flush_and_trace(void)
+static void only_trace(void)
 {
-    unw_flush_cache(unw_local_addr_space, 0, 0);
     only_traces = true;
     catches(outer);
 }
 
 static void other_thread_throws(void)
 {
-    interleave_in_thread(trace_and_flush_and_throw);
+    interleave_in_thread(flush_and_throw);
 }
 
 static void other_thread_traces(void)
 {
-    interleave_in_thread(flush_and_trace);
+    interleave_in_thread(only_trace);
 }
 
 int main(void)
@@ -89,6 +100,6 @@ int main(void)
     earlier_throws = 1;
     interleaving.visits_max = 3;
     is_right &= interleave("a later throw, against a trace", scene, other_thread_traces);
-    is_right &= interleave("a later throw, against a throw", scene, other_thread_throws);
+    is_right &= interleave("a later throw, against a flush", scene, other_thread_throws);
     return !is_right;
 }
