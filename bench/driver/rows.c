@@ -205,6 +205,12 @@ const struct row rows[] = {
      .throws = {"cleanup", 10, 1, .is_first = true}},
     {"throw-first-100", "a process's first throw, 100 deep with destructors", run_throws, 1,
      .throws = {"cleanup", 100, 1, .is_first = true}},
+    {"throw-first-1-threads", "the first throws of 2 threads, 1 deep", run_throws, 1,
+     .throws = {"plain", 1, 2, .is_first = true}},
+    {"throw-first-10-threads", "the first throws of 2 threads, 10 deep with destructors",
+     run_throws, 1, .throws = {"cleanup", 10, 2, .is_first = true}},
+    {"throw-first-100-threads", "the first throws of 2 threads, 100 deep with destructors",
+     run_throws, 1, .throws = {"cleanup", 100, 2, .is_first = true}},
 
     {"record-python3", "a sampling profiler at 200 Hz on python3", run_overhead, 45,
      .program = PROGRAM_PYTHON3},

@@ -3,6 +3,7 @@
  * Prints the CPU nanoseconds of one throw or backtrace, a number that sums up what it did, and the
  * library whose unwinder did it. With 0 milliseconds it times the process's first. With a plugin,
  * which is a copy of this program, that does the work. */
+#include <atomic>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -104,10 +105,16 @@ extern "C" int throws_main(char **argv)
     const int depth = atoi(argv[2]), milliseconds = atoi(argv[4]);
     std::vector<Outcome> outcomes(atoi(argv[3]));
     std::vector<std::thread> threads;
+    std::atomic<size_t> ready{0};
+    const auto work = [&](size_t i) {
+        cpu_nanoseconds();
+        for (ready++; ready < outcomes.size();)
+            std::this_thread::yield();
+        outcomes[i] = measure(first, depth, milliseconds);
+    };
     for (size_t i = 1; i < outcomes.size(); i++)
-        threads.emplace_back([&, i] { outcomes[i] = measure(first, depth, milliseconds); });
-    cpu_nanoseconds();
-    outcomes[0] = measure(first, depth, milliseconds);
+        threads.emplace_back(work, i);
+    work(0);
     for (std::thread &thread : threads)
         thread.join();
 
