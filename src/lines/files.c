@@ -31,8 +31,13 @@ static const struct elf_file *open_image(struct debug_files *files)
 
 static const struct elf_file *reopen(struct debug_file *file)
 {
-    if (!file->path[0])
-        return open_image(file->files);
+    if (!file->path[0]) {
+        /* Once a module's file is gone, what is loaded of it stands in, and has no sections. */
+        const struct elf_file *image = open_image(file->files);
+        return image && (image->size == file->stamp.size || debug_failure(file->files, -ESTALE))
+                   ? image
+                   : NULL;
+    }
     if (!file->is_open) {
         int error = usp_image_file_open(&file->opened, file->path);
         file->is_open = !error;
@@ -154,6 +159,7 @@ struct debug_file *usp_debug_main(struct debug_files *files)
 {
     struct debug_file *file = &files->main;
     if (!file->is_sought && open_image(files)) {
+        file->stamp.size = files->image->size;
         int error = list_sections(file, files->image, false);
         if (!error && !debug_size(file, DEBUG_INFO)) {
             forget(file);
