@@ -22,6 +22,9 @@ static inline const void *sorted_floor(const void *items, size_t count, size_t i
     while (count > 1) {
         size_t half = count / 2;
         const char *middle = item + half * item_size;
+        /* Without a branch, the processor would not fetch either half's middle by itself. */
+        __builtin_prefetch(item + half / 2 * item_size);
+        __builtin_prefetch(middle + half / 2 * item_size);
         item = *(const uint64_t *)middle <= key ? middle : item;
         count -= half;
     }

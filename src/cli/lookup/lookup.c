@@ -1,6 +1,7 @@
 /* unspool lookup: prints the functions and source lines at addresses of an ELF file. */
 #include "cli/alloc.h"
 #include "cli/commands.h"
+#include "cli/intern.h"
 #include "cli/options.h"
 #include "cli/profile/demangle.h"
 #include "cli/profile/spaces.h"
@@ -33,8 +34,11 @@ struct lookup {
     bool is_json, is_mangled, has_bad_address;
     uint64_t address;
     int frames; /* printed for this address */
-    bool has_lines;
+    bool lacks_lines, has_lines;
     int warned[8]; /* the errors that have been told */
+    struct intern symbols;
+    char **names; /* of those symbols */
+    size_t name_capacity;
 };
 
 /* ---- The file ---- */
@@ -113,17 +117,31 @@ static void print_json(const struct lookup *lookup, const char *name,
     printf(", \"line\": %" PRIu32 ", \"column\": %" PRIu32 "}", source->line, source->column);
 }
 
+/* Demangling takes longer than a lookup, so it is done once for each symbol. */
+static const char *readable_name(struct lookup *lookup, const char *symbol)
+{
+    if (!symbol || lookup->is_mangled)
+        return symbol;
+    uint32_t known = lookup->symbols.count;
+    uint32_t id = intern_add(&lookup->symbols, symbol, strlen(symbol));
+    if (id == known) {
+        lookup->names = xreserve(lookup->names, &lookup->name_capacity, id + 1, sizeof(char *));
+        lookup->names[id] = demangle(symbol);
+    }
+    return lookup->names[id];
+}
+
 static int print_frame(void *arg, const struct unspool_source *source)
 {
     struct lookup *lookup = arg;
     if (source->error && source->error != -UNSPOOL_ENOLINES)
         warn_once(lookup, source->error);
+    lookup->lacks_lines |= source->error == -UNSPOOL_ENOLINES;
     lookup->has_lines |= source->error != -UNSPOOL_ENOLINES;
     if (!source->name && !source->file && !source->is_inlined && !lookup->frames)
         return 0;
-    char *plain = source->name && !lookup->is_mangled ? demangle(source->name) : NULL;
-    (lookup->is_json ? print_json : print_text)(lookup, plain ? plain : source->name, source);
-    free(plain);
+    const char *name = readable_name(lookup, source->name);
+    (lookup->is_json ? print_json : print_text)(lookup, name, source);
     lookup->frames++;
     return 0;
 }
@@ -240,8 +258,14 @@ int lookup_main(int argc, char **argv)
     for (int i = optind; i < argc; i++)
         look_up_word(&lookup, argv[i]);
     flush_stdout();
-    if (lookup.frames && !lookup.has_lines)
-        warning("%s: %s", lookup.path, unspool_error_text(UNSPOOL_ENOLINES));
+    if (lookup.lacks_lines && !lookup.has_lines)
+        warning("%s has no debug information for these addresses; --debug-dir says where debug "
+                "files are",
+                lookup.path);
     unspool_space_free(lookup.space);
+    for (uint32_t id = 0; id < lookup.symbols.count; id++)
+        free(lookup.names[id]);
+    free(lookup.names);
+    intern_free(&lookup.symbols);
     return lookup.has_bad_address;
 }
