@@ -1,7 +1,8 @@
-check_PROGRAMS += tests/image/keep tests/image/query
+check_PROGRAMS += tests/image/contents tests/image/keep tests/image/query
+tests_image_contents_LDADD = $(ENGINE_TEST_LIBS)
 tests_image_keep_LDADD = $(ENGINE_TEST_LIBS)
 tests_image_query_LDADD = libengine.la -lpthread -ldl
 
 IMAGE_TESTS = tests/image/compression.sh tests/image/symbols.sh tests/image/tables.sh
-TESTS += tests/image/keep $(IMAGE_TESTS)
+TESTS += tests/image/contents tests/image/keep $(IMAGE_TESTS)
 EXTRA_DIST += $(IMAGE_TESTS) tests/image/compare.sh tests/image/sample.c

@@ -4,6 +4,7 @@
 need_tool gcc objcopy readelf nm python3 llvm-symbolizer
 HERE=$SRCDIR/tests/lines
 UNSPOOL=$BUILDDIR/unspool
+export CCACHE_DISABLE=1 # it may rewrite the paths that a compiler records
 
 # sample NAME FLAG...: builds the C sample, whose objects stay as NAME-*.o.
 sample() {

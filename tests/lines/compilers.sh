@@ -55,6 +55,14 @@ for version in 4 5; do
     done
 done
 
+libc=$(gcc -print-file-name=libc.so.6)
+id=$(readelf -n "$libc" | awk '/Build ID/ { print $3 }')
+if [[ -e /usr/lib/debug/.build-id/${id:0:2}/${id:2}.debug ]]; then
+    check "the system's libc" agrees "$libc" --percent 99.9
+else
+    skip_check "the system's libc" 'its debug file is not installed (libc6-dbg)'
+fi
+
 # Neither is installed for the tests: each is larger than all the other tools together.
 if have rustc; then
     echo 'fn main() { println!("{}", std::env::args().map(|a| a.len()).sum::<usize>()); }' >sum.rs

@@ -1,0 +1,144 @@
+/* crash SCENE: dies in some way, and has unspool_print report it on standard output. The handler
+ * exits with 0 if that call kept its promises. */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+#include <unspool.h>
+
+#ifndef STATIC
+#include "harm/allocations.h"
+#else
+static volatile bool is_watching;
+static volatile int allocations;
+#endif
+#include "harm/filter.h"
+
+enum { STACK_BYTES = 32 << 10, PROMISED_BYTES = 12 << 10, PAINT = 0xa5 };
+
+static unsigned char signal_stack[STACK_BYTES];
+static int *volatile nowhere;
+static volatile int sink;
+
+static void on_crash(int number, siginfo_t *info, void *ucontext)
+{
+    (void)number, (void)info;
+    int free_descriptor = dup(0);
+    close(free_descriptor);
+    errno = EDOM;
+    is_watching = true;
+    int count = unspool_print(STDOUT_FILENO, ucontext);
+    is_watching = false;
+    bool has_kept_errno = errno == EDOM;
+
+    size_t untouched = 0;
+    while (signal_stack[untouched] == PAINT)
+        untouched++;
+    long used = (unsigned char *)__builtin_frame_address(0) - (signal_stack + untouched);
+    fprintf(stderr, "%d frames, %ld bytes of stack, %d allocations\n", count, used, allocations);
+    _exit(count <= 0 || allocations || !has_kept_errno || used > PROMISED_BYTES ||
+          dup(0) != free_descriptor);
+}
+
+static inline __attribute__((always_inline)) void store(void)
+{
+    *nowhere = 1; /* STORE */
+}
+
+static __attribute__((noinline)) int fall(void)
+{
+    store(); /* FALL */
+    return sink;
+}
+
+static __attribute__((noinline)) int pong(int depth);
+
+static __attribute__((noinline)) int ping(int depth)
+{
+    return (depth ? pong(depth - 1) : fall()) * sink; /* PING */
+}
+
+static __attribute__((noinline)) int pong(int depth)
+{
+    return ping(depth - 1) / sink;
+}
+
+/* The calls follow the Thue-Morse sequence, in which nothing comes three times in a row. */
+static __attribute__((noinline)) int wander(unsigned depth)
+{
+    if (!depth)
+        return fall() * sink;
+    if (__builtin_parity(depth))
+        return wander(depth - 1) / sink;
+    return wander(depth - 1) % sink;
+}
+
+/* All of it, with what the loader knows of the libraries that it was asked for. */
+static void ruin_heap(void)
+{
+    static char *volatile start;
+    start = malloc(100);
+    unspool_load_decompressors();
+    memset(start - 16, 0x41, (char *)sbrk(0) - start + 16);
+}
+
+static int count_function(void *count, const struct unspool_source *source)
+{
+    return !++*(int *)count || !source->file;
+}
+
+/* Some of them will be reading the very unit that the handler needs. */
+static void *look_up_for_ever(void *unused)
+{
+    for (int count = 0;;)
+        unspool_lookup((const char *)fall, count_function, &count);
+    return unused;
+}
+
+static void prepare(const char *scene)
+{
+    pthread_t thread;
+    if (!strcmp(scene, "decompressors") && unspool_load_decompressors() == -UNSPOOL_ENOZLIB)
+        exit(CANNOT_RUN);
+    else if (!strcmp(scene, "heap"))
+        ruin_heap();
+    else if (!strcmp(scene, "memory"))
+        deny_calls((const int[]){SYS_mmap, SYS_mremap, -1}, ENOMEM);
+    else if (!strcmp(scene, "descriptors"))
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0});
+    for (int i = 0; i < 2 && !strcmp(scene, "threads"); i++)
+        pthread_create(&thread, NULL, look_up_for_ever, NULL);
+}
+
+int main(int argc, char **argv)
+{
+    const char *scene = argv[argc > 1];
+    if (!strcmp(scene, "here"))
+        return unspool_print(STDOUT_FILENO, NULL) <= 0; /* HERE */
+    if (!strcmp(scene, "closed"))
+        return unspool_print(-1, NULL) != -EBADF;
+
+    memset(signal_stack, PAINT, sizeof signal_stack);
+    sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);
+    sigaction(SIGSEGV,
+              &(struct sigaction){.sa_sigaction = on_crash,
+                                  .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND},
+              NULL);
+    prepare(scene);
+#ifndef STATIC
+    if (!strcmp(scene, "library"))
+        sink = ((int (*)(void *))dlsym(dlopen(argv[2], RTLD_NOW), "other"))((void *)8);
+#endif
+    if (!strcmp(scene, "recursion"))
+        sink = ping(1000 + sink);
+    else if (!strcmp(scene, "overflow"))
+        sink = ping(-2 + sink);
+    else if (!strcmp(scene, "wander"))
+        sink = wander(1000 + sink);
+    return fall() + 2; /* MAIN */
+}
