@@ -47,10 +47,17 @@ bench_target_LDADD = bench/libwalk.la
 bench_embed_SOURCES = bench/measure/embed.c
 bench_embed_LDADD = bench/libjob.la
 
+# gcc ships libbacktrace as an archive alone.
+if HAVE_LIBBACKTRACE
+noinst_PROGRAMS += bench/libbacktrace
+endif
+bench_libbacktrace_SOURCES = bench/measure/libbacktrace.c
+bench_libbacktrace_LDADD = -lbacktrace -ldl
+
 bench_unspool_bench_SOURCES = bench/driver/bench.h bench/driver/main.c bench/driver/rows.c \
 	bench/driver/system.c bench/driver/system.h bench/driver/machine.c bench/driver/machine.h \
 	bench/driver/rounds.c bench/driver/rounds.h bench/driver/walks.c bench/driver/walks.h \
-	bench/driver/samples.c bench/driver/tools.c bench/driver/overhead.c \
+	bench/driver/samples.c bench/driver/tools.c bench/driver/lookups.c bench/driver/overhead.c \
 	bench/driver/printed.c bench/driver/printed.h bench/driver/throws.c \
 	bench/driver/output.h bench/driver/table.c bench/driver/json.c
 bench_unspool_bench_LDADD = bench/libjob.la -lm

@@ -9,4 +9,6 @@ AC_CONFIG_LINKS([bench/inputs/work.py:bench/inputs/work.py bench/inputs/work.cc:
                  bench/inputs/panics.rs:bench/inputs/panics.rs])
 bench_cflags=$(AS_ECHO(["$CFLAGS"]) | tr -d '"\\')
 AC_DEFINE_UNQUOTED([BENCH_CFLAGS], ["$bench_cflags"], [The flags that the benchmark reports.])
+AC_CHECK_LIB([backtrace], [backtrace_pcinfo], [have_backtrace=yes], [have_backtrace=no])
+AM_CONDITIONAL([HAVE_LIBBACKTRACE], [test "$have_backtrace" = yes])
 ])

@@ -42,6 +42,12 @@ struct throws {
     bool is_first, is_in_plugin, is_rust;
 };
 
+/* How many addresses of a file are looked up, and the Debian package of its debug information. */
+struct lookup {
+    const char *path, *package;
+    int count;
+};
+
 struct result;
 
 struct row {
@@ -56,6 +62,7 @@ struct row {
     struct stacks stacks;
     struct replay replay;
     struct throws throws;
+    struct lookup lookup;
 };
 
 extern const struct row rows[];
@@ -101,6 +108,7 @@ void run_perf_script(struct result *result);
 void run_strace(struct result *result);
 void run_heap_profiler(struct result *result);
 void run_report(struct result *result);
+void run_lookup(struct result *result);
 void run_stack(struct result *result);
 void run_throws(struct result *result);
 void run_overhead(struct result *result);

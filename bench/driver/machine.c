@@ -29,6 +29,8 @@ static const struct {
     [PEER_EU_STACK] = {"eu-stack", "eu-stack", NULL},
     [PEER_PY_SPY] = {"py-spy", "py-spy", NULL},
     [PEER_MEMRAY] = {"memray", "memray", NULL},
+    [PEER_LLVM_SYMBOLIZER] = {"llvm-symbolizer", "llvm-symbolizer", NULL},
+    [PEER_ADDR2LINE] = {"addr2line", "addr2line", NULL},
     [PEER_PYTHON3] = {"python3", "python3", NULL},
     [PEER_CC1PLUS] = {"cc1plus", "g++", NULL},
 };

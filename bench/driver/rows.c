@@ -7,6 +7,10 @@
 #define PLUGINS(kind, count, ...) \
     STACKS(30, 2048, .code = CODE_##kind, .libraries = (count), __VA_ARGS__)
 #define IN(real, at) .program = PROGRAM_##real, .trigger = TRIGGER_##at
+#define IN_LIBC(count) .lookup = {"/lib/x86_64-linux-gnu/libc.so.6", "libc6-dbg", count}
+#define IN_PYTHON3(count) .lookup = {"/usr/bin/python3", "python3-dbg", count}
+#define IN_LIBSTDCXX(count) \
+    .lookup = {"/usr/lib/x86_64-linux-gnu/debug/libstdc++.so.6", "libstdc++6-12-dbg", count}
 
 const struct row rows[] = {
     {"repeated", "one 30-deep stack, repeated", run_stacks, 3, .quick = true, STACKS(30, 2048, )},
@@ -211,6 +215,13 @@ const struct row rows[] = {
      run_throws, 1, .throws = {"cleanup", 10, 2, .is_first = true}},
     {"throw-first-100-threads", "the first throws of 2 threads, 100 deep with destructors",
      run_throws, 1, .throws = {"cleanup", 100, 2, .is_first = true}},
+
+    {"lookup-libc", "100,000 addresses of libc", run_lookup, 10, IN_LIBC(100000)},
+    {"lookup-python3", "100,000 addresses of python3", run_lookup, 10, IN_PYTHON3(100000)},
+    {"lookup-libstdc++", "100,000 addresses of libstdc++", run_lookup, 10, IN_LIBSTDCXX(100000)},
+    {"address-libc", "one address of libc", run_lookup, 4, IN_LIBC(1)},
+    {"address-python3", "one address of python3", run_lookup, 6, IN_PYTHON3(1)},
+    {"address-libstdc++", "one address of libstdc++", run_lookup, 2, IN_LIBSTDCXX(1)},
 
     {"record-python3", "a sampling profiler at 200 Hz on python3", run_overhead, 45,
      .program = PROGRAM_PYTHON3},

@@ -172,7 +172,7 @@ int command_start(const struct command *command)
     if (pid)
         return pid;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
+    redirect(STDIN_FILENO, command->input ? command->input : "/dev/null", O_RDONLY);
     redirect(STDOUT_FILENO, command->output ? command->output : "/dev/null",
              O_WRONLY | O_CREAT | O_TRUNC);
     redirect(STDERR_FILENO, error_file, O_WRONLY | O_CREAT | O_TRUNC);

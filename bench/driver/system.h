@@ -16,6 +16,7 @@ struct command {
     struct words argv;
     struct words env;    /* NAME=VALUE, added to ours */
     const char *preload; /* colon-separated; goes before the witness */
+    const char *input;   /* a file for stdin, which is otherwise empty */
     const char *output;  /* a file for stdout, which is otherwise discarded */
     bool unwitnessed;    /* leave the witness out */
 };
