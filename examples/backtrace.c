@@ -1,15 +1,40 @@
-/* Prints its own stack, with names, from inside libc's qsort. No frame pointers are needed.
+/* Prints its own stack, with inlined functions and source lines, from inside libc's qsort. No frame
+ * pointers are needed. unspool_print(1, NULL) would do it in one call; this is the way to a format
+ * of your own.
  *
- *     cc -O2 backtrace.c $(pkg-config --cflags --libs unspool)
+ *     cc -O2 -g backtrace.c $(pkg-config --cflags --libs unspool)
  */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 #include <unspool.h>
 
 enum { MAX_FRAMES = 64 };
+
+struct frame {
+    int number;
+    void *ip;
+};
+
+static const char *last_part(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static int print_function(void *arg, const struct unspool_source *source)
+{
+    const struct frame *frame = arg;
+    printf("#%-2d %p %s", frame->number, frame->ip, source->name ? source->name : "??");
+    if (source->file)
+        printf(" at %s:%" PRIu32, last_part(source->file), source->line);
+    if (source->is_inlined)
+        puts(" [inlined]");
+    else
+        printf(" (%s+0x%" PRIx64 ")\n", last_part(source->module), source->elf_address);
+    return 0;
+}
 
 __attribute__((noinline)) static void print_backtrace(void)
 {
@@ -18,27 +43,14 @@ __attribute__((noinline)) static void print_backtrace(void)
     enum unspool_end end;
     int count = unspool_trace(NULL, 0, ips, NULL, MAX_FRAMES, &end);
 
-    /* Naming reads files and allocates, so it is a separate step, to be done later or elsewhere. */
-    unspool_space *space;
-    int error = unspool_space_open_pid(getpid(), &space);
-    if (error) {
-        fprintf(stderr, "cannot list this process's modules: %s\n", unspool_error_text(error));
-        exit(1);
-    }
+    /* A first lookup reads files, so a profiler does this later. The system's are compressed. */
+    unspool_load_decompressors();
     for (int i = 0; i < count; i++) {
         /* These are return addresses: the call is one byte back. */
-        struct unspool_location at;
-        printf("#%-2d %p", i, ips[i]);
-        if (unspool_space_locate(space, (uintptr_t)ips[i] - 1, &at, sizeof at) == 0 && at.module) {
-            const char *slash = strrchr(at.module, '/');
-            if (at.symbol)
-                printf(" %s+0x%" PRIx64, at.symbol, at.symbol_offset + 1);
-            printf(" (%s+0x%" PRIx64 ")", slash ? slash + 1 : at.module, at.elf_address + 1);
-        }
-        putchar('\n');
+        if (unspool_lookup((char *)ips[i] - 1, print_function, &(struct frame){i, ips[i]}) < 0)
+            printf("#%-2d %p ??\n", i, ips[i]);
     }
     printf("%d frames: %s\n", count, unspool_end_text(end));
-    unspool_space_free(space);
 }
 
 static int compare(const void *left, const void *right)

@@ -21,8 +21,7 @@ static void on_crash(int number, siginfo_t *info, void *ucontext)
 /* Each further thread needs its own sigaltstack, or its overflow goes unreported. */
 static int install_crash_handler(void)
 {
-    /* Optional. A handler cannot load zlib, which the debug files of the system's libraries need.
-     */
+    /* Optional: the system's debug files need zlib, which a handler cannot load. */
     unspool_load_decompressors();
 
     static char stack[32 << 10];

@@ -11,6 +11,10 @@ names() {
 
 "$EXAMPLES/backtrace" >out
 check_match "backtrace" '^print_backtrace compare .*qsort.* main .*_start $' <(names out)
+if readelf -S "$EXAMPLES/backtrace" | grep -c debug_line >/dev/null; then
+    line=$(grep -n ' print_backtrace();' "$SRCDIR/examples/backtrace.c" | cut -d: -f1)
+    check_match "backtrace: a source line" " compare at backtrace.c:$line " out
+fi
 
 # crash HOW SIGNAL STACK
 crash() {
