@@ -18,6 +18,7 @@ dist_man_MANS += \
 	docs/unspool.1 \
 	docs/man/unspool.3 \
 	docs/man/unspool_backtrace.3 \
+	docs/man/unspool_distrust_heap.3 \
 	docs/man/unspool_end_text.3 \
 	docs/man/unspool_error_text.3 \
 	docs/man/unspool_flush.3 \

@@ -276,6 +276,12 @@ int unspool_space_lookup(const unspool_space *space, uint64_t address, unspool_s
  * unspool_trace. Returns the number of frames, or the error of write. Safety: anywhere. */
 int unspool_print(int fd, const void *ucontext);
 
+/* For a crash handler with a format of its own. While this is not 0, the calling thread's traces
+ * and lookups survive a ruined heap, where the loader keeps its records of libraries from dlopen;
+ * those libraries then cost system calls. unspool_print sets it by itself. Returns the former
+ * setting. Safety: anywhere. */
+int unspool_distrust_heap(int is_distrusted);
+
 /* Sets the directories, separated by colons, in which debug files are sought. Null means
  * "/usr/lib/debug", as at first. Files that were not found are sought again. Safety: threads. */
 int unspool_set_debug_path(const char *directories);

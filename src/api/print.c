@@ -7,6 +7,7 @@
 #include "common/recursion.h"
 #include "common/utf8.h"
 #include "image/decompressors.h"
+#include "local/loader.h"
 #include "local/source.h"
 #include "local/trace.h"
 
@@ -203,6 +204,7 @@ int usp_print(int fd, const ucontext_t *context, const struct caller *caller)
     uint8_t flags[FIRST_FRAMES];
     struct stack stack = {ips, flags, 0, UNSPOOL_END_FULL};
     struct pages room = {0};
+    bool was_distrusted = usp_loader_distrust_heap(true);
     for (size_t max = FIRST_FRAMES;;) {
         stack.count = usp_local_trace(context, 0, (void **)stack.ips, stack.flags, (int)max,
                                       &stack.end, caller);
@@ -219,6 +221,7 @@ int usp_print(int fd, const ucontext_t *context, const struct caller *caller)
 
     struct printer printer = {.fd = fd, .stack = &stack};
     put_stack(&printer);
+    usp_loader_distrust_heap(was_distrusted);
     pages_free(&room);
     return printer.error ? printer.error : (int)stack.count;
 }

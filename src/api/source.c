@@ -3,6 +3,7 @@
 
 #include "common/checkers.h"
 #include "image/decompressors.h"
+#include "local/loader.h"
 #include "local/source.h"
 #include "remote/source.h"
 
@@ -41,6 +42,11 @@ int unspool_space_lookup(const unspool_space *space, uint64_t address, unspool_s
     MUTE_SANITIZERS();
     struct visitor visitor = {visit, arg, muted};
     return space && visit ? usp_remote_source(space, address, visit_in_view, &visitor) : -EINVAL;
+}
+
+int unspool_distrust_heap(int is_distrusted)
+{
+    return usp_loader_distrust_heap(is_distrusted);
 }
 
 int unspool_set_debug_path(const char *directories)

@@ -1,13 +1,16 @@
 #include "local/loader.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <link.h>
 
+#include "common/checked.h"
 #include "common/hash.h"
 #include "common/signals.h"
 #include "common/sys.h"
 #include "local/linkmap_cache.h"
 #include "local/module_slots.h"
+#include "local/selfmaps.h"
 
 /* Built against an older C library, we may still run on one that has glibc 2.35's call. */
 #ifndef DLFO_STRUCT_HAS_EH_DBASE
@@ -131,10 +134,43 @@ static bool find_permanent(uint64_t address, struct loaded *module)
                            (usp_loaded_vdso(module) && loaded_holds(module, address)));
 }
 
+static THREAD_LOCAL bool is_heap_distrusted;
+
+bool usp_loader_distrust_heap(bool is_distrusted)
+{
+    bool was_distrusted = is_heap_distrusted;
+    is_heap_distrusted = is_distrusted;
+    return was_distrusted;
+}
+
+static bool is_readable_path(const char *path)
+{
+    char piece[128];
+    for (size_t at = 0, size = sizeof piece; at < PATH_MAX && size == sizeof piece; at += size) {
+        size = usp_checked_copy(piece, (uintptr_t)path + at, sizeof piece);
+        if (memchr(piece, '\0', size))
+            return true;
+    }
+    return false;
+}
+
+/* What the loader knows of libraries from dlopen lies on the heap, and _dl_find_object follows
+ * those pointers unchecked. The list comes before the kernel's account, which needs /proc. */
+static NOINLINE bool find_warily(uint64_t address, struct loaded *module)
+{
+    if (!usp_linkmap_cached(address, module))
+        return usp_selfmaps_module(address, module);
+    if (!is_readable_path(module->path))
+        module->path = "";
+    return true;
+}
+
 bool usp_loader_find(uint64_t address, struct loaded *module)
 {
     if (find_permanent(address, module))
         return true;
+    if (unlikely(is_heap_distrusted))
+        return find_warily(address, module);
     if (!HAS_FIND_OBJECT)
         return usp_linkmap_cached(address, module);
     struct dl_find_object found;
@@ -148,12 +184,14 @@ bool usp_loader_find(uint64_t address, struct loaded *module)
 
 uint64_t usp_loader_base(uint64_t address)
 {
-    if (likely(HAS_FIND_OBJECT)) {
+    if (likely(HAS_FIND_OBJECT && !is_heap_distrusted)) {
         struct dl_find_object found;
         return _dl_find_object((void *)address, &found)
                    ? 0
                    : page_down((uintptr_t)found.dlfo_map_start);
     }
     struct loaded module;
-    return usp_linkmap_cached(address, &module) ? page_down(module.start) : 0;
+    bool is_found = usp_linkmap_cached(address, &module) ||
+                    (is_heap_distrusted && usp_selfmaps_module(address, &module));
+    return is_found ? page_down(module.start) : 0;
 }

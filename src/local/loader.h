@@ -13,3 +13,7 @@ bool usp_loader_find(uint64_t address, struct loaded *module);
 /* The start of the first page of the module at `address`, or 0. For a module that is not
  * permanent, this is much quicker than usp_loader_find. */
 uint64_t usp_loader_base(uint64_t address);
+
+/* While this is set, the calling thread's look-ups survive a ruined heap, and cost system calls.
+ * Returns the former setting. */
+bool usp_loader_distrust_heap(bool is_distrusted);

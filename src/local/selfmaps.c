@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "common/checked.h"
+#include "common/signals.h"
 #include "common/sys.h"
 
 struct text {
@@ -46,8 +48,9 @@ static void skip_past(struct text *text, char wanted)
 /* "start-end permissions offset device inode   path", from the permissions on. */
 static void read_rest(struct text *text, struct self_mapping *mapping, char *path, size_t size)
 {
-    for (int field = 0; field < 3; field++)
-        skip_past(text, ' ');
+    skip_past(text, ' ');
+    mapping->offset = number(text, 16);
+    skip_past(text, ' ');
     mapping->inode = number(text, 10);
 
     size_t length = 0, marked = 0;
@@ -74,16 +77,16 @@ static uint64_t backed_address(const struct loaded *module)
     return module->start;
 }
 
-int usp_selfmaps_find(const struct loaded *module, struct self_mapping *mapping, char *path,
-                      size_t size)
+/* /proc/self is the first thread, which may have ended. */
+#define MAPS "/proc/thread-self/maps"
+
+static int find_mapping(uint64_t address, struct self_mapping *mapping, char *path, size_t size)
 {
     *mapping = (struct self_mapping){0};
-    /* /proc/self is the first thread, which may have ended. */
-    struct text text = {.fd = sys_open("/proc/thread-self/maps")};
+    struct text text = {.fd = sys_open(MAPS)};
     if (text.fd < 0)
         return text.fd;
 
-    uint64_t address = backed_address(module);
     do {
         mapping->start = number(&text, 16);
         mapping->end = number(&text, 16);
@@ -94,4 +97,52 @@ int usp_selfmaps_find(const struct loaded *module, struct self_mapping *mapping,
     } while (text.size && mapping->end <= address);
     sys_close(text.fd);
     return mapping->path_length ? 0 : -ENOENT;
+}
+
+int usp_selfmaps_find(const struct loaded *module, struct self_mapping *mapping, char *path,
+                      size_t size)
+{
+    return find_mapping(backed_address(module), mapping, path, size);
+}
+
+/* A program may also map an ELF file as plain data, and then its segments are not in place. */
+static bool is_in_place(const struct loaded *module)
+{
+    for (size_t i = 0; i < module->phdr_count; i++) {
+        const Elf64_Phdr *phdr = &module->phdrs[i];
+        uint64_t start = module->bias + phdr->p_vaddr;
+        if (phdr->p_type == PT_LOAD && phdr->p_flags & PF_R && phdr->p_memsz &&
+            !(usp_checked_probe(start) && usp_checked_probe(start + phdr->p_memsz - 1)))
+            return false;
+    }
+    return true;
+}
+
+static NOINLINE bool find_header(uint64_t inode, uint64_t address, struct loaded *module)
+{
+    struct text text = {.fd = sys_open(MAPS)};
+    if (text.fd < 0)
+        return false;
+    struct self_mapping mapping;
+    bool is_found;
+    do {
+        mapping.start = number(&text, 16);
+        mapping.end = number(&text, 16);
+        read_rest(&text, &mapping, NULL, 0);
+        is_found = mapping.inode == inode && !mapping.offset && usp_checked_probe(mapping.start) &&
+                   usp_loaded_from_header(mapping.start, "", module) &&
+                   loaded_holds(module, address) && is_in_place(module);
+    } while (!is_found && text.size && mapping.end <= address);
+    sys_close(text.fd);
+    return is_found;
+}
+
+bool usp_selfmaps_module(uint64_t address, struct loaded *module)
+{
+    struct self_mapping mapping;
+    usp_signals_hold();
+    bool is_found = !find_mapping(address, &mapping, NULL, 0) && mapping.inode &&
+                    find_header(mapping.inode, address, module);
+    usp_signals_release();
+    return is_found;
 }

@@ -3,7 +3,7 @@
 #include "local/phdrs.h"
 
 struct self_mapping {
-    uint64_t start, end, inode;
+    uint64_t start, end, offset, inode;
     size_t path_length; /* all of it, with the kernel's " (deleted)" */
     bool is_deleted;
 };
@@ -14,3 +14,6 @@ struct self_mapping {
  * or the mapping has no name, or another negated errno value. */
 int usp_selfmaps_find(const struct loaded *module, struct self_mapping *mapping, char *path,
                       size_t size);
+
+/* The module at an address, found without the loader's help. Its path is empty. */
+bool usp_selfmaps_module(uint64_t address, struct loaded *module);

@@ -2,6 +2,7 @@
  * exits with 0 if that call kept its promises. */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -23,7 +24,38 @@ enum { STACK_BYTES = 32 << 10, PROMISED_BYTES = 12 << 10, PAINT = 0xa5 };
 
 static unsigned char signal_stack[STACK_BYTES];
 static int *volatile nowhere;
+static void (*volatile nothing)(void);
+static char *volatile first_block;
 static volatile int sink;
+
+static bool wants_data;
+
+static void put(const char *text)
+{
+    sink = (int)write(STDOUT_FILENO, text, strlen(text));
+}
+
+static int put_function(void *unused, const struct unspool_source *source)
+{
+    put(source->name ? source->name : "??");
+    put(source->line ? " " : "? ");
+    return unused != NULL;
+}
+
+/* A handler with a format of its own. */
+static int put_data(const void *ucontext)
+{
+    void *ips[16];
+    uint8_t flags[16];
+    enum unspool_end end;
+    if (unspool_distrust_heap(1))
+        return 0;
+    int count = unspool_trace(ucontext, 0, ips, flags, 16, &end);
+    for (int i = 0; i < count; i++)
+        unspool_lookup((char *)ips[i] - !(flags[i] & UNSPOOL_FRAME_EXACT), put_function, NULL);
+    put(unspool_end_text(end));
+    return unspool_distrust_heap(0) ? count : 0;
+}
 
 static void on_crash(int number, siginfo_t *info, void *ucontext)
 {
@@ -32,7 +64,7 @@ static void on_crash(int number, siginfo_t *info, void *ucontext)
     close(free_descriptor);
     errno = EDOM;
     is_watching = true;
-    int count = unspool_print(STDOUT_FILENO, ucontext);
+    int count = wants_data ? put_data(ucontext) : unspool_print(STDOUT_FILENO, ucontext);
     is_watching = false;
     bool has_kept_errno = errno == EDOM;
 
@@ -42,7 +74,7 @@ static void on_crash(int number, siginfo_t *info, void *ucontext)
     long used = (unsigned char *)__builtin_frame_address(0) - (signal_stack + untouched);
     fprintf(stderr, "%d frames, %ld bytes of stack, %d allocations\n", count, used, allocations);
     _exit(count <= 0 || allocations || !has_kept_errno || used > PROMISED_BYTES ||
-          dup(0) != free_descriptor);
+          dup(0) != free_descriptor || unspool_distrust_heap(0));
 }
 
 static inline __attribute__((always_inline)) void store(void)
@@ -79,13 +111,28 @@ static __attribute__((noinline)) int wander(unsigned depth)
 }
 
 /* All of it, with what the loader knows of the libraries that it was asked for. */
-static void ruin_heap(void)
+static void ruin_heap(int byte)
 {
-    static char *volatile start;
-    start = malloc(100);
-    unspool_load_decompressors();
-    memset(start - 16, 0x41, (char *)sbrk(0) - start + 16);
+    memset(first_block - 16, byte, (char *)sbrk(0) - first_block + 16);
 }
+
+#ifndef STATIC
+/* library PATH [none | name | zeros | letters] [data] */
+static void crash_in_library(int count, char **words)
+{
+    void *library = dlopen(words[0], RTLD_NOW);
+    int (*other)(void *) = (int (*)(void *))dlsym(library, "other");
+    const char *damage = count > 1 ? words[1] : "none";
+    struct link_map *map;
+    dlinfo(library, RTLD_DI_LINKMAP, &map);
+    wants_data = count > 2;
+    if (!strcmp(damage, "name"))
+        map->l_name = (char *)8;
+    else if (strcmp(damage, "none") != 0)
+        ruin_heap(strcmp(damage, "zeros") ? 'A' : 0);
+    sink = other((void *)8);
+}
+#endif
 
 static int count_function(void *count, const struct unspool_source *source)
 {
@@ -103,10 +150,14 @@ static void *look_up_for_ever(void *unused)
 static void prepare(const char *scene)
 {
     pthread_t thread;
+    bool is_ruinous = !strcmp(scene, "heap") || !strcmp(scene, "wild");
+    first_block = malloc(100);
+    if (is_ruinous)
+        unspool_load_decompressors();
     if (!strcmp(scene, "decompressors") && unspool_load_decompressors() == -UNSPOOL_ENOZLIB)
         exit(CANNOT_RUN);
-    else if (!strcmp(scene, "heap"))
-        ruin_heap();
+    else if (is_ruinous)
+        ruin_heap('A');
     else if (!strcmp(scene, "memory"))
         deny_calls((const int[]){SYS_mmap, SYS_mremap, -1}, ENOMEM);
     else if (!strcmp(scene, "descriptors"))
@@ -132,7 +183,7 @@ int main(int argc, char **argv)
     prepare(scene);
 #ifndef STATIC
     if (!strcmp(scene, "library"))
-        sink = ((int (*)(void *))dlsym(dlopen(argv[2], RTLD_NOW), "other"))((void *)8);
+        crash_in_library(argc - 2, argv + 2);
 #endif
     if (!strcmp(scene, "recursion"))
         sink = ping(1000 + sink);
@@ -140,5 +191,7 @@ int main(int argc, char **argv)
         sink = ping(-2 + sink);
     else if (!strcmp(scene, "wander"))
         sink = wander(1000 + sink);
+    else if (!strcmp(scene, "wild"))
+        nothing();
     return fall() + 2; /* MAIN */
 }

@@ -61,8 +61,15 @@ check_match 'what cannot be folded is cut' '^     \.\.\. #200 to #[0-9]+ are lef
 check_match 'but for the outer frames' '^#1002 main ' plain
 
 compile -g -shared -fPIC "$HERE/other.c" -o plugin.so
-crash dlopen ./pie library ./plugin.so
-check_match 'a library from dlopen' "^#0 .* other at $HERE/other.c:[0-9]+ \\($PWD/plugin.so\\+" out
+for damage in none name zeros letters; do
+    label="a library from dlopen, with damage to its record: $damage"
+    crash "$label" ./pie library ./plugin.so $damage
+    check_match "$label: its frame" "^#0 .* other at $HERE/other.c:[0-9]+ \\($PWD/plugin.so\\+.*\\)\$" out
+    crash "$label, as data" ./pie library ./plugin.so $damage data
+    check_match "$label: the data" '^other (crash_in_library )?main .*_start\? reached the root$' out
+done
+crash 'a wild call with a ruined heap' ./pie wild
+check_match 'its caller is found' '^#1 main at ' plain
 
 check 'from the caller' bash -c './pie here >out'
 check_match 'it starts there' "^#0 .* main $(at HERE) " out
