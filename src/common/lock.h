@@ -7,10 +7,11 @@ enum { MODULE_LOCKS = 16 };
 
 /* In the order in which they may be taken. */
 enum lock {
-    LOCK_PREPARED, /* the rule tables of this process */
-    LOCK_DYN_INFO, /* libunwind's list of generated code */
-    LOCK_JIT,      /* the registered FDEs */
-    LOCK_MODULE,   /* plus a number below MODULE_LOCKS: one remote module's data */
+    LOCK_PREPARED,  /* the rule tables of this process */
+    LOCK_DYN_INFO,  /* libunwind's list of generated code */
+    LOCK_JIT,       /* the registered FDEs */
+    LOCK_ANNOUNCED, /* what other processes have announced to debuggers */
+    LOCK_MODULE,    /* plus a number below MODULE_LOCKS: one remote module's data */
     LOCK_MODULES = LOCK_MODULE + MODULE_LOCKS, /* the table of remote modules */
     LOCK_FILES,                                /* the table of pinned files */
     LOCK_COUNT

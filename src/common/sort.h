@@ -35,3 +35,10 @@ static inline const struct pair *pairs_floor(const struct pair *pairs, size_t co
 {
     return sorted_floor(pairs, count, sizeof *pairs, key);
 }
+
+/* For qsort, to prepare such items for sorted_floor. */
+static inline int by_first_word(const void *a, const void *b)
+{
+    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+    return (left > right) - (left < right);
+}

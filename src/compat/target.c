@@ -7,6 +7,7 @@
 #include "compat/client/accessors.h"
 #include "compat/shelf.h"
 #include "local/host.h"
+#include "remote/jit_list.h"
 #include "remote/lookup.h"
 #include "remote/process.h"
 #include "remote/recheck.h"
@@ -66,19 +67,23 @@ static bool is_promised(const struct target *target, const struct mapping *mappi
 static bool is_unchanged(struct target *target, uint64_t address)
 {
     const struct mapping *mapping = mappings_find(&target->modules->mappings, address);
-    if (target->are_strays_checked && usp_recheck_is_stray(mapping, address))
-        return true;
-    enum recheck verdict = is_promised(target, mapping, address)
-                               ? RECHECK_MAPPING
-                               : usp_recheck(target->modules, target->pid, address);
-    target->are_strays_checked |= verdict == RECHECK_STRAYS;
-    if (verdict == RECHECK_MAPPING) {
-        if (target->checked_count == COUNT_OF(target->checked))
-            target->checked_count = 0;
-        target->checked[target->checked_count].start = mapping->start;
-        target->checked[target->checked_count++].size = mapping->end - mapping->start;
+    bool is_stray = usp_recheck_is_stray(mapping, address);
+    if (!(is_stray && target->are_strays_checked) && !is_promised(target, mapping, address)) {
+        if (!usp_recheck(target->modules, target->pid, address))
+            return false;
+        target->are_strays_checked |= is_stray;
     }
-    return verdict != RECHECK_CHANGED;
+    /* A stray in a module says nothing of the code beside it. */
+    if (!mapping || (is_stray && mapping->module))
+        return true;
+    uint64_t start = mapping->start, end = mapping->end;
+    if (!mapping->module && mapping->kind == MAPPING_GENERATED)
+        usp_jit_list_recheck(target->modules, address, &start, &end);
+    if (target->checked_count == COUNT_OF(target->checked))
+        target->checked_count = 0;
+    target->checked[target->checked_count].start = start;
+    target->checked[target->checked_count++].size = end - start;
+    return true;
 }
 
 static void read_list(struct target *target)
@@ -277,7 +282,8 @@ static int locate(struct target *target, uint64_t ip, bool is_file, char *text, 
 {
     struct unspool_location location;
     copy_text("", text, size);
-    if (usp_remote_locate(modules_at(target, ip), ip, &location) || !location.module)
+    if (usp_remote_locate(modules_at(target, ip), ip, &location) ||
+        !(location.module || (location.symbol && !is_file)))
         return -UNW_EUNSPEC;
     if (!is_file && !location.symbol)
         return -UNW_ENOINFO;

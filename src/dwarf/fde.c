@@ -133,6 +133,9 @@ static MISS_PATH bool parse_fde(const struct dwarf_section *section,
     struct reader reader = open_record(record, &fde->fde_record);
     reader_span(&reader, layout.segment_size);
     fde->start = usp_dwarf_pointer(&reader, fde->address_encoding, &fde->bases);
+    /* No null pointer: LuaJIT's one function starts where its text does. */
+    if (unlikely(!fde->start) && (fde->address_encoding & DW_EH_PE_BASE) == DW_EH_PE_textrel)
+        fde->start = fde->bases.text;
     if (unlikely(fde->address_encoding & DW_EH_PE_indirect)) {
         struct reader cell = {.rest = span_from(section->bytes, fde->start)};
         fde->start = reader_uint(&cell, 8);

@@ -132,7 +132,13 @@ static int load_without_hdr(struct frames *frames, const struct elf_file *image)
         extent = usp_elf_shdr_extent(image, &shdr);
     else
         error = search_segments(image, &extent);
-    return error ? error : copy_eh_frame(frames, image, extent);
+    if (!error)
+        error = copy_eh_frame(frames, image, extent);
+    /* Only JITs count from the text, in images that have one segment. */
+    Elf64_Phdr phdr;
+    if (image->phdr_count == 1 && usp_elf_phdr(image, 0, &phdr))
+        frames->index.section.bases.text = phdr.p_vaddr;
+    return error;
 }
 
 int usp_frames_load_eh(struct frames *frames, const struct elf_file *image)

@@ -1,4 +1,5 @@
 libengine_la_SOURCES += \
+	src/remote/announced.c src/remote/announced.h \
 	src/remote/area.h \
 	src/remote/blocked.c src/remote/blocked.h \
 	src/remote/capture.c src/remote/capture.h \
@@ -6,6 +7,8 @@ libengine_la_SOURCES += \
 	src/remote/core_links.c src/remote/core_links.h \
 	src/remote/corefile.c src/remote/corefile.h \
 	src/remote/halt.c src/remote/halt.h \
+	src/remote/jit_list.c src/remote/jit_list.h \
+	src/remote/jit_object.c src/remote/jit_object.h \
 	src/remote/lookup.c src/remote/lookup.h \
 	src/remote/mapped_file.c src/remote/mapped_file.h \
 	src/remote/mappings.c src/remote/mappings.h \

@@ -41,12 +41,6 @@ static int add_thread(struct core *core, struct span status)
     return 0;
 }
 
-static int by_start(const void *a, const void *b)
-{
-    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-    return (left > right) - (left < right);
-}
-
 /* A count, a page size, (start, end, page offset) for each mapping, and then their paths. */
 static int add_files(struct core *core, struct span note)
 {
@@ -71,7 +65,7 @@ static int add_files(struct core *core, struct span note)
         if (area.start < area.end)
             core->files[core->file_count++] = area;
     }
-    qsort(core->files, core->file_count, sizeof *core->files, by_start);
+    qsort(core->files, core->file_count, sizeof *core->files, by_first_word);
     return 0;
 }
 
@@ -170,7 +164,7 @@ static int parse(struct core *core)
     if (!core->info.pid)
         core->info.pid = core->info.threads->tid;
     if (core->segments)
-        qsort(core->segments, core->segment_count, sizeof *core->segments, by_start);
+        qsort(core->segments, core->segment_count, sizeof *core->segments, by_first_word);
     return 0;
 }
 

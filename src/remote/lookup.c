@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "remote/jit_list.h"
 #include "remote/module_data.h"
 
 static size_t read_module(const struct unspool_space *space, uint64_t address, void *buffer,
@@ -53,12 +54,16 @@ int usp_remote_place(const struct unspool_space *space, uint64_t address,
                      struct unspool_location *location, const struct mapping **found)
 {
     *location = (struct unspool_location){0};
-    const struct mapping *mapping = *found = mappings_find(&space->mappings, address);
+    const struct mapping *mapping = mappings_find(&space->mappings, address);
     if (!mapping)
         return -ENOENT;
     location->map_start = mapping->start;
     location->map_size = mapping->end - mapping->start;
     location->elf_address = location->file_offset = address - mapping->start + mapping->offset;
+    /* Announced code gains names, and is still shown as generated code. */
+    *found = space_find_code(space, address);
+    if ((*found)->module)
+        location->elf_address = address - (*found)->bias;
 
     const struct mapped_file *file = mapping->file;
     if (!file)
@@ -67,9 +72,7 @@ int usp_remote_place(const struct unspool_space *space, uint64_t address,
     location->module = file->name;
     location->build_id = id->size ? id->bytes : NULL;
     location->build_id_size = id->size;
-    if (mapping->module)
-        location->elf_address = address - mapping->bias;
-    else if (mapping->kind == MAPPING_UNUSABLE)
+    if (!mapping->module && mapping->kind == MAPPING_UNUSABLE)
         location->error = file->module ? -ERANGE : file->error;
     return 0;
 }

@@ -36,7 +36,8 @@ struct module {
     _Atomic(struct module_data *) data[DATA_KINDS];
     atomic_bool was_used; /* since the cap last looked */
     struct identity identity;
-    struct hashtable given_names; /* under the module's lock */
+    _Atomic uint64_t jit_descriptor; /* for announced.c; 0 until it has been sought */
+    struct hashtable given_names;    /* under the module's lock */
     /* Under LOCK_MODULES. A module without users stays until the cap wants its memory. */
     size_t users, charged;
     bool is_in_queue;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/sort.h"
+#include "remote/announced.h"
 
 enum {
     HEADER_REACH = 64, /* how many areas back a module's ELF header is sought */
@@ -222,6 +223,8 @@ int usp_placement_apply(const struct placement *placement, struct unspool_space 
     /* Only now, so that the files of the old mappings are still held when the new ones ask. */
     usp_mappings_free(&space->mappings);
     space->mappings = mappings;
+    usp_announced_release(space->announced);
+    space->announced = usp_announced_new(placement->areas, placement->count);
     space->reader = space->target = placement->memory;
     return 0;
 }

@@ -45,14 +45,13 @@ bool usp_recheck_is_stray(const struct mapping *mapping, uint64_t address)
            !(mapping->file->pinned && identity_is_code(identity, address - mapping->bias));
 }
 
-enum recheck usp_recheck(const struct unspool_space *space, int pid, uint64_t address)
+bool usp_recheck(const struct unspool_space *space, int pid, uint64_t address)
 {
     const struct mapping *mapping = mappings_find(&space->mappings, address);
     if (usp_recheck_is_stray(mapping, address))
-        return has_same_code_areas(space, pid) ? RECHECK_STRAYS : RECHECK_CHANGED;
-    bool is_same = mapping->module->identity.build_id_address ? has_build_id(space, mapping)
-                                                              : has_file(pid, mapping);
-    return is_same ? RECHECK_MAPPING : RECHECK_CHANGED;
+        return has_same_code_areas(space, pid);
+    return mapping->module->identity.build_id_address ? has_build_id(space, mapping)
+                                                      : has_file(pid, mapping);
 }
 
 /* A library that is unloaded, overwritten and loaded again leaves the maps as they were. */

@@ -4,17 +4,13 @@
 #include "remote/procfs.h"
 #include "remote/space.h"
 
-enum recheck {
-    RECHECK_CHANGED, /* or it cannot be told: load the space again */
-    RECHECK_MAPPING, /* the mapping at the address is as the space has it */
-    RECHECK_STRAYS,  /* so is every address for which usp_recheck_is_stray holds */
-};
-
 /* Whether there is neither a build-id to compare at the address, nor a file. Such an address costs
  * a read of the maps; any other, one or two system calls. `mapping` may be null. */
 bool usp_recheck_is_stray(const struct mapping *mapping, uint64_t address);
 
-enum recheck usp_recheck(const struct unspool_space *space, int pid, uint64_t address);
+/* True if the mapping at the address is as the space has it, and then so are all strays if that is
+ * one. Otherwise load the space again. */
+bool usp_recheck(const struct unspool_space *space, int pid, uint64_t address);
 
 /* Whether all code is as the space has them, given the maps as they are now. It
  * costs a system call for each module. */

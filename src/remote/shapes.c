@@ -1,5 +1,6 @@
 #include "remote/shapes.h"
 
+#include "remote/jit_list.h"
 #include "remote/lookup.h"
 #include "remote/module_data.h"
 #include "walk/resolve.h"
@@ -33,7 +34,7 @@ static enum unspool_end search_tables(const struct unspool_space *space,
 enum unspool_end usp_remote_describe(const struct unspool_space *space, uint64_t address,
                                      struct code_info *info)
 {
-    const struct mapping *mapping = mappings_find(&space->mappings, address);
+    const struct mapping *mapping = space_find_code(space, address);
     if (mapping && mapping->module)
         return place_in_module(mapping, address, info)
                    ? search_tables(space, mapping, DATA_EH_FRAME, address, &info->fde)
@@ -144,7 +145,7 @@ static NOINLINE shape_t resolve_in_space(const struct unspool_space *space, uint
 
 shape_t usp_remote_shape(const struct unspool_space *space, uint64_t pc, bool is_exact)
 {
-    const struct mapping *mapping = mappings_find(&space->mappings, pc - !is_exact);
+    const struct mapping *mapping = space_find_code(space, pc - !is_exact);
     if (!mapping || !mapping->module)
         return resolve_in_space(space, pc, is_exact);
     struct module_data *code = module_data_get(space, mapping, DATA_SHAPES, NULL);

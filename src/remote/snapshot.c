@@ -1,5 +1,6 @@
 #include "remote/snapshot.h"
 
+#include "remote/jit_list.h"
 #include "remote/module_data.h"
 #include "remote/shapes.h"
 #include "walk/trace.h"
@@ -80,7 +81,7 @@ static shape_t find_shape(struct walk *walk, uint64_t pc, bool is_exact)
 static bool find_region(struct walk *walk, uint64_t address, struct code_region *region)
 {
     const struct unspool_space *space = walk->space;
-    const struct mapping *mapping = mappings_find(&space->mappings, address);
+    const struct mapping *mapping = space_find_code(space, address);
     struct module_data *code =
         mapping && mapping->module ? module_data_get(space, mapping, DATA_SHAPES, NULL) : NULL;
     if (code)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "remote/announced.h"
 #include "remote/corefile.h"
 
 struct unspool_space *usp_space_new(const struct arch *arch)
@@ -19,6 +20,7 @@ struct unspool_space *usp_space_copy(const struct unspool_space *from)
     if (space) {
         *space = *from;
         usp_mappings_copy(&space->mappings, &from->mappings);
+        usp_announced_retain(space->announced);
         if (space->core)
             space->core->users++;
     }
@@ -29,6 +31,7 @@ void usp_space_free(struct unspool_space *space)
 {
     if (space) {
         usp_mappings_free(&space->mappings);
+        usp_announced_release(space->announced);
         usp_corefile_release(space->core);
         free(space);
     }

@@ -15,6 +15,7 @@ struct unspool_space {
     struct memory reader; /* for what a snapshot lacks: `target`, unless the caller replaced it */
     struct memory target; /* the process or the core, if the space was made from one */
     struct core *core;
+    struct announced *announced; /* of the target; may be null */
     int pid;              /* of the live process that it was loaded from, or 0 */
     uint64_t code_digest; /* of its maps, when they were read */
 };

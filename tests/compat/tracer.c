@@ -23,6 +23,7 @@
 #include <unspool/libunwind-ptrace.h>
 
 #include "compat/common.h"
+#include "remote/made_object.h"
 #include "support/machine.h"
 
 enum { NO_PTRACE = 77 };
@@ -453,6 +454,56 @@ static void sampler_sees_a_module_replace_generated_code(void **state)
     unw_destroy_addr_space(space);
 }
 
+static FRAME __attribute__((no_sanitize("undefined"))) void call_generated(made_fn *function)
+{
+    SHADOW_ENTER(&self->notes);
+    SHADOW_ALLOW_GAP(&self->notes);
+    self->plugin = function;
+    function(stop_here);
+}
+
+/* One entry serves in turn for other code in the same place, and for code in a new place. The last
+ * function is run once more after it has been withdrawn. */
+static void announce_in_turn(void)
+{
+    static struct made_object object;
+    be_traced();
+    uint8_t *code =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (int i = 0; i < 4; i++) {
+        made_fn *function = make_object(&object, code + i / 2 * 64, i % 2 ? 56 : 24, "plugin");
+        announce(&object.entry);
+        call_generated(function);
+        withdraw(&object.entry);
+    }
+    call_generated(self->plugin);
+}
+
+static void announced_code_is_followed(void **state)
+{
+    (void)state;
+    for (int is_sampler = 0; is_sampler < 2; is_sampler++) {
+        char name[8];
+        unw_addr_space_t space = sampler_space();
+        const struct child *child = start(0, announce_in_turn);
+        assert_true(has_stopped(child));
+        void *target = _UPT_create(child->pid);
+        for (int run = 0; run < 4; run++, run_on(child)) {
+            assert_in_plugin(space, target, child);
+            assert_in_plugin(space, target, child);
+            if (is_sampler) {
+                _UPT_destroy(target);
+                target = _UPT_create(child->pid);
+            }
+        }
+        assert_int_equal(
+            _UPT_get_proc_name(space, (uintptr_t)child->plugin, name, sizeof name, NULL, target),
+            -UNW_EUNSPEC);
+        finish(child, target);
+        unw_destroy_addr_space(space);
+    }
+}
+
 static void run_programs(void)
 {
     be_traced();
@@ -704,6 +755,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(nothing_stale_is_served_after_a_run),
         cmocka_unit_test(direct_calls_reach_the_tracee),
         cmocka_unit_test(a_tracee_resumes_in_an_outer_frame),
+        cmocka_unit_test(announced_code_is_followed),
         cmocka_unit_test(a_core_alone_is_enough),
     };
     const struct CMUnitTest samplers[] = {

@@ -1,13 +1,17 @@
-REMOTE_TESTS = tests/remote/core tests/remote/growth tests/remote/live tests/remote/modules \
+REMOTE_TESTS = tests/remote/announced \
+	tests/remote/core tests/remote/growth tests/remote/live tests/remote/modules \
 	tests/remote/process tests/remote/snapshot
 check_PROGRAMS += $(REMOTE_TESTS)
-TESTS += $(REMOTE_TESTS) tests/remote/layouts.sh tests/remote/refresh.sh
+TESTS += $(REMOTE_TESTS) tests/remote/jits.sh tests/remote/layouts.sh tests/remote/refresh.sh
 EXTRA_DIST += \
 	tests/remote/refresh.c tests/remote/refresh.sh \
+	tests/remote/jits.sh tests/remote/made_object.h \
 	tests/remote/core_seed.c tests/remote/inspect.c tests/remote/layouts.sh \
 	tests/remote/library.c tests/remote/made_core.h tests/remote/self.h tests/remote/target.c
 
 REMOTE_BUILD_ID = -Wl,--build-id=0x0123456789abcdef
+tests_remote_announced_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
+tests_remote_announced_LDADD = $(PUBLIC_TEST_LIBS)
 tests_remote_core_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
 tests_remote_core_LDFLAGS = $(REMOTE_BUILD_ID)
 tests_remote_core_LDADD = $(PUBLIC_TEST_LIBS)

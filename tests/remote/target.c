@@ -14,6 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "remote/made_object.h"
 #include "support/shadow.h"
 
 typedef void library_fn(struct shadow *, void (*)(struct shadow *));
@@ -31,7 +32,8 @@ FRAME void wait_here(struct shadow *shadow)
         _exit(0);
     if (!strcmp(situation, "vdso"))
         clock_gettime(CLOCK_MONOTONIC_COARSE, (struct timespec *)16);
-    raise(SIGABRT); /* not abort, which gcc would move to wait_here.cold */
+    signal(SIGABRT, SIG_DFL); /* LLVM has a handler */
+    raise(SIGABRT);           /* not abort, which gcc would move to wait_here.cold */
 }
 
 FRAME __attribute__((section("apart"))) void inner(struct shadow *shadow)
@@ -78,6 +80,22 @@ static void map_many(void)
             exit(1);
 }
 
+/* Copies a linked image to anonymous memory, less its header, and tells only debuggers. */
+static library_fn *generate(const char *path)
+{
+    enum { ROOM = 1 << 16 };
+    static struct jit_entry entry;
+    Elf64_Ehdr *image = calloc(1, ROOM);
+    entry.object = image;
+    entry.size = read(open(path, O_RDONLY), image, ROOM);
+    Elf64_Ehdr *pages =
+        mmap((void *)(image->e_entry & -4096), ROOM, PROT_READ | PROT_WRITE | PROT_EXEC,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    memcpy(pages + 1, image + 1, ROOM - sizeof *image);
+    announce(&entry);
+    return (library_fn *)image->e_entry;
+}
+
 #ifdef STATIC
 static library_fn *load(const char *path)
 {
@@ -115,7 +133,9 @@ int main(int argc, char **argv)
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0); /* for gcore */
     if (argc > 1)
         situation = argv[1];
-    library_fn *library = argc > 2 ? load(argv[2]) : NULL;
+    library_fn *library = NULL;
+    if (argc > 2)
+        library = (!strcmp(situation, "announced") ? generate : load)(argv[2]);
     if (!strcmp(situation, "moved-text"))
         dl_iterate_phdr(move_text, NULL);
     if (!strcmp(situation, "many-mappings"))

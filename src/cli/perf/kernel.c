@@ -102,7 +102,7 @@ static uint32_t look_up(struct kernel *kernel, uint64_t address)
     /* From one boot to the next the image moves as a whole, but each module moves on its own. */
     bool comparable = kernel->slide == 0 || (region && !region->path);
     const char *symbol =
-        comparable ? symlist_name(&kernel->symbols, address + kernel->slide) : NULL;
+        comparable ? symlist_name(&kernel->symbols, address + kernel->slide, NULL) : NULL;
     if (symbol) {
         frame.name = frame.symbol = profile_add_string(kernel->profile, symbol);
     } else {

@@ -134,7 +134,7 @@ static const char *generated_name(struct symbolizer *symbolizer, int pid, uint64
         symlist_read_perf_map(&symbolizer->perf_maps[id], path);
         free(path);
     }
-    return symlist_name(&symbolizer->perf_maps[id], address);
+    return symlist_name(&symbolizer->perf_maps[id], address, NULL);
 }
 
 static uint32_t mapping_of(struct symbolizer *symbolizer, const struct target *target,

@@ -113,7 +113,7 @@ void symlist_read_kallsyms(struct symlist *list, const char *path)
     find_reaches(list);
 }
 
-const char *symlist_name(const struct symlist *list, uint64_t address)
+const char *symlist_name(const struct symlist *list, uint64_t address, uint64_t *start)
 {
     const struct symlist_entry *best = NULL;
     const struct symlist_entry *last =
@@ -124,6 +124,8 @@ const char *symlist_name(const struct symlist *list, uint64_t address)
         if (entry->end > address && (!best || entry->rank > best->rank))
             best = entry;
     }
+    if (best && start)
+        *start = best->start;
     return best && best->name != NO_ID ? intern_key(&list->names, best->name) : NULL;
 }
 

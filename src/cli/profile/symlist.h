@@ -15,8 +15,8 @@ void symlist_read_perf_map(struct symlist *list, const char *path);
 /* Lines of "ADDRESS TYPE NAME"; a function reaches to the next symbol. */
 void symlist_read_kallsyms(struct symlist *list, const char *path);
 
-/* Null if no symbol covers the address. */
-const char *symlist_name(const struct symlist *list, uint64_t address);
+/* Null if no symbol covers the address. `start` may be null. */
+const char *symlist_name(const struct symlist *list, uint64_t address, uint64_t *start);
 
 /* 0 if there is no such symbol. */
 uint64_t symlist_address(const struct symlist *list, const char *name);

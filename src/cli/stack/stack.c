@@ -4,6 +4,7 @@
 #include "cli/escape.h"
 #include "cli/options.h"
 #include "cli/profile/demangle.h"
+#include "cli/stack/perf_map.h"
 #include "cli/stack/threads.h"
 #include "cli/text.h"
 
@@ -23,6 +24,8 @@ const char stack_help[] =
     "      --json       print one JSON object\n"
     "  -h, --help       show this\n";
 
+static struct symlist perf_map;
+
 /* Offsets are those of the frame's own address, as a debugger shows them. */
 static struct unspool_location locate(const unspool_space *space, const struct thread *thread,
                                       int index)
@@ -33,6 +36,11 @@ static struct unspool_location locate(const unspool_space *space, const struct t
     uint64_t back = !(thread->flags[index] & UNSPOOL_FRAME_EXACT) && !is_trampoline;
     struct unspool_location location;
     unspool_space_locate(space, thread->ips[index] - back, &location, sizeof location);
+    if (!location.symbol) {
+        uint64_t start = 0;
+        location.symbol = symlist_name(&perf_map, thread->ips[index] - back, &start);
+        location.symbol_offset = thread->ips[index] - back - start;
+    }
     location.elf_address += back;
     location.symbol_offset += back;
     return location;
@@ -181,11 +189,14 @@ int stack_main(int argc, char **argv)
         die_usage("give either one process id or --core FILE");
 
     struct threads threads = {0};
+    int pid = core ? 0 : parse_pid(argv[optind]);
     if (core)
         threads_of_core(&threads, core);
     else
-        threads_of_process(&threads, parse_pid(argv[optind]));
+        threads_of_process(&threads, pid);
+    perf_map_read(&perf_map, &threads, pid);
     print_threads(&threads, is_json);
+    symlist_free(&perf_map);
     threads_free(&threads);
     return 0;
 }
