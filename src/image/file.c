@@ -25,8 +25,11 @@ int usp_image_file_stamp(const char *path, struct file_stamp *stamp)
     return take_stamp(AT_FDCWD, path, stamp);
 }
 
+/* `arg` holds a descriptor and, above it, the page at which the image starts: so an open file can
+ * be moved. */
 static size_t read_file(void *arg, uint64_t offset, void *buffer, size_t size)
 {
+    offset += ((uint64_t)arg >> 32) * PAGE_BYTES;
     size_t done = 0;
     while (done < size) {
         long count =
@@ -39,7 +42,7 @@ static size_t read_file(void *arg, uint64_t offset, void *buffer, size_t size)
     return done;
 }
 
-int usp_image_file_open(struct image_file *file, const char *path)
+static int open_regular(struct image_file *file, const char *path)
 {
     /* Merely opening a device may set something off. */
     int error = usp_image_file_stamp(path, &file->stamp);
@@ -50,11 +53,54 @@ int usp_image_file_open(struct image_file *file, const char *path)
         return file->fd;
 
     error = take_stamp(file->fd, NULL, &file->stamp);
-    if (!error)
-        error = usp_elf_open(&file->elf, read_file, (void *)(intptr_t)file->fd, file->stamp.size);
     if (error)
         sys_close(file->fd);
     return error;
+}
+
+static int open_image(struct image_file *file, uint64_t base)
+{
+    uint64_t page = base / PAGE_BYTES;
+    if (base % PAGE_BYTES || page > UINT32_MAX || base > file->stamp.size)
+        return -UNSPOOL_ENOTELF;
+    return usp_elf_open(&file->elf, read_file, (void *)(page << 32 | (unsigned)file->fd),
+                        file->stamp.size - base);
+}
+
+int usp_image_file_open_at(struct image_file *file, const char *path, uint64_t base)
+{
+    int error = open_regular(file, path);
+    if (!error && (error = open_image(file, base)))
+        sys_close(file->fd);
+    return error;
+}
+
+int usp_image_file_open(struct image_file *file, const char *path)
+{
+    return usp_image_file_open_at(file, path, 0);
+}
+
+static bool has_code_at(const struct elf_file *image, uint64_t offset)
+{
+    Elf64_Phdr phdr;
+    for (uint32_t i = 0; usp_elf_phdr(image, i, &phdr); i++)
+        if (phdr.p_type == PT_LOAD && phdr.p_flags & PF_X && offset >= page_down(phdr.p_offset) &&
+            offset < phdr.p_offset + phdr.p_filesz)
+            return true;
+    return false;
+}
+
+uint64_t usp_image_file_find_member(const char *path, uint64_t offset)
+{
+    enum { REACH = 128 << 20 };
+    struct image_file file;
+    if (open_regular(&file, path))
+        return 0;
+    uint64_t base = offset < file.stamp.size ? page_down(offset) : 0;
+    while (base && (open_image(&file, base) || !has_code_at(&file.elf, offset - base)))
+        base = offset - base < REACH ? base - PAGE_BYTES : 0;
+    sys_close(file.fd);
+    return base;
 }
 
 bool usp_image_file_close(struct image_file *file)

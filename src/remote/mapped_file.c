@@ -48,7 +48,7 @@ static int set_module(struct mapped_file *file, struct module *module)
 
 int usp_mapped_file_set_file(struct mapped_file *file, const char *path)
 {
-    file->error = usp_pinned_file_acquire(path, file->machine, &file->pinned);
+    file->error = usp_pinned_file_acquire(path, file->base, file->machine, &file->pinned);
     if (file->error)
         return file->error;
     if (!set_module(file, file->pinned->module) && strcmp(path, file->name) != 0) {

@@ -7,6 +7,7 @@ struct mapped_file {
     struct module *module;      /* null if `error` is not 0 */
     struct pinned_file *pinned; /* null if the module is read from its bytes, or from the target */
     char *path;                 /* by which we open the file; null if that is `name` */
+    uint64_t base;              /* of the image in the file; set before the module */
     int pid;                    /* in /proc; under whose root debug files are sought first, or 0 */
     uint16_t machine;           /* of the space; a module of any other is refused */
     int error;

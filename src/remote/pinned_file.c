@@ -13,9 +13,14 @@ enum { PINS_MAX = 8192, NO_DESCRIPTOR = -1 };
 static struct hashtable files;
 static atomic_int pins;
 
-static uint64_t stamp_key(const struct file_stamp *stamp)
+static uint64_t stamp_key(const struct file_stamp *stamp, uint64_t base)
 {
-    return hash_bytes(0, stamp, sizeof *stamp);
+    return hash_bytes(hash_word(0, base), stamp, sizeof *stamp);
+}
+
+static uint64_t image_size(const struct pinned_file *file)
+{
+    return file->stamp.size - file->base;
 }
 
 static uint64_t hash_extent(uint64_t hash, const struct elf_file *image, struct elf_extent rest)
@@ -50,19 +55,18 @@ bool usp_pinned_file_has_same_names(const struct pinned_file *file, const struct
  * a stripped copy from a whole one. */
 static uint64_t module_key(const struct identity *identity, const struct pinned_file *file)
 {
-    const struct file_stamp *stamp = &file->stamp;
     if (!identity->build_id.size)
-        return hash_word(hash_word(identity->headers, stamp_key(stamp)), file->names);
-    return hash_bytes(hash_word(identity->headers, stamp->size), identity->build_id.bytes,
+        return hash_word(hash_word(identity->headers, file->node.key), file->names);
+    return hash_bytes(hash_word(identity->headers, image_size(file)), identity->build_id.bytes,
                       identity->build_id.size);
 }
 
-static void *pin(const struct image_file *opened)
+static void *pin(const struct pinned_file *file, int fd)
 {
     long address = -1;
     if (pins++ < PINS_MAX)
-        address =
-            sys_call(SYS_mmap, 0, (long)opened->stamp.size, PROT_READ, MAP_PRIVATE, opened->fd, 0);
+        address = sys_call(SYS_mmap, 0, (long)image_size(file), PROT_READ, MAP_PRIVATE, fd,
+                           (long)file->base);
     if (address >= 0)
         return (void *)address;
     pins--;
@@ -72,7 +76,7 @@ static void *pin(const struct image_file *opened)
 static void destroy(struct pinned_file *file)
 {
     if (file->pin) {
-        sys_unmap(file->pin, file->stamp.size);
+        sys_unmap(file->pin, image_size(file));
         pins--;
     }
     if (file->module)
@@ -84,15 +88,15 @@ static int fill(struct pinned_file *file, const char *path, uint16_t machine)
 {
     struct image_file opened;
     struct identity identity;
-    int error = usp_image_file_open(&opened, path);
+    int error = usp_image_file_open_at(&opened, path, file->base);
     if (error)
         return error;
     error = opened.elf.machine == machine ? usp_identity_of_file(&identity, &opened.elf)
                                           : -UNSPOOL_EFOREIGN;
     file->stamp = opened.stamp;
-    file->node.key = stamp_key(&opened.stamp);
+    file->node.key = stamp_key(&opened.stamp, file->base);
     if (!error) {
-        file->pin = pin(&opened);
+        file->pin = pin(file, opened.fd);
         file->names = hash_names(&identity, &opened.elf);
     }
     if (!usp_image_file_close(&opened))
@@ -116,17 +120,19 @@ static struct pinned_file *share(uint64_t key, struct pinned_file *fresh)
     return file;
 }
 
-int usp_pinned_file_acquire(const char *path, uint16_t machine, struct pinned_file **file)
+int usp_pinned_file_acquire(const char *path, uint64_t base, uint16_t machine,
+                            struct pinned_file **file)
 {
     struct file_stamp stamp;
     int error = usp_image_file_stamp(path, &stamp);
-    *file = error ? NULL : share(stamp_key(&stamp), NULL);
+    *file = error ? NULL : share(stamp_key(&stamp, base), NULL);
     if (error || *file)
         return error;
 
     struct pinned_file *fresh = calloc(1, sizeof *fresh);
     if (!fresh)
         return -ENOMEM;
+    fresh->base = base;
     error = fill(fresh, path, machine);
     if (!error)
         *file = share(fresh->node.key, fresh);
@@ -165,7 +171,7 @@ static bool is_pin_intact(const struct pinned_file *file, const struct elf_file 
 int usp_pinned_file_open(const struct pinned_file *file, const char *path,
                          struct image_file *opened)
 {
-    int error = usp_image_file_open(opened, path);
+    int error = usp_image_file_open_at(opened, path, file->base);
     if (!error) {
         if (file_stamp_equal(&opened->stamp, &file->stamp))
             return 0;
@@ -179,7 +185,7 @@ int usp_pinned_file_open(const struct pinned_file *file, const char *path,
     if (!file->pin)
         return error;
     opened->fd = NO_DESCRIPTOR;
-    if (usp_elf_open(&opened->elf, read_pin, file->pin, file->stamp.size) ||
+    if (usp_elf_open(&opened->elf, read_pin, file->pin, image_size(file)) ||
         !is_pin_intact(file, &opened->elf))
         return -ESTALE;
     return 0;
@@ -191,6 +197,6 @@ bool usp_pinned_file_close(const struct pinned_file *file, struct image_file *op
         return usp_image_file_close(opened);
     bool is_intact = is_pin_intact(file, &opened->elf);
     /* What was read through the pin would otherwise count as resident. */
-    sys_call(SYS_madvise, (long)file->pin, (long)file->stamp.size, MADV_DONTNEED, 0, 0, 0);
+    sys_call(SYS_madvise, (long)file->pin, (long)image_size(file), MADV_DONTNEED, 0, 0, 0);
     return is_intact;
 }

@@ -6,6 +6,7 @@
 struct pinned_file {
     struct hash_node node;
     struct file_stamp stamp;
+    uint64_t base; /* of the image in the file */
     struct module *module;
     uint64_t names; /* a hash of its symbols, if it has no build-id */
     void *pin;      /* a mapping, untouched while the path still leads to the file; may be null */
@@ -14,7 +15,8 @@ struct pinned_file {
 
 /* A file that is pinned already costs one stat. Returns 0, or an error of usp_image_file_open.
  * A file of another machine is not read; it may have been pinned for another space, though. */
-int usp_pinned_file_acquire(const char *path, uint16_t machine, struct pinned_file **file);
+int usp_pinned_file_acquire(const char *path, uint64_t base, uint16_t machine,
+                            struct pinned_file **file);
 void usp_pinned_file_release(struct pinned_file *file);
 
 /* Opens the file by `path`, or else by its pin. Returns -ESTALE if it has been rewritten. */

@@ -8,6 +8,7 @@
 
 enum {
     HEADER_REACH = 64, /* how many areas back a module's ELF header is sought */
+    MEMBER_REACH = 4,  /* the same for a member, where each area is a candidate */
     VDSO_BYTES_MAX = 1 << 20
 };
 
@@ -54,7 +55,7 @@ static void bind_vdso(const struct placement *placement, const struct area *area
     free(image);
 }
 
-struct mapped_file *usp_placement_bind(const struct placement *placement, const struct area *area)
+static struct mapped_file *bind_file(const struct placement *placement, const struct area *area)
 {
     struct mapped_file *file = usp_mapped_file_new(area->name, placement->machine);
     if (!file)
@@ -76,8 +77,9 @@ struct mapped_file *usp_placement_bind(const struct placement *placement, const 
 /* How many of a module's segments are not where `bias` would put them. Text may have been moved
  * to other pages, such as huge ones. */
 static unsigned count_misplaced(const struct placement *placement, const struct area *own,
-                                const struct elf_layout *layout, uint64_t bias)
+                                const struct mapped_file *file, uint64_t bias)
 {
+    const struct elf_layout *layout = &file->module->identity.layout;
     unsigned misplaced = 0;
     for (uint32_t i = 0; i < layout->count; i++) {
         const struct elf_load *load = &layout->segments[i];
@@ -85,8 +87,9 @@ static unsigned count_misplaced(const struct placement *placement, const struct 
         if (!load->file_size)
             continue;
         if (area && area_shares_file(area, own))
-            misplaced += area->offset + (bias + load->address - area->start) != load->offset ||
-                         (load->flags & PF_X && area->use == AREA_DATA);
+            misplaced +=
+                area->offset + (bias + load->address - area->start) != file->base + load->offset ||
+                (load->flags & PF_X && area->use == AREA_DATA);
         else
             misplaced += !area || area->use != AREA_CODE || !(load->flags & PF_X);
     }
@@ -96,8 +99,9 @@ static unsigned count_misplaced(const struct placement *placement, const struct 
 /* Segments may share a page of the file, so an offset does not tell which of them an area shows.
  * The right choice is the one that also explains the areas around it. */
 static bool find_bias(const struct placement *placement, const struct area *area,
-                      const struct elf_layout *layout, uint64_t *bias)
+                      const struct mapped_file *file, uint64_t *bias)
 {
+    const struct elf_layout *layout = &file->module->identity.layout;
     unsigned best = UINT32_MAX;
     for (uint32_t i = 0; i < layout->count; i++) {
         const struct elf_load *load = &layout->segments[i];
@@ -106,7 +110,7 @@ static bool find_bias(const struct placement *placement, const struct area *area
             continue;
         uint64_t candidate = (area->start - area->offset) - (load->address - load->offset);
         bool is_alike = !(load->flags & PF_X) == (area->use == AREA_DATA);
-        unsigned faults = 2 * count_misplaced(placement, area, layout, candidate) + !is_alike;
+        unsigned faults = 2 * count_misplaced(placement, area, file, candidate) + !is_alike;
         if (faults < best) {
             best = faults;
             *bias = candidate;
@@ -134,8 +138,7 @@ static struct mapping map_area(const struct placement *placement, const struct a
         .start = area->start, .end = area->end, .offset = area->offset, .file = file};
     /* A build-id in memory shows that it was an ELF file when it was mapped. */
     bool is_elf = file && (file->error != -UNSPOOL_ENOTELF || file->build_id.size);
-    if (file && file->module &&
-        find_bias(placement, area, &file->module->identity.layout, &mapping.bias))
+    if (file && file->module && find_bias(placement, area, file, &mapping.bias))
         mapping.module = file->module;
     else if (area->use != AREA_DATA && is_elf)
         mapping.kind = MAPPING_UNUSABLE;
@@ -153,7 +156,7 @@ static int map_run(const struct placement *placement, size_t from, size_t to,
     if (first->name) {
         /* The last area, because the header is sought backwards. */
         file = may_be_module(placement, from, to)
-                   ? usp_placement_bind(placement, &placement->areas[to - 1])
+                   ? bind_file(placement, &placement->areas[to - 1])
                    : usp_mapped_file_new(first->name, placement->machine);
         if (!file)
             return -ENOMEM;
@@ -164,6 +167,90 @@ static int map_run(const struct placement *placement, size_t from, size_t to,
         error = usp_mappings_replace(mappings, mapping.start, mapping.end, &mapping);
     }
     usp_mapped_file_release(file);
+    return error;
+}
+
+static uint64_t module_end(const struct mapped_file *file, uint64_t bias)
+{
+    const struct elf_layout *layout = &file->module->identity.layout;
+    uint64_t end = 0;
+    for (uint32_t i = 0; i < layout->count; i++)
+        end = MAX(end, layout->segments[i].address + layout->segments[i].file_size);
+    return bias + end;
+}
+
+/* The member of a bigger file that `area` shows, or null. Its header starts an area, but a core
+ * does not hold that page. */
+static struct mapped_file *bind_member(const struct placement *placement, const struct area *area,
+                                       uint64_t *bias)
+{
+    for (long back = 0; back <= MIN(area - placement->areas, MEMBER_REACH); back++) {
+        const struct area *first = area - back;
+        if (!first->offset || first->offset > area->offset || !area_shares_file(first, area))
+            continue;
+        struct identity seen;
+        int error = usp_identity_of_loaded(&seen, placement->memory.read, placement->memory.arg,
+                                           first->start);
+        struct mapped_file *file =
+            !error || error == -EFAULT ? usp_mapped_file_new(area->name, placement->machine) : NULL;
+        if (!file)
+            continue;
+        file->base = first->offset;
+        placement->bind(placement, area, error ? NULL : &seen, file);
+        if (file->module) {
+            const struct elf_load *load = file->module->identity.layout.segments;
+            *bias = first->start - (load->address - load->offset);
+            if (area->start < module_end(file, *bias) &&
+                !count_misplaced(placement, area, file, *bias))
+                return file;
+        }
+        usp_mapped_file_release(file);
+    }
+    return NULL;
+}
+
+struct mapped_file *usp_placement_bind(const struct placement *placement, const struct area *area)
+{
+    uint64_t bias;
+    struct mapped_file *member = bind_member(placement, area, &bias);
+    return member ? member : bind_file(placement, area);
+}
+
+/* Gives the member all the areas that lie within it. */
+static int map_member(const struct placement *placement, const struct area *own,
+                      struct mapped_file *file, uint64_t bias, struct mappings *mappings)
+{
+    const struct area *area =
+        usp_placement_find(placement, bias + file->module->identity.layout.segments->address);
+    int error = 0;
+    for (; area && !error && area < placement->areas + placement->count &&
+           area->start < module_end(file, bias);
+         area++) {
+        struct mapping mapping = {area->start,  area->end, area->offset, bias,
+                                  file->module, file,      MAPPING_DATA};
+        if (area_shares_file(area, own))
+            error = usp_mappings_replace(mappings, area->start, area->end, &mapping);
+    }
+    return error;
+}
+
+/* Members are sought only where the file as a whole explains nothing. */
+static int map_members(const struct placement *placement, struct mappings *mappings)
+{
+    int error = 0;
+    for (const struct area *area = placement->areas;
+         !error && area < placement->areas + placement->count; area++) {
+        const struct mapping *mapping =
+            area->use != AREA_DATA && area->offset ? mappings_find(mappings, area->start) : NULL;
+        if (!mapping ||
+            (mapping->module && !count_misplaced(placement, area, mapping->file, mapping->bias)))
+            continue;
+        uint64_t bias;
+        struct mapped_file *file = bind_member(placement, area, &bias);
+        if (file)
+            error = map_member(placement, area, file, bias, mappings);
+        usp_mapped_file_release(file);
+    }
     return error;
 }
 
@@ -179,13 +266,13 @@ static void claim_moved_text(const struct placement *placement, const struct map
         const struct elf_load *load = &layout->segments[i];
         uint64_t start = own->bias + load->address;
         if (load->flags & PF_X && text->start < start + load->file_size && start < text->end &&
-            !count_misplaced(placement, &placement->areas[owner], layout, own->bias)) {
+            !count_misplaced(placement, &placement->areas[owner], own->file, own->bias)) {
             usp_mapped_file_release(text->file);
             mapped_file_retain(own->file);
             text->file = own->file;
             text->module = own->module;
             text->bias = own->bias;
-            text->offset = load->offset + (text->start - start);
+            text->offset = own->file->base + load->offset + (text->start - start);
             return;
         }
     }
@@ -209,15 +296,17 @@ static void claim_all_moved_text(const struct placement *placement, struct mappi
 int usp_placement_apply(const struct placement *placement, struct unspool_space *space)
 {
     struct mappings mappings = {0};
-    for (size_t from = 0, to; from < placement->count; from = to) {
+    int error = 0;
+    for (size_t from = 0, to; !error && from < placement->count; from = to) {
         to = from + 1;
         while (to < placement->count &&
                area_shares_file(&placement->areas[from], &placement->areas[to]))
             to++;
-        if (map_run(placement, from, to, &mappings)) {
-            usp_mappings_free(&mappings);
-            return -ENOMEM;
-        }
+        error = map_run(placement, from, to, &mappings);
+    }
+    if (error || map_members(placement, &mappings)) {
+        usp_mappings_free(&mappings);
+        return -ENOMEM;
     }
     claim_all_moved_text(placement, &mappings);
     /* Only now, so that the files of the old mappings are still held when the new ones ask. */

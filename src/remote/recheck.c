@@ -50,8 +50,10 @@ bool usp_recheck(const struct unspool_space *space, int pid, uint64_t address)
     const struct mapping *mapping = mappings_find(&space->mappings, address);
     if (usp_recheck_is_stray(mapping, address))
         return has_same_code_areas(space, pid);
-    return mapping->module->identity.build_id_address ? has_build_id(space, mapping)
-                                                      : has_file(pid, mapping);
+    if (mapping->module->identity.build_id_address)
+        return has_build_id(space, mapping);
+    /* The link does not tell one member of a file from another. */
+    return has_file(pid, mapping) && (!mapping->file->base || has_same_code_areas(space, pid));
 }
 
 /* A library that is unloaded, overwritten and loaded again leaves the maps as they were. */

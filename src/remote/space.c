@@ -50,7 +50,7 @@ static int map(struct unspool_space *space, uint64_t start, uint64_t size, uint6
     int verdict = file ? file->error : 0;
     if (file && file->module) {
         const struct elf_layout *layout = &file->module->identity.layout;
-        if (usp_elf_layout_bias(layout, start, size, offset, &mapping.bias))
+        if (usp_elf_layout_bias(layout, start, size, offset - file->base, &mapping.bias))
             mapping.module = file->module;
         else
             verdict = -ERANGE;
@@ -58,6 +58,25 @@ static int map(struct unspool_space *space, uint64_t start, uint64_t size, uint6
     int error = usp_mappings_replace(&space->mappings, mapping.start, mapping.end, &mapping);
     usp_mapped_file_release(file);
     return error ? error : verdict;
+}
+
+/* A member may lie after its host's segments, or amid their constant data. */
+static bool may_show_member(const struct mapped_file *file, uint64_t offset)
+{
+    if (!file->module)
+        return offset && file->error == -UNSPOOL_ENOTELF;
+    const struct elf_layout *layout = &file->module->identity.layout;
+    for (const struct elf_load *load = layout->segments; load < layout->segments + layout->count;
+         load++)
+        if (offset == page_down(load->offset) ||
+            (load->flags & (PF_X | PF_W) && offset - load->offset < load->file_size))
+            return false;
+    return true;
+}
+
+static bool has_build_id(const struct mapped_file *file, struct span id)
+{
+    return file->module && build_id_is(&file->module->identity.build_id, id.data, id.size);
 }
 
 int usp_space_map_file(struct unspool_space *space, uint64_t start, uint64_t size, uint64_t offset,
@@ -69,13 +88,18 @@ int usp_space_map_file(struct unspool_space *space, uint64_t start, uint64_t siz
     if (!file)
         return -ENOMEM;
     usp_mapped_file_set_file(file, path);
+    /* For a member, the kernel and perf give the build-id of its host. */
+    bool is_believed = !build_id.size || has_build_id(file, build_id);
+    if (may_show_member(file, offset) && (file->base = usp_image_file_find_member(path, offset))) {
+        usp_mapped_file_refuse(file, 0);
+        usp_mapped_file_set_file(file, path);
+    }
     if (build_id.size) {
         file->build_id.size = build_id.size;
         memcpy(file->build_id.bytes, build_id.data, build_id.size);
-        if (file->module &&
-            !build_id_is(&file->module->identity.build_id, build_id.data, build_id.size))
-            usp_mapped_file_refuse(file, -UNSPOOL_EBUILDID);
     }
+    if (file->module && !is_believed && !has_build_id(file, build_id))
+        usp_mapped_file_refuse(file, -UNSPOOL_EBUILDID);
     return map(space, start, size, offset, file);
 }
 

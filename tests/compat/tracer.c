@@ -24,6 +24,7 @@
 
 #include "compat/common.h"
 #include "remote/made_object.h"
+#include "remote/map_member.h"
 #include "support/machine.h"
 
 enum { NO_PTRACE = 77 };
@@ -504,6 +505,32 @@ static void announced_code_is_followed(void **state)
     }
 }
 
+/* The two builds lie in one file, and take turns at one address. */
+static void alternate_members(void)
+{
+    int archive = open("archive", O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    for (int i = 0; i < 2; i++) {
+        lseek(archive, (off_t)(1 + i) * MEMBER_ROOM, SEEK_SET);
+        sendfile(archive, open(plugins[i], O_RDONLY), NULL, MEMBER_ROOM);
+    }
+    char *place = mmap(NULL, MEMBER_ROOM, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    be_traced();
+    for (int i = 0;; i++)
+        call_generated(map_member("archive", (off_t)(1 + i % 2) * MEMBER_ROOM, place));
+}
+
+static void sampler_tells_members_apart(void **state)
+{
+    (void)state;
+    unw_addr_space_t space = sampler_space();
+    const struct child *child = start(0, alternate_members);
+    assert_true(has_stopped(child));
+    for (int run = 0; run < 3; run++, run_on(child))
+        assert_sampled(space, child);
+    finish(child, NULL);
+    unw_destroy_addr_space(space);
+}
+
 static void run_programs(void)
 {
     be_traced();
@@ -763,6 +790,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(sampler_follows_a_rebuilt_plugin),
         cmocka_unit_test(sampler_names_the_file_that_is_loaded),
         cmocka_unit_test(sampler_sees_a_module_replace_generated_code),
+        cmocka_unit_test(sampler_tells_members_apart),
         cmocka_unit_test(sampler_follows_exec),
         cmocka_unit_test(sampler_follows_a_reused_id),
         cmocka_unit_test(sampler_reads_the_maps_once),

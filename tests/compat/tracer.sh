@@ -7,7 +7,7 @@ here=$SRCDIR/tests/compat
 for id in sha1 none; do
     for frame in 24 56; do
         flags=("-Wl,--build-id=$id" "-DFRAME=$frame" "$here/plugin.S")
-        compile -shared "${flags[@]}" -o "$id $frame.so"
+        compile -shared -Wl,-e,plugin "${flags[@]}" -o "$id $frame.so"
         compile -static -nostdlib "${flags[@]}" "$here/program.S" -o "$id-$frame"
     done
     check "samplers, build-id $id" "$BUILDDIR/tests/compat/tracer" "$(pwd -P)/$id"\ {24,56}.so \

@@ -2,10 +2,12 @@ REMOTE_TESTS = tests/remote/announced \
 	tests/remote/core tests/remote/growth tests/remote/live tests/remote/modules \
 	tests/remote/process tests/remote/snapshot
 check_PROGRAMS += $(REMOTE_TESTS)
-TESTS += $(REMOTE_TESTS) tests/remote/jits.sh tests/remote/layouts.sh tests/remote/refresh.sh
+TESTS += $(REMOTE_TESTS) tests/remote/members.sh tests/remote/jits.sh tests/remote/layouts.sh \
+	tests/remote/refresh.sh
 EXTRA_DIST += \
+	tests/remote/jits.sh tests/remote/made_object.h tests/remote/map_member.h \
+	tests/remote/members.sh \
 	tests/remote/refresh.c tests/remote/refresh.sh \
-	tests/remote/jits.sh tests/remote/made_object.h \
 	tests/remote/core_seed.c tests/remote/inspect.c tests/remote/layouts.sh \
 	tests/remote/library.c tests/remote/made_core.h tests/remote/self.h tests/remote/target.c
 

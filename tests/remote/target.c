@@ -1,5 +1,5 @@
-/* target [SITUATION [LIBRARY]]: builds a known stack, writes it to standard output, and waits. At
- * the end of its input it exits; given a byte, it dumps core. */
+/* target [SITUATION [LIBRARY [OFFSET...]]]: builds a known stack, writes it to standard output, and
+ * waits. At the end of its input it exits; given a byte, it dumps core. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "remote/made_object.h"
+#include "remote/map_member.h"
 #include "support/shadow.h"
 
 typedef void library_fn(struct shadow *, void (*)(struct shadow *));
@@ -134,7 +135,9 @@ int main(int argc, char **argv)
     if (argc > 1)
         situation = argv[1];
     library_fn *library = NULL;
-    if (argc > 2)
+    for (int i = 3; i < argc; i++)
+        library = (library_fn *)map_member(argv[2], strtol(argv[i], NULL, 0), NULL);
+    if (argc == 3)
         library = (!strcmp(situation, "announced") ? generate : load)(argv[2]);
     if (!strcmp(situation, "moved-text"))
         dl_iterate_phdr(move_text, NULL);

@@ -1,0 +1,60 @@
+#!/bin/bash
+# Libraries that are mapped from inside a bigger file: an archive, or the program itself.
+# shellcheck source=tests/support/script.sh
+. "${SRCDIR:-$(dirname "$0")/../..}/tests/support/script.sh"
+here=$SRCDIR/tests/remote
+export NEEDS_FILES=1
+
+compile_native "$here/inspect.c" -o inspect
+compile -fomit-frame-pointer -c "$here/target.c" -o target.o
+compile target.o -o target -ldl
+
+member() {
+    compile -fomit-frame-pointer -fPIC -shared -nostdlib -fno-stack-protector \
+        -Wl,-Bsymbolic,-e,library_outer "$here/library.c" -o "$@"
+}
+
+# add FILE MEMBER: appends it at a page boundary, and prints where.
+add() {
+    truncate -s %4096 "$1" && stat -c %s "$1" && cat "$2" >>"$1"
+}
+
+try() {
+    check "$1" ./inspect pid,maps "${@:2}"
+    check "$1, core" ./inspect core "${@:2}"
+}
+
+# The same layout and no build-id, so that only their places in the archive tell them apart.
+member plain.so -Wl,--build-id=none
+member decoy.so -Wl,--build-id=none -Dlibrary_inner=library_decoy
+echo 'PK, and then some' >archive
+decoy=$(add archive decoy.so) plain=$(add archive plain.so) again=$(add archive decoy.so)
+try 'one of several' ./target - archive "$decoy" "$again" "$plain"
+
+for flag in -fuse-ld={bfd,lld,mold} -Wl,-z,noseparate-code; do
+    if [[ $flag == -fuse-ld=* ]] && ! have "ld.${flag#*=}"; then
+        skip_check "$flag" "ld.${flag#*=} is not installed"
+        continue
+    fi
+    member member.so "$flag"
+    try "in an archive, $flag" ./target - archive "$(add archive member.so)"
+done
+
+cp target tailed
+try "in the program's tail" ./tailed - tailed "$(add tailed plain.so)"
+
+echo '.section .rodata; .balign 4096; member: .incbin "plain.so"; .section .note.GNU-stack' >data.s
+compile target.o data.s -o holder -ldl
+try "in the program's data" ./holder - holder "0x$(nm holder | sed -n 's/ r member$//p')"
+
+if have gcore && may_trace; then
+    check "gdb's core" ./inspect gcore ./target - archive "$plain"
+else
+    skip_check "gdb's core" "gdb is not installed, or may not attach"
+fi
+
+cp archive doomed
+ONCE_OPEN='rm doomed' check 'deleted once open' ./inspect pid ./target - doomed "$plain"
+cp archive doomed
+ONCE_READY='rm doomed' check 'deleted before' ./inspect pid ./target - doomed "$plain"
+finish
