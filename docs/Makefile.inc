@@ -47,5 +47,6 @@ dist_man_MANS += \
 	docs/man/unspool_space_trace.3 \
 	docs/man/unspool_space_unmap.3 \
 	docs/man/unspool_space_unwind.3 \
+	docs/man/unspool_space_unwind_precise.3 \
 	docs/man/unspool_stat.3 \
 	docs/man/unspool_trace.3

@@ -174,6 +174,12 @@ void unspool_space_set_reader(unspool_space *space, unspool_read_fn *read, void 
 int unspool_space_unwind(const unspool_space *space, const struct unspool_snapshot *snapshot,
                          uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end);
 
+/* The same for a precise sample (PERF_RECORD_MISC_EXACT_IP), whose other registers are from after
+ * the instruction at RIP has run. Safety: threads. */
+int unspool_space_unwind_precise(const unspool_space *space,
+                                 const struct unspool_snapshot *snapshot, uint64_t *ips,
+                                 uint8_t *flags, int max, enum unspool_end *end);
+
 /* Fills in thread `index` of a core and returns its id. Past the last it returns -ENOENT, or
  * -UNSPOOL_ECUTOFF if the core is cut off and may lack threads or memory. Safety: threads. */
 int unspool_space_thread(const unspool_space *space, int index, struct unspool_snapshot *snapshot);

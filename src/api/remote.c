@@ -96,15 +96,16 @@ void unspool_space_set_reader(unspool_space *space, unspool_read_fn *read, void 
         space->reader = (struct memory){read, arg};
 }
 
-int unspool_space_unwind(const unspool_space *space, const struct unspool_snapshot *snapshot,
-                         uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end)
+static ALWAYS_INLINE int unwind(__typeof__(usp_remote_unwind) *walk, const unspool_space *space,
+                                const struct unspool_snapshot *snapshot, uint64_t *ips,
+                                uint8_t *flags, int max, enum unspool_end *end)
 {
     MUTE_SANITIZERS();
     note_result(end, sizeof *end);
     const uint64_t needed = 1 << UNSPOOL_RIP | 1 << UNSPOOL_RSP;
     if (likely(space && snapshot && (snapshot->known & needed) == needed &&
                (snapshot->stack || !snapshot->stack_size) && max >= 0 && (ips || !max))) {
-        int count = usp_remote_unwind(space, snapshot, ips, flags, max, end);
+        int count = walk(space, snapshot, ips, flags, max, end);
         note_result(ips, count * sizeof *ips);
         note_result(flags, count);
         return count;
@@ -112,6 +113,19 @@ int unspool_space_unwind(const unspool_space *space, const struct unspool_snapsh
     if (end)
         *end = UNSPOOL_END_INVALID;
     return 0;
+}
+
+int unspool_space_unwind(const unspool_space *space, const struct unspool_snapshot *snapshot,
+                         uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end)
+{
+    return unwind(usp_remote_unwind, space, snapshot, ips, flags, max, end);
+}
+
+int unspool_space_unwind_precise(const unspool_space *space,
+                                 const struct unspool_snapshot *snapshot, uint64_t *ips,
+                                 uint8_t *flags, int max, enum unspool_end *end)
+{
+    return unwind(usp_remote_unwind_precise, space, snapshot, ips, flags, max, end);
 }
 
 int unspool_space_thread(const unspool_space *space, int index, struct unspool_snapshot *snapshot)

@@ -98,8 +98,9 @@ static ALWAYS_INLINE void prefetch_stack(const struct stack_window *copy, uint64
         __builtin_prefetch((const void *)(sp + copy->delta + offset), 0, 2); /* into L2 */
 }
 
-int usp_remote_unwind(const struct unspool_space *space, const struct unspool_snapshot *snapshot,
-                      uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end)
+static ALWAYS_INLINE struct walk *start_walk(struct snapshot_walk *state,
+                                             const struct unspool_space *space,
+                                             const struct unspool_snapshot *snapshot)
 {
     static const struct walk_ops ops = {.read = read_word,
                                         .read_origin = read_origin,
@@ -107,21 +108,28 @@ int usp_remote_unwind(const struct unspool_space *space, const struct unspool_sn
                                         .describe = usp_remote_walk_describe,
                                         .shape = find_shape,
                                         .region = find_region};
-    struct snapshot_walk state;
     uint64_t start = snapshot->stack_address;
-    state.snapshot = snapshot;
-    state.copy = (struct stack_window){start, start + MIN(snapshot->stack_size, UINT64_MAX - start),
-                                       (uint64_t)snapshot->stack - start};
+    state->snapshot = snapshot;
+    state->copy =
+        (struct stack_window){start, start + MIN(snapshot->stack_size, UINT64_MAX - start),
+                              (uint64_t)snapshot->stack - start};
 
-    prefetch_stack(&state.copy, snapshot->regs[space->arch->sp]);
+    prefetch_stack(&state->copy, snapshot->regs[space->arch->sp]);
 
-    struct walk *walk = &state.walk;
+    struct walk *walk = &state->walk;
     usp_walk_start(walk, space->arch, &ops, snapshot->regs[space->arch->pc],
                    snapshot->regs[space->arch->sp], true);
     walk->space = (void *)space;
-    walk->arg = &state;
-    walk->window = state.copy;
+    walk->arg = state;
+    walk->window = state->copy;
+    return walk;
+}
 
+int usp_remote_unwind(const struct unspool_space *space, const struct unspool_snapshot *snapshot,
+                      uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end)
+{
+    struct snapshot_walk state;
+    struct walk *walk = start_walk(&state, space, snapshot);
     struct trace_buffer buffer = {.ips = ips, .flags = flags, .max = max};
     unsigned epoch = modules_enter();
     enum unspool_end reason = usp_trace(walk, &buffer);
@@ -129,4 +137,38 @@ int usp_remote_unwind(const struct unspool_space *space, const struct unspool_sn
     if (end)
         *end = reason;
     return buffer.count;
+}
+
+static NOINLINE enum settled settle(const struct unspool_space *space,
+                                    struct unspool_snapshot *snapshot)
+{
+    const struct arch *arch = space->arch;
+    struct snapshot_walk state;
+    struct walk *walk = start_walk(&state, space, snapshot);
+    unsigned epoch = modules_enter();
+    enum settled settled = arch->settle(walk, &snapshot->regs[arch->pc], &snapshot->regs[arch->sp]);
+    modules_leave(epoch);
+    return settled;
+}
+
+int usp_remote_unwind_precise(const struct unspool_space *space,
+                              const struct unspool_snapshot *snapshot, uint64_t *ips,
+                              uint8_t *flags, int max, enum unspool_end *end)
+{
+    if (!max || !space->arch->settle)
+        return usp_remote_unwind(space, snapshot, ips, flags, max, end);
+    struct unspool_snapshot changed = *snapshot;
+    enum settled settled = settle(space, &changed);
+    int count = settled != SETTLED_WITHIN;
+    if (settled != SETTLED_NOWHERE)
+        count += usp_remote_unwind(space, &changed, ips + count, flags ? flags + count : NULL,
+                                   max - count, end);
+    else if (end)
+        *end = UNSPOOL_END_NO_REGISTER;
+    ips[0] = snapshot->regs[space->arch->pc];
+    if (flags)
+        flags[0] = UNSPOOL_FRAME_EXACT;
+    if (flags && settled == SETTLED_IN_CALLER && count > 1)
+        flags[1] = UNSPOOL_FRAME_GUESSED;
+    return count;
 }

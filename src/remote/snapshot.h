@@ -5,3 +5,8 @@
 /* As unspool_space_unwind, with arguments that have been checked. */
 int usp_remote_unwind(const struct unspool_space *space, const struct unspool_snapshot *snapshot,
                       uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end);
+
+/* The same for unspool_space_unwind_precise. */
+int usp_remote_unwind_precise(const struct unspool_space *space,
+                              const struct unspool_snapshot *snapshot, uint64_t *ips,
+                              uint8_t *flags, int max, enum unspool_end *end);

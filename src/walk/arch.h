@@ -15,6 +15,8 @@ struct extent {
     uint64_t start, end;
 };
 
+enum settled { SETTLED_WITHIN, SETTLED_IN_CALLER, SETTLED_NOWHERE };
+
 struct arch {
     uint16_t machine; /* ELF's e_machine */
     /* Registers have DWARF's numbers. */
@@ -52,6 +54,10 @@ struct arch {
     bool (*never_returns)(struct walk *walk, struct extent function, uint64_t pc, shape_t shape);
     /* The last resort, after the step by a guessed sp- or fp-based shape has failed. */
     enum unspool_end (*step_anyhow)(struct walk *walk);
+
+    /* Takes a first frame whose registers are from after the instruction at its pc, and changes
+     * copies of its pc and sp so that all agree. Null if the machine takes no such samples. */
+    enum settled (*settle)(struct walk *walk, uint64_t *pc, uint64_t *sp);
 
     /* From the registers of a core's NT_PRSTATUS; false if they are cut off. */
     bool (*regs_from_prstatus)(struct span bytes, uint64_t *regs);

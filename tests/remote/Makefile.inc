@@ -1,6 +1,6 @@
 REMOTE_TESTS = tests/remote/announced \
 	tests/remote/core tests/remote/growth tests/remote/live tests/remote/modules \
-	tests/remote/process tests/remote/snapshot
+	tests/remote/precise tests/remote/process tests/remote/snapshot
 check_PROGRAMS += $(REMOTE_TESTS)
 TESTS += $(REMOTE_TESTS) tests/remote/members.sh tests/remote/jits.sh tests/remote/layouts.sh \
 	tests/remote/refresh.sh
@@ -14,6 +14,7 @@ EXTRA_DIST += \
 REMOTE_BUILD_ID = -Wl,--build-id=0x0123456789abcdef
 tests_remote_announced_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
 tests_remote_announced_LDADD = $(PUBLIC_TEST_LIBS)
+tests_remote_precise_LDADD = $(PUBLIC_TEST_LIBS)
 tests_remote_core_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
 tests_remote_core_LDFLAGS = $(REMOTE_BUILD_ID)
 tests_remote_core_LDADD = $(PUBLIC_TEST_LIBS)

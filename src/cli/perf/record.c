@@ -234,6 +234,8 @@ void record_sample(const struct events *events, const struct record *record, str
 {
     *sample = (struct sample){.event = event_of(events, record),
                               .mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK};
+    sample->is_precise =
+        sample->mode == PERF_RECORD_MISC_USER && (record->misc & PERF_RECORD_MISC_EXACT_IP);
     const struct perf_event_attr *attr = &sample->event->attr;
     uint64_t type = attr->sample_type;
     struct reader body = record->body;

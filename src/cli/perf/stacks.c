@@ -118,8 +118,8 @@ static enum outcome push_snapshot(struct stacks *stacks, struct target *target,
                                   const struct sample *sample)
 {
     enum unspool_end end = UNSPOOL_END_INVALID;
-    int count = unspool_space_unwind(target->space, &sample->user, stacks->ips, stacks->flags,
-                                     MOST_FRAMES, &end);
+    int count = (sample->is_precise ? unspool_space_unwind_precise : unspool_space_unwind)(
+        target->space, &sample->user, stacks->ips, stacks->flags, MOST_FRAMES, &end);
     unsigned seen = 0;
     for (int i = 0; i < count; i++) {
         push_user(stacks, target, stacks->ips[i], stacks->flags[i] & UNSPOOL_FRAME_EXACT);
@@ -127,6 +127,8 @@ static enum outcome push_snapshot(struct stacks *stacks, struct target *target,
     }
 
     enum outcome outcome = outcome_of_walk(sample, end);
+    if (sample->is_precise && count == 1 && end == UNSPOOL_END_NO_REGISTER)
+        outcome = OUTCOME_RETURNED;
     uint32_t copy = sample->event->attr.sample_stack_user;
     bool known_code = outcome == OUTCOME_WHOLE || (count > 0 && target_has(target, stacks->ips[0]));
     stacks->snapshots += known_code;

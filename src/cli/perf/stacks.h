@@ -11,6 +11,7 @@ enum outcome {
     OUTCOME_NO_INFO,
     OUTCOME_NO_MAPPING,
     OUTCOME_BAD_FRAME,
+    OUTCOME_RETURNED, /* a precise sample of a return, whose caller could not be inferred */
     OUTCOME_CHAIN_ENDS,
     OUTCOME_LBR_ENDS,
     OUTCOME_NO_CALL_GRAPH,

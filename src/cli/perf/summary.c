@@ -17,6 +17,8 @@ static const char *const explanations[OUTCOME_COUNT] = {
                            "lost, record with a larger -m",
     [OUTCOME_BAD_FRAME] = "stop at a frame that leads nowhere: the last function's unwind "
                           "information is wrong, or it switched stacks",
+    [OUTCOME_RETURNED] = "are precise samples of a return, which has popped the caller's address: "
+                         "record an event without :p, such as -e cycles",
     [OUTCOME_CHAIN_ENDS] = "are frame-pointer chains that end before a root: record with "
                            "--call-graph dwarf",
     [OUTCOME_LBR_ENDS] = "are LBR call stacks that are not known to reach a root, as the processor "
@@ -55,7 +57,7 @@ static void print_outcomes(const struct replay *replay)
                     outcome == OUTCOME_COPY_TOO_SMALL ? too_small : explanations[outcome]);
     free(too_small);
     print_share(replay, stacks->guessed,
-                "reached it by a guess, through code without unwind information");
+                "reached it by a guess, through code without unwind information or from a return");
 }
 
 static void print_events(const struct replay *replay)

@@ -7,6 +7,7 @@ libengine_la_SOURCES += \
 	src/x86_64/guess/guess.c \
 	src/x86_64/guess/infer.c src/x86_64/guess/infer.h \
 	src/x86_64/guess/landmarks.c src/x86_64/guess/landmarks.h \
+	src/x86_64/guess/precise.c \
 	src/x86_64/guess/rehearse.c src/x86_64/guess/rehearse.h \
 	src/x86_64/guess/search.h \
 	src/x86_64/guess/unsure.c

@@ -86,6 +86,31 @@ static uint64_t root(void)
     return getauxval(AT_ENTRY) + 9;
 }
 
+void pushing(void);
+__asm__(".pushsection .text; .type pushing, @function; pushing: .cfi_startproc;"
+        "push %rbx; .cfi_adjust_cfa_offset 8; pop %rbx; .cfi_adjust_cfa_offset -8; ret;"
+        ".cfi_endproc; .size pushing, 3; .popsection");
+
+/* After the first instruction of `pushing`, and after its last. */
+static void precise_samples_are_from_after_their_instruction(void **state)
+{
+    (void)state;
+    const uint64_t words[] = {0xbad, root() + 1};
+    struct builder builder = start(DWARF_FIELDS);
+    struct fake_sample sample = {.mode = PERF_RECORD_MISC_USER | PERF_RECORD_MISC_EXACT_IP,
+                                 .abi = PERF_SAMPLE_REGS_ABI_64,
+                                 .rip = (uint64_t)pushing,
+                                 .rsp = 0x7000,
+                                 .stack = words,
+                                 .stack_size = sizeof words};
+    add_sample(&builder, &sample);
+    sample.rip += 2;
+    add_sample(&builder, &sample);
+    struct replay *replay = replay_every_way(&builder, NULL);
+    assert_int_equal(replay->stacks.outcomes[OUTCOME_RETURNED], 1);
+    expect_folded(replay, "[incomplete];pushing 1\n_start;pushing 1\n");
+}
+
 static void chains_are_taken_as_recorded(void **state)
 {
     (void)state;
@@ -310,6 +335,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_snapshot_reaches_the_root),
         cmocka_unit_test(a_short_snapshot_says_why),
+        cmocka_unit_test(precise_samples_are_from_after_their_instruction),
         cmocka_unit_test(chains_are_taken_as_recorded),
         cmocka_unit_test(lbr_stacks_are_whole_only_at_a_root),
         cmocka_unit_test(plain_branches_are_not_calls),
