@@ -32,6 +32,7 @@ dist_man_MANS += \
 	docs/man/unspool_set_memory_limit.3 \
 	docs/man/unspool_space_copy.3 \
 	docs/man/unspool_space_free.3 \
+	docs/man/unspool_space_function.3 \
 	docs/man/unspool_space_locate.3 \
 	docs/man/unspool_space_lookup.3 \
 	docs/man/unspool_space_map_bytes.3 \

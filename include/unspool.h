@@ -240,6 +240,11 @@ struct unspool_location {
 int unspool_space_locate(const unspool_space *space, uint64_t address,
                          struct unspool_location *location, size_t size);
 
+/* Finds the function around an address by its unwind information, which needs no symbol. Returns
+ * -ENOENT if none covers it. Safety: threads. */
+int unspool_space_function(const unspool_space *space, uint64_t address, uint64_t *start,
+                           uint64_t *size);
+
 /* Caps the memory that all address spaces' modules keep, 256 MiB at first, and returns the former
  * cap. Tables, names and shapes are dropped to meet it, and loaded again when they are needed.
  * Safety: threads. */

@@ -25,6 +25,11 @@ AS_IF([test "$with_zstd" != no], [
         [test "$with_zstd" = yes],
         [AC_MSG_ERROR([--with-zstd needs libzstd and its header (libzstd-dev)])])
 ])
+AC_CHECK_HEADER([zlib.h], [AC_CHECK_LIB([z], [gzfwrite], [have_zlib=yes])])
+AS_IF([test "$have_zlib" = yes],
+    [AC_DEFINE([HAVE_ZLIB], [1], [Define if the command links zlib.])
+     LIBS="-lz $LIBS"],
+    [AC_MSG_WARN([without zlib (zlib1g-dev), the command cannot write .gz files])])
 AC_SUBST([COMMAND_LIBS], [$LIBS])
 LIBS=$unspool_saved_libs
 ])

@@ -4,7 +4,8 @@ PUBLIC_TEST_LIBS = libunspool.la -lcmocka -lpthread -ldl
 
 TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
-AM_TESTS_ENVIRONMENT = export SRCDIR='$(abs_srcdir)' BUILDDIR='$(abs_builddir)';
+AM_TESTS_ENVIRONMENT = export SRCDIR='$(abs_srcdir)' BUILDDIR='$(abs_builddir)'; \
+	unset DEBUGINFOD_URLS;
 
 EXTRA_DIST += dev .ci/run .clang-format .clang-tidy
 

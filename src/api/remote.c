@@ -5,6 +5,7 @@
 #include "remote/core.h"
 #include "remote/lookup.h"
 #include "remote/process.h"
+#include "remote/shapes.h"
 #include "remote/snapshot.h"
 #include "x86_64/arch.h"
 
@@ -159,6 +160,25 @@ int unspool_space_locate(const unspool_space *space, uint64_t address,
     note_text(found.symbol);
     note_result(found.build_id, found.build_id_size);
     return error;
+}
+
+int unspool_space_function(const unspool_space *space, uint64_t address, uint64_t *start,
+                           uint64_t *size)
+{
+    MUTE_SANITIZERS();
+    if (!space || !start || !size)
+        return -EINVAL;
+    struct code_info info = {0};
+    unsigned epoch = modules_enter();
+    enum unspool_end end = usp_remote_describe(space, address, &info);
+    modules_leave(epoch);
+    if (end != END_NONE)
+        return -ENOENT;
+    *start = info.fde.start + info.bias;
+    *size = info.fde.end - info.fde.start;
+    note_result(start, sizeof *start);
+    note_result(size, sizeof *size);
+    return 0;
 }
 
 size_t unspool_set_memory_limit(size_t bytes)

@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     /* Nothing lies under a device, so no path in the input leads to a file of this machine. */
     unsetenv("PERF_BUILDID_DIR");
-    struct replay *replay = replay_recording(fd, "/dev/null", NULL);
+    struct replay *replay = replay_recording(fd, "/dev/null", NULL, size % 128);
 
     uint64_t explained = 0;
     for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
@@ -24,8 +24,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     FILE *sink = fopen("/dev/null", "w");
     if (!sink)
         abort();
-    write_folded(sink, &replay->profile, ORDER_CALLER);
-    write_tree(sink, &replay->profile, ORDER_CALLEE);
+    write_profile_fn *const writers[] = {write_folded, write_tree, write_svg, write_pprof};
+    for (int i = 0; i < 4 && !replay->recording.error; i++)
+        writers[i](sink, &replay->profile, i % 2 ? ORDER_CALLEE : ORDER_CALLER);
     fclose(sink);
     replay_free(replay);
     return 0;

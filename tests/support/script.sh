@@ -10,6 +10,9 @@ BUILDDIR=$(cd "${BUILDDIR:?set BUILDDIR to the build tree}" && pwd)
 NATIVE_DIR=$BUILDDIR/.libs
 DROP_IN_DIR=$BUILDDIR/lib/unspool
 SCRATCH=$(mktemp -d "${TMPDIR:-/tmp}/unspool-test.XXXXXX")
+# No test may reach a server, or see what one has given before.
+unset DEBUGINFOD_URLS
+export DEBUGINFOD_CACHE_PATH=$SCRATCH/debuginfod-cache
 passed=0 failed=0 skipped=0 exit_commands=()
 
 # at_exit COMMAND: evaluates it when the script ends, however it ends.

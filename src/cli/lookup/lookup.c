@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/intern.h"
 #include "cli/options.h"
+#include "cli/profile/debuginfo.h"
 #include "cli/profile/demangle.h"
 #include "cli/profile/spaces.h"
 #include "cli/text.h"
@@ -148,6 +149,9 @@ static int print_frame(void *arg, const struct unspool_source *source)
 
 static void look_up(struct lookup *lookup, uint64_t address)
 {
+    do
+        debuginfo_probe(lookup->space, address);
+    while (debuginfo_fetch());
     lookup->address = address;
     lookup->frames = 0;
     if (lookup->is_json) {
@@ -244,9 +248,7 @@ int lookup_main(int argc, char **argv)
         if (!parse_address(argv[i], &address))
             die_usage("'%s' is not a hexadecimal address", argv[i]);
 
-    debug_path = add_directory(debug_path, "/usr/lib/debug");
-    if (unspool_set_debug_path(debug_path) != 0)
-        die("out of memory");
+    debuginfo_search(debug_path);
     free(debug_path);
     /* All of the memory goes to one file, and to drop that would only have it read again. */
     unspool_set_memory_limit(SIZE_MAX);

@@ -8,18 +8,21 @@
 
 enum { PROBE_ADDRESS = 0x10000, PROBE_SIZE = 0x1000 };
 
-/* A null path is this process's own vDSO. */
-static bool is_usable(const char *path, const struct build_id *id)
+/* A null path is this process's own vDSO. A build-id that perf has cut is made whole. */
+static bool is_usable(const char *path, struct build_id *id)
 {
     unspool_space *space = new_space(NULL);
-    int error = path ? unspool_space_map_file(space, PROBE_ADDRESS, PROBE_SIZE, 0, path,
-                                              id->size ? id->bytes : NULL, id->size)
+    int error = path ? unspool_space_map_file(space, PROBE_ADDRESS, PROBE_SIZE, 0, path, NULL, 0)
                      : map_own_vdso(space, PROBE_ADDRESS, PROBE_SIZE, 0);
     bool usable = error == 0;
-    if (usable && !path && id->size) {
+    if (usable && id->size) {
         struct unspool_location location;
-        usable = unspool_space_locate(space, PROBE_ADDRESS, &location, sizeof location) == 0 &&
-                 build_id_is(id, location.build_id, location.build_id_size);
+        unspool_space_locate(space, PROBE_ADDRESS, &location, sizeof location);
+        usable = is_recorded_build_id(id, location.build_id, location.build_id_size);
+        if (usable) {
+            id->size = location.build_id_size;
+            memcpy(id->bytes, location.build_id, id->size);
+        }
     }
     unspool_space_free(space);
     return usable;
@@ -39,7 +42,7 @@ char *files_cache_path(const struct files *files, const struct build_id *id, con
 
 /* The file to use for `path`, or null for our own vDSO. When no file fits, the result is the first
  * place tried, so that the space knows what was wrong. */
-static char *search(const struct files *files, const char *path, const struct build_id *id)
+static char *search(const struct files *files, const char *path, struct build_id *id)
 {
     bool vdso = strcmp(path, VDSO_NAME) == 0;
     if (vdso && (id->size || recording_is_of_this_release(files->recording)) && is_usable(NULL, id))
@@ -65,7 +68,8 @@ static char *search(const struct files *files, const char *path, const struct bu
     return best;
 }
 
-static const char *find(struct files *files, const char *path, const struct build_id *id)
+static const struct found_file *find(struct files *files, const char *path,
+                                     const struct build_id *id)
 {
     char *hex = hex_text(id->bytes, id->size), *key = xformat("%s %s", hex, path);
     uint32_t known = files->keys.count, index = intern_add(&files->keys, key, strlen(key));
@@ -73,11 +77,13 @@ static const char *find(struct files *files, const char *path, const struct buil
     free(hex);
     if (index == known) {
         files->found = xreserve(files->found, &files->capacity, index + 1, sizeof *files->found);
-        files->found[index] = search(files, path, id);
-        if (files->found[index])
-            symbolizer_alias(files->symbolizer, files->found[index], path);
+        struct found_file *found = &files->found[index];
+        found->id = *id;
+        found->path = search(files, path, &found->id);
+        if (found->path)
+            symbolizer_alias(files->symbolizer, found->path, path);
     }
-    return files->found[index];
+    return &files->found[index];
 }
 
 void files_map(struct files *files, unspool_space *space, const struct mapping_record *mapping)
@@ -89,11 +95,11 @@ void files_map(struct files *files, unspool_space *space, const struct mapping_r
     struct build_id id = mapping->build_id;
     if (id.size == 0)
         id = recording_build_id(files->recording, mapping->path);
-    const char *path = find(files, mapping->path, &id);
+    const struct found_file *found = find(files, mapping->path, &id);
     /* A mapping whose file is unusable stands, and tells why when a frame falls in it. */
-    if (path)
-        unspool_space_map_file(space, mapping->start, mapping->size, mapping->offset, path,
-                               id.size ? id.bytes : NULL, id.size);
+    if (found->path)
+        unspool_space_map_file(space, mapping->start, mapping->size, mapping->offset, found->path,
+                               id.size ? found->id.bytes : NULL, found->id.size);
     else
         map_own_vdso(space, mapping->start, mapping->size, 0);
 }
@@ -101,7 +107,7 @@ void files_map(struct files *files, unspool_space *space, const struct mapping_r
 void files_free(struct files *files)
 {
     for (uint32_t i = 0; i < files->keys.count; i++)
-        free(files->found[i]);
+        free(files->found[i].path);
     free(files->found);
     intern_free(&files->keys);
 }

@@ -10,7 +10,10 @@ struct files {
     const char *symfs; /* the recorded machine's root, or null */
 
     struct intern keys; /* a build-id and a path */
-    char **found;       /* numbered as `keys`; null stands for this process's own vDSO */
+    struct found_file {
+        char *path; /* null stands for this process's own vDSO */
+        struct build_id id;
+    } * found; /* numbered as `keys` */
     size_t capacity;
 };
 

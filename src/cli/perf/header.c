@@ -127,9 +127,18 @@ static void read_directory_format(struct recording *recording, struct reader dat
     recording->is_directory = reader_uint(&data, 8) != 0;
 }
 
+/* A version and a clock's id; then one moment, since 1970 and by that clock. */
+static void read_clock(struct recording *recording, struct reader data)
+{
+    reader_uint(&data, 8);
+    uint64_t wall = reader_uint(&data, 8), own = reader_uint(&data, 8);
+    recording->clock_offset = data.failed ? 0 : wall - own;
+}
+
 static void (*const feature_readers[])(struct recording *, struct reader) = {
     [2] = read_build_ids, [4] = read_os_release,   [6] = read_architecture,
     [11] = read_command,  [12] = read_event_names, [24] = read_directory_format,
+    [29] = read_clock,
 };
 enum { FEATURE_COUNT = COUNT_OF(feature_readers) };
 

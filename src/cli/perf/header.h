@@ -3,6 +3,13 @@
 #pragma once
 #include "cli/perf/record.h"
 
+/* perf keeps only the start of a longer build-id. */
+static inline bool is_recorded_build_id(const struct build_id *recorded, const uint8_t *id,
+                                        size_t size)
+{
+    return build_id_is(recorded, id, size < PERF_BUILD_ID_MAX ? size : PERF_BUILD_ID_MAX);
+}
+
 /* Zero it to start. */
 struct recording {
     struct events events;
@@ -13,6 +20,7 @@ struct recording {
     struct build_id *build_ids; /* numbered as `paths` */
     size_t build_id_capacity;
 
+    uint64_t clock_offset;    /* from the time of a sample to that since 1970; 0 if unknown */
     uint64_t size, size_done; /* for progress; the size of a pipe is 0 */
     char *error;              /* why the recording cannot be read, and the remedy */
     char *damage;             /* why only a part could be read */

@@ -37,7 +37,7 @@ static bool is_running(const struct build_id *id)
     struct span notes = {bytes, fread(bytes, 1, sizeof bytes, file), 0};
     fclose(file);
     struct span running = usp_elf_notes_build_id(notes, 4);
-    return build_id_is(id, running.data, running.size);
+    return is_recorded_build_id(id, running.data, running.size);
 }
 
 /* Keeps the list if it is the first that fits, or if it comes from the recorded boot. */
@@ -57,6 +57,16 @@ static void try_symbols(struct kernel *kernel, const char *path)
     }
 }
 
+/* Without KASLR all kernels start at one address, but no two builds end at one. */
+static bool is_recorded_boot(const struct kernel *kernel)
+{
+    uint64_t end = symlist_address(&kernel->symbols, "_etext");
+    for (size_t i = 0; end && kernel->slide == 0 && i < kernel->region_count; i++)
+        if (!kernel->regions[i].path && kernel->regions[i].start + kernel->regions[i].size == end)
+            return true;
+    return false;
+}
+
 static void search_symbols(struct kernel *kernel)
 {
     const struct recording *recording = kernel->files->recording;
@@ -73,6 +83,10 @@ static void search_symbols(struct kernel *kernel)
     if (kernel->build_id.size ? is_running(&kernel->build_id)
                               : !kernel->files->symfs && recording_is_of_this_release(recording))
         try_symbols(kernel, "/proc/kallsyms");
+    if (!kernel->build_id.size && !recording->os_release && !is_recorded_boot(kernel)) {
+        symlist_free(&kernel->symbols);
+        kernel->symbols = (struct symlist){0};
+    }
 }
 
 static const struct kernel_region *region_at(const struct kernel *kernel, uint64_t address)
@@ -97,7 +111,9 @@ static uint32_t look_up(struct kernel *kernel, uint64_t address)
     if (!kernel->searched)
         search_symbols(kernel);
     const struct kernel_region *region = region_at(kernel, address);
-    struct profile_frame frame = {address, region ? add_mapping(kernel, region) : NO_ID, 0, NO_ID};
+    struct profile_frame frame = {.address = address,
+                                  .mapping = region ? add_mapping(kernel, region) : NO_ID,
+                                  .symbol = NO_ID};
 
     /* From one boot to the next the image moves as a whole, but each module moves on its own. */
     bool comparable = kernel->slide == 0 || (region && !region->path);

@@ -51,7 +51,6 @@ struct event {
     struct perf_event_attr attr;
     uint16_t max_stack; /* its sample_max_stack, which headers before Linux 4.8 lack */
     char *name;
-    uint64_t samples, period_sum;
 };
 
 /* Zero it to start. */

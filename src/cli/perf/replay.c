@@ -1,12 +1,23 @@
 #include "cli/perf/replay.h"
 #include "cli/alloc.h"
 #include "cli/perf/scan.h"
+#include "cli/text.h"
+#include "common/compiler.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <time.h>
 
 enum { PROGRESS_SAMPLES = 1024, PROGRESS_MILLISECONDS = 200 };
+
+/* The kernel cuts a program's name, but its file has the rest. */
+static void complete_name(struct process *process, const char *file)
+{
+    size_t length = strlen(process->program);
+    if (length == THREAD_NAME_BYTES - 1 && strncmp(file, process->program, length) == 0)
+        snprintf(process->program, sizeof process->program, "%s", file);
+}
 
 static void on_mmap(struct replay *replay, const struct record *record)
 {
@@ -18,9 +29,10 @@ static void on_mmap(struct replay *replay, const struct record *record)
     if (mode == PERF_RECORD_MISC_KERNEL) {
         kernel_map(&replay->kernel, &mapping);
     } else if (mode <= PERF_RECORD_MISC_USER) {
-        struct target *target = &tasks_process(&replay->tasks, mapping.pid)->now;
-        files_map(&replay->files, target->space, &mapping);
-        target->revision = 0;
+        struct process *process = tasks_process(&replay->tasks, mapping.pid);
+        files_map(&replay->files, process->now.space, &mapping);
+        process->now.revision = 0;
+        complete_name(process, base_name(mapping.path));
     }
 }
 
@@ -54,13 +66,14 @@ static void on_sample(struct replay *replay, const struct record *record)
     record_sample(&replay->recording.events, record, &sample);
     if (!is_wanted(replay, sample.event))
         return;
-    sample.event->samples++;
-    sample.event->period_sum += sample.period;
+    size_t event = sample.event - replay->recording.events.list;
+    while (replay->profile.event_count <= event)
+        profile_add_event(&replay->profile, "", false, 1);
     if (sample.time && (!replay->first_time || sample.time < replay->first_time))
         replay->first_time = sample.time;
     if (sample.time > replay->last_time)
         replay->last_time = sample.time;
-    stacks_add(&replay->stacks, &sample);
+    stacks_add(&replay->stacks, &sample, event);
     if (replay->profile.samples % PROGRESS_SAMPLES == 0)
         show_progress(replay);
 }
@@ -94,21 +107,23 @@ static void on_record(void *arg, const struct record *record)
     }
 }
 
-static void finish_profile(struct replay *replay)
+/* Only a recording made with -k can tell the time of day. Any other ended when it was written. */
+static void finish_profile(struct replay *replay, struct timespec written)
 {
     struct profile *profile = &replay->profile;
-    const struct events *events = &replay->recording.events;
-    profile->title = replay->recording.command;
+    const struct recording *recording = &replay->recording;
+    profile->title = recording->command;
     profile->duration = replay->last_time - replay->first_time;
-    profile->unit = "count";
-    for (const struct event *event = events->list; event < events->list + events->count; event++) {
-        if (event->samples != profile->samples)
-            continue;
-        bool clock = event->attr.type == PERF_TYPE_SOFTWARE &&
-                     event->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
-        profile->event = clock ? "cpu" : event->name;
-        profile->unit = clock ? "nanoseconds" : "count";
-        profile->period = event->period_sum / event->samples;
+    uint64_t end = (uint64_t)written.tv_sec * 1000000000 + written.tv_nsec;
+    profile->start_time = recording->clock_offset ? replay->first_time + recording->clock_offset
+                                                  : end - MIN(profile->duration, end);
+    bool are_several = profile_sampled_events(profile) > 1;
+    for (size_t i = 0; i < profile->event_count; i++) {
+        const struct event *event = &recording->events.list[i];
+        bool is_clock = event->attr.type == PERF_TYPE_SOFTWARE &&
+                        event->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
+        profile->events[i].name = is_clock && !are_several ? "cpu" : event->name;
+        profile->events[i].is_time = is_clock;
     }
 }
 
@@ -125,12 +140,13 @@ static char *explain_no_samples(const struct replay *replay)
         "it has no samples; record for longer, or at a higher rate with 'perf record -F'");
 }
 
-struct replay *replay_recording(int fd, const char *symfs, const char *event)
+struct replay *replay_recording(int fd, const char *symfs, const char *event, unsigned details)
 {
     struct replay *replay = xcalloc(1, sizeof *replay);
     struct recording *recording = &replay->recording;
     struct symbolizer *symbolizer = symbolizer_new(&replay->profile);
     replay->event = event;
+    replay->profile.details = details;
     replay->files =
         (struct files){.recording = recording, .symbolizer = symbolizer, .symfs = symfs};
     replay->kernel = (struct kernel){.profile = &replay->profile, .files = &replay->files};
@@ -139,14 +155,20 @@ struct replay *replay_recording(int fd, const char *symfs, const char *event)
     replay->stacks.kernel = &replay->kernel;
     replay->stacks.tasks = &replay->tasks;
 
+    struct stat status;
+    bool is_stored =
+        fstat(fd, &status) == 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
     recording_read(recording, fd, on_record, replay);
+    if (!is_stored)
+        clock_gettime(CLOCK_REALTIME, &status.st_mtim);
+    symbolizer_finish(symbolizer);
     if (replay->profile.samples == 0)
         recording_fail(recording, explain_no_samples(replay));
     else if (replay->stacks.outcomes[OUTCOME_32_BIT] && !replay->stacks.snapshots)
         recording_fail(recording, xstrdup("it is of a 32-bit program, and unspool knows x86_64 "
                                           "only; use 'perf report'"));
     else
-        finish_profile(replay);
+        finish_profile(replay, status.st_mtim);
     return replay;
 }
 
@@ -155,7 +177,6 @@ void replay_free(struct replay *replay)
     stacks_free(&replay->stacks);
     tasks_free(&replay->tasks);
     kernel_free(&replay->kernel);
-    symbolizer_free(replay->files.symbolizer);
     files_free(&replay->files);
     profile_free(&replay->profile);
     recording_free(&replay->recording);

@@ -17,5 +17,5 @@ struct replay {
 
 /* Reads and closes `fd`. Unless recording.error is set, the profile has samples. `symfs` and
  * `event` may be null. */
-struct replay *replay_recording(int fd, const char *symfs, const char *event);
+struct replay *replay_recording(int fd, const char *symfs, const char *event, unsigned details);
 void replay_free(struct replay *replay);

@@ -1,12 +1,14 @@
 /* unspool report: the profile in a perf recording. */
+#include "cli/alloc.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/perf/summary.h"
-#include "cli/profile/writer.h"
+#include "cli/profile/debuginfo.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,11 +20,11 @@ const char report_help[] =
     "\n"
     "  -o, --output FILE  write to FILE instead of standard output\n"
     "  --format FORMAT    tree, folded, svg or pprof; by default as FILE ends (.txt, .folded,\n"
-    "                     .svg, .pb), or else tree\n"
+    "                     .svg, .pb), or else tree. A further .gz compresses it\n"
     "  --order ORDER      caller: from the root down (default); callee: from the leaf up\n"
     "  --event NAME       count the samples of this event alone\n"
     "  --symfs DIR        look for the recorded programs and libraries under DIR\n"
-    "\n"
+    "\n" DETAILS_HELP "\n"
     "Example:\n"
     "  perf record --call-graph dwarf -- make && unspool report -o make.svg\n";
 
@@ -108,16 +110,19 @@ int report_main(int argc, char **argv)
     int input = open_input(path);
     check_paths(input, writer.path, symfs);
     writer_prepare(&writer, "tree", NULL);
+    char *debug_directory = symfs ? xformat("%s/usr/lib/debug:", symfs) : xstrdup("");
+    debuginfo_search(debug_directory);
+    free(debug_directory);
     outlive_first_interrupt(input);
     signal(SIGBUS, die_of_shrunk_file);
 
-    struct replay *replay = replay_recording(input, symfs, event);
+    struct replay *replay = replay_recording(input, symfs, event, writer.details);
     if (replay->recording.error)
         die("%s: %s", name, replay->recording.error);
     if (!replay->profile.title)
         replay->profile.title = name;
     writer_write(&writer, &replay->profile);
-    print_summary(replay, name);
+    print_summary(replay, &writer, name);
     replay_free(replay);
     return 0;
 }

@@ -240,7 +240,19 @@ static enum outcome push_sample(struct stacks *stacks, const struct sample *samp
     return sample->abi == PERF_SAMPLE_REGS_ABI_32 ? OUTCOME_32_BIT : OUTCOME_NO_CALL_GRAPH;
 }
 
-void stacks_add(struct stacks *stacks, const struct sample *sample)
+static void name_task(struct tasks *tasks, const struct sample *sample, struct profile_stack *stack)
+{
+    if (sample->damaged || !(sample->event->attr.sample_type & PERF_SAMPLE_TID))
+        return;
+    /* The idle task has no record of its name. */
+    const char *program = sample->pid ? tasks_process(tasks, sample->pid)->program : "swapper";
+    const char *thread = tasks_name(tasks, sample->tid);
+    stack->program = *program ? program : NULL;
+    stack->thread = *thread ? thread : NULL;
+    stack->tid = (int)sample->tid;
+}
+
+void stacks_add(struct stacks *stacks, const struct sample *sample, uint32_t event)
 {
     stacks->depth = 0;
     enum outcome outcome = push_sample(stacks, sample);
@@ -249,7 +261,13 @@ void stacks_add(struct stacks *stacks, const struct sample *sample)
     if (outcome != OUTCOME_WHOLE)
         push(stacks, profile_add_label(stacks->profile, INCOMPLETE_LABEL));
     stacks->outcomes[outcome]++;
-    profile_add_stack(stacks->profile, stacks->frames, stacks->depth, 1);
+    struct profile_stack stack = {.frames = stacks->frames,
+                                  .depth = stacks->depth,
+                                  .samples = 1,
+                                  .weight = sample->damaged ? 0 : sample->period,
+                                  .event = event};
+    name_task(stacks->tasks, sample, &stack);
+    profile_add_stack(stacks->profile, &stack);
 }
 
 void stacks_free(struct stacks *stacks)

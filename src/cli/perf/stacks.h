@@ -46,5 +46,5 @@ struct stacks {
     uint8_t flags[MOST_FRAMES];
 };
 
-void stacks_add(struct stacks *stacks, const struct sample *sample);
+void stacks_add(struct stacks *stacks, const struct sample *sample, uint32_t event);
 void stacks_free(struct stacks *stacks);

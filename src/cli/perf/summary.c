@@ -60,14 +60,26 @@ static void print_outcomes(const struct replay *replay)
                 "reached it by a guess, through code without unwind information or from a return");
 }
 
-static void print_events(const struct replay *replay)
+static void print_events(const struct replay *replay, const struct writer *writer)
 {
-    const struct events *events = &replay->recording.events;
-    if (replay->profile.event)
+    const struct profile *profile = &replay->profile;
+    bool is_plain = writer->format->write == write_folded && !(profile->details & DETAIL_WEIGHTS);
+    bool periods_vary = false;
+    for (size_t i = 0; i < profile->event_count; i++)
+        periods_vary |= profile->events[i].periods_vary;
+    if (periods_vary && is_plain)
+        warning("periods vary, so counts of samples do not give the true shares; add --weights");
+    if (profile_sampled_events(profile) < 2)
         return;
-    notice("the samples of several events are added up: choose one with --event NAME");
-    for (size_t i = 0; i < events->count; i++)
-        print_share(replay, events->list[i].samples, events->list[i].name);
+    if (is_plain)
+        notice("the samples of several events are added up: choose one with --event NAME");
+    else if (writer->format->write == write_folded || writer->format->write == write_svg)
+        notice("of several events, this shows only %s: choose another with --event NAME",
+               profile->events[profile_main_event(profile)].name);
+    else
+        notice("several events are shown apart: choose one with --event NAME");
+    for (size_t i = 0; i < profile->event_count; i++)
+        print_share(replay, profile->events[i].samples, profile->events[i].name);
 }
 
 struct unusable_file {
@@ -122,7 +134,7 @@ static void print_files(const struct profile *profile)
     free(files);
 }
 
-void print_summary(const struct replay *replay, const char *name)
+void print_summary(const struct replay *replay, const struct writer *writer, const char *name)
 {
     const struct profile *profile = &replay->profile;
     uint64_t whole = replay->stacks.outcomes[OUTCOME_WHOLE];
@@ -130,7 +142,7 @@ void print_summary(const struct replay *replay, const char *name)
            profile->samples, profile->samples == 1 ? "" : "s", whole,
            percent(whole, profile->samples));
     print_outcomes(replay);
-    print_events(replay);
+    print_events(replay, writer);
     print_files(profile);
 
     if (replay->kernel.searched && replay->kernel.symbols.count == 0)

@@ -3,6 +3,7 @@
 #include "cli/profile/spaces.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* The kernel headers that the command is built with may lack this flag. */
 enum { MISC_FORK_WITHOUT_MAPPINGS = 1 << 13 };
@@ -11,6 +12,7 @@ enum { MISC_FORK_WITHOUT_MAPPINGS = 1 << 13 };
 struct task {
     struct process *process; /* the process whose pid is the task's id, or null */
     uint64_t thread_of;      /* the serial of the process that the task is a thread of, or 0 */
+    char name[THREAD_NAME_BYTES];
 };
 
 /* The result is valid until the next call of task_of. */
@@ -66,7 +68,9 @@ struct process *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
 static void tasks_fork(struct tasks *tasks, uint32_t pid, uint32_t parent_pid)
 {
     const struct process *parent = task_of(tasks, parent_pid)->process;
-    start_process(tasks, pid, parent ? parent->now.space : NULL);
+    struct process *child = start_process(tasks, pid, parent ? parent->now.space : NULL);
+    if (parent)
+        memcpy(child->program, parent->program, sizeof child->program);
 }
 
 static void tasks_exec(struct tasks *tasks, uint32_t pid)
@@ -94,6 +98,21 @@ static void tasks_exit(struct tasks *tasks, uint32_t pid, uint32_t tid)
     tasks->exited[slot].serial = process->serial;
 }
 
+const char *tasks_name(struct tasks *tasks, uint32_t tid)
+{
+    return task_of(tasks, tid)->name;
+}
+
+static void tasks_rename(struct tasks *tasks, uint32_t pid, uint32_t tid, const char *name)
+{
+    char copy[THREAD_NAME_BYTES] = "";
+    memcpy(copy, name, strnlen(name, sizeof copy - 1));
+    memcpy(task_of(tasks, tid)->name, copy, sizeof copy);
+    struct process *process = tasks_process(tasks, pid);
+    if (pid == tid && !process->program[0])
+        memcpy(process->program, copy, sizeof copy);
+}
+
 static void on_comm(struct tasks *tasks, const struct record *record)
 {
     struct reader body = record->body;
@@ -103,13 +122,16 @@ static void on_comm(struct tasks *tasks, const struct record *record)
     if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
         tasks_exec(tasks, pid);
     tasks_thread(tasks, pid, tid);
+    const char *name = take_text(&body, body.rest.size);
+    if (name)
+        tasks_rename(tasks, pid, tid, name);
 }
 
 static void on_fork_or_exit(struct tasks *tasks, const struct record *record)
 {
     struct reader body = record->body;
     uint32_t pid = reader_uint(&body, 4), parent_pid = reader_uint(&body, 4),
-             tid = reader_uint(&body, 4);
+             tid = reader_uint(&body, 4), parent_tid = reader_uint(&body, 4);
     if (body.failed)
         return;
     if (record->type == PERF_RECORD_EXIT) {
@@ -117,9 +139,12 @@ static void on_fork_or_exit(struct tasks *tasks, const struct record *record)
         return;
     }
     /* perf makes up a fork for each task that is running when it starts. */
-    if (pid == tid && pid != parent_pid && !(record->misc & MISC_FORK_WITHOUT_MAPPINGS))
+    bool is_real = !(record->misc & MISC_FORK_WITHOUT_MAPPINGS);
+    if (pid == tid && pid != parent_pid && is_real)
         tasks_fork(tasks, pid, parent_pid);
     tasks_thread(tasks, pid, tid);
+    if (is_real)
+        tasks_rename(tasks, pid, tid, tasks_name(tasks, parent_tid));
 }
 
 void tasks_follow(struct tasks *tasks, const struct record *record)

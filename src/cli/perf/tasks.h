@@ -6,7 +6,10 @@
 /* A process is sampled for a moment after its exit record, so the latest to exit are kept. */
 enum { EXITED_PROCESSES_KEPT = 256 };
 
+enum { THREAD_NAME_BYTES = 16 };
+
 struct process {
+    char program[64]; /* its name at exec, or when it was first seen; may be empty */
     struct target now;
     struct target before_exec; /* its space may be null */
     uint64_t serial;           /* tells the process from an earlier one with its pid */
@@ -39,5 +42,8 @@ void tasks_follow(struct tasks *tasks, const struct record *record);
 struct target *tasks_target(struct tasks *tasks, const struct sample *sample, uint64_t ip);
 
 bool target_has(const struct target *target, uint64_t address);
+
+/* Empty if it is not known. Valid until the next call on `tasks`. */
+const char *tasks_name(struct tasks *tasks, uint32_t tid);
 
 void tasks_free(struct tasks *tasks);

@@ -2,13 +2,13 @@
 #include "cli/alloc.h"
 #include "cli/escape.h"
 #include "cli/profile/demangle.h"
+#include "cli/profile/sources.h"
 #include "cli/profile/symlist.h"
-#include "cli/text.h"
 #include "common/hash.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { FEWEST_PAIRS = 1 << 11, MOST_PAIRS = 1 << 15, MAPPING_SLOTS = 1 << 8 };
 
@@ -20,6 +20,7 @@ struct cached {
 
 struct symbolizer {
     struct profile *profile;
+    struct sources sources;
     struct cached (*frames)[2], mappings[MAPPING_SLOTS];
     size_t pair_count, misses;
     uint32_t revisions;
@@ -70,13 +71,14 @@ static void resize(struct symbolizer *symbolizer, size_t pair_count)
 struct symbolizer *symbolizer_new(struct profile *profile)
 {
     struct symbolizer *symbolizer = xcalloc(1, sizeof *symbolizer);
-    symbolizer->profile = profile;
+    symbolizer->profile = symbolizer->sources.profile = profile;
     resize(symbolizer, FEWEST_PAIRS);
     return symbolizer;
 }
 
-void symbolizer_free(struct symbolizer *symbolizer)
+void symbolizer_finish(struct symbolizer *symbolizer)
 {
+    sources_finish(&symbolizer->sources);
     for (uint32_t i = 0; i < symbolizer->pids.count; i++)
         symlist_free(&symbolizer->perf_maps[i]);
     intern_free(&symbolizer->pids);
@@ -137,6 +139,14 @@ static const char *generated_name(struct symbolizer *symbolizer, int pid, uint64
     return symlist_name(&symbolizer->perf_maps[id], address, NULL);
 }
 
+static uint64_t edition_of(const struct unspool_location *location)
+{
+    struct stat status;
+    if (location->build_id_size || stat(location->module, &status) != 0)
+        return 0;
+    return hash_bytes(status.st_ino, &status.st_ctim, sizeof status.st_ctim);
+}
+
 static uint32_t mapping_of(struct symbolizer *symbolizer, const struct target *target,
                            const struct unspool_location *location, uint64_t address)
 {
@@ -149,13 +159,17 @@ static uint32_t mapping_of(struct symbolizer *symbolizer, const struct target *t
         .start = location->map_start,
         .size = location->map_size,
         .offset = location->file_offset - (address - location->map_start),
+        .edition = edition_of(location),
         .path = shown_path(symbolizer, location->module),
         .error = location->error,
     };
     mapping.build_id =
         profile_take_string(profile, hex_text(location->build_id, location->build_id_size));
+    size_t known = profile->mapping_count;
     *slot =
         (struct cached){mapping.start, target->revision, profile_add_mapping(profile, &mapping)};
+    if (slot->index == known && !mapping.error)
+        sources_keep(&symbolizer->sources, slot->index, target->space);
     return slot->index;
 }
 
@@ -185,9 +199,8 @@ static uint32_t look_up(struct symbolizer *symbolizer, const struct target *targ
         name_frame(symbolizer, &frame, symbol,
                    location.symbol ? frame.address - location.symbol_offset : 0);
     } else {
-        uint64_t offset = location.module ? location.elf_address : address;
         frame.name =
-            profile_take_string(profile, xformat("%s+0x%" PRIx64, base_name(module), offset));
+            add_nameless(profile, module, location.module ? location.elf_address : address);
     }
     return profile_add_frame(profile, &frame);
 }

@@ -16,7 +16,10 @@ struct target {
 };
 
 struct symbolizer *symbolizer_new(struct profile *profile);
-void symbolizer_free(struct symbolizer *symbolizer);
+
+/* Gives the profile's frames their functions and lines, and frees the symbolizer. The targets'
+ * spaces may be gone by then. */
+void symbolizer_finish(struct symbolizer *symbolizer);
 
 /* Shows a file that was mapped as `path`, such as a copy in a cache, under another name. */
 void symbolizer_alias(struct symbolizer *symbolizer, const char *path, const char *shown);

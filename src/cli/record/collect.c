@@ -54,6 +54,8 @@ struct collector *collector_new(struct profile *profile)
     struct collector *collector = xcalloc(1, sizeof *collector);
     collector->profile = profile;
     collector->symbolizer = symbolizer_new(profile);
+    collector->waiting.details = profile->details;
+    profile_add_event(&collector->waiting, "", true, profile->events->period);
     return collector;
 }
 
@@ -186,8 +188,9 @@ bool collector_add(struct collector *collector, const struct packet *sample)
     if (sample->end != UNSPOOL_END_ROOT || depth == 0)
         stack[depth++] = profile_add_label(collector->profile, INCOMPLETE_LABEL);
     struct profile *profile = marks & STRAY ? &collector->waiting : collector->profile;
-    collector->last[sample->account] = (struct last_sample){
-        profile, profile_add_stack(profile, stack, depth, sample->count), sample->end};
+    struct profile_stack added = {.frames = stack, .depth = depth, .samples = sample->count};
+    collector->last[sample->account] =
+        (struct last_sample){profile, profile_add_stack(profile, &added), sample->end};
     return true;
 }
 
@@ -196,8 +199,10 @@ uint32_t collector_repeat(struct collector *collector, uint32_t account, uint32_
     const struct last_sample *last = &collector->last[account];
     if (!last->profile)
         return 0;
-    const struct profile_stack *stack = &last->profile->stacks[last->stack];
-    profile_add_stack(last->profile, stack->frames, stack->depth, count);
+    struct profile_stack stack = last->profile->stacks[last->stack];
+    stack.samples = count;
+    stack.weight = 0;
+    profile_add_stack(last->profile, &stack);
     return last->end;
 }
 
@@ -212,12 +217,13 @@ static void name_waiting(struct collector *collector)
         frames[i] = symbolize(collector->symbolizer, &target, stray->address);
     }
     for (size_t i = 0; i < collector->waiting.stack_count; i++) {
-        const struct profile_stack *stack = &collector->waiting.stacks[i];
-        for (size_t level = 0; level < stack->depth; level++) {
-            uint32_t frame = stack->frames[level];
+        struct profile_stack stack = collector->waiting.stacks[i];
+        for (size_t level = 0; level < stack.depth; level++) {
+            uint32_t frame = stack.frames[level];
             collector->stack[level] = frame & STRAY ? frames[frame & ~STRAY] : frame;
         }
-        profile_add_stack(collector->profile, collector->stack, stack->depth, stack->samples);
+        stack.frames = collector->stack;
+        profile_add_stack(collector->profile, &stack);
     }
     free(frames);
     unspool_space_free(generated);
@@ -239,7 +245,7 @@ void collector_finish(struct collector *collector)
         warning("no names for %d more files", unusable - MOST_WARNINGS);
     for (int i = 0; i < LIVE_SLOTS; i++)
         unspool_space_free(collector->live[i].space);
-    symbolizer_free(collector->symbolizer);
+    symbolizer_finish(collector->symbolizer);
     intern_free(&collector->module_keys);
     intern_free(&collector->strays);
     profile_free(&collector->waiting);

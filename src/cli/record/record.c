@@ -1,8 +1,9 @@
 /* unspool record: runs a command with the sampler preloaded, and writes its profile. */
 #include "cli/alloc.h"
 #include "cli/commands.h"
-#include "cli/escape.h"
 #include "cli/options.h"
+#include "cli/profile/debuginfo.h"
+#include "cli/profile/hottest.h"
 #include "cli/profile/writer.h"
 #include "cli/record/child.h"
 #include "cli/record/collect.h"
@@ -25,7 +26,8 @@ const char record_help[] =
     "  -o, --output FILE    where to write; - is standard output (default unspool.svg)\n"
     "      --format FORMAT  svg, folded, pprof or tree; by default it follows the file's\n"
     "                       ending: .svg, .folded, .pb or .txt\n"
-    "      --order ORDER    caller (roots first, the default) or callee (leaves first)\n";
+    "      --order ORDER    caller (roots first, the default) or callee (leaves first)\n"
+    "\n" DETAILS_HELP;
 
 #define USE_PERF "use 'perf record --call-graph dwarf' and 'unspool report'"
 
@@ -34,7 +36,6 @@ enum {
     POLL_INTERVAL = SECOND / 10, /* waking costs more than a sample does */
     DEFAULT_FREQUENCY = 200,
     HIGHEST_FREQUENCY = 100000,
-    HOTTEST = 10,
     END_COUNT = 32
 };
 
@@ -109,48 +110,6 @@ static char *join(char **words)
     return text;
 }
 
-struct function {
-    uint64_t self, total;
-    uint32_t name;
-    const struct profile_stack *counted; /* recursion counts once */
-};
-
-static int compare_heat(const void *left, const void *right)
-{
-    const struct function *a = left, *b = right;
-    if (a->self != b->self)
-        return a->self < b->self ? 1 : -1;
-    return (a->name > b->name) - (a->name < b->name);
-}
-
-static void print_hottest(const struct profile *profile)
-{
-    size_t count = profile->strings.count;
-    struct function *functions = xcalloc(count, sizeof *functions);
-    for (size_t i = 0; i < profile->stack_count; i++) {
-        const struct profile_stack *stack = &profile->stacks[i];
-        functions[profile->frames[stack->frames[0]].name].self += stack->samples;
-        for (size_t level = 0; level < stack->depth; level++) {
-            uint32_t name = profile->frames[stack->frames[level]].name;
-            if (functions[name].counted != stack)
-                functions[name].total += stack->samples;
-            functions[name].counted = stack;
-            functions[name].name = name;
-        }
-    }
-    qsort(functions, count, sizeof *functions, compare_heat);
-
-    fputs("   self   total  function\n", stderr);
-    double percent = 100.0 / (double)profile->samples;
-    for (size_t i = 0; i < HOTTEST && i < count && functions[i].self; i++) {
-        char *name = escape_text(profile_string(profile, functions[i].name), "");
-        fprintf(stderr, "%6.1f%% %6.1f%%  %s\n", (double)functions[i].self * percent,
-                (double)functions[i].total * percent, name);
-        free(name);
-    }
-    free(functions);
-}
-
 static void print_counts(const struct sampling *sampling, const char *destination)
 {
     const struct profile *profile = &sampling->profile;
@@ -158,11 +117,11 @@ static void print_counts(const struct sampling *sampling, const char *destinatio
         notice("no samples in %s: the command used too little CPU time", destination);
         return;
     }
-    print_hottest(profile);
+    print_hottest(stderr, profile);
     /* Rounded down, so that 100% means all. */
     uint64_t whole = sampling->ends[UNSPOOL_END_ROOT] * 10000 / profile->samples;
     notice("wrote %s: %" PRIu64 " samples (%.2f s of CPU time), %.2f%% reached the root",
-           destination, profile->samples, (double)(profile->samples * profile->period) / SECOND,
+           destination, profile->samples, (double)profile->events->weight / SECOND,
            (double)whole / 100);
     for (int end = 0; end < END_COUNT; end++) {
         if (end == UNSPOOL_END_FULL && sampling->ends[end])
@@ -197,7 +156,7 @@ static void print_losses(const struct sampling *sampling, const struct channel *
                COST_RATIO, (uint64_t)channel->untraced, overhead);
 
     /* Whatever else hid a program from the sampler shows in the totals. */
-    double period = (double)sampling->profile.period / SECOND;
+    double period = (double)sampling->profile.events->period / SECOND;
     double sampled = (double)(sampling->profile.samples + dropped) * period;
     double used = seconds(usage->ru_utime) + seconds(usage->ru_stime) - overhead;
     if (sampled < 0.8 * used - 0.1 - 10 * period && !untimed && !sampling->warnings.count)
@@ -229,7 +188,7 @@ static void record(struct sampling *sampling, struct receiver *receiver, struct 
     if (!program.foreign)
         preload_library(sampler);
     free(sampler);
-    receiver_open(receiver, (int64_t)profile->period);
+    receiver_open(receiver, (int64_t)profile->events->period);
     sampling->collector = collector_new(profile);
     examine(sampling, command[0]);
 
@@ -265,10 +224,11 @@ int record_main(int argc, char **argv)
     writer_prepare(&writer, "svg", "unspool");
 
     char *title = join(argv + optind);
-    struct sampling sampling = {.profile = {.title = title, .event = "cpu", .unit = "nanoseconds"}};
+    struct sampling sampling = {.profile = {.title = title, .details = writer.details}};
     struct receiver receiver;
     struct child child;
-    sampling.profile.period = (uint64_t)(SECOND / frequency);
+    profile_add_event(&sampling.profile, "cpu", true, SECOND / frequency);
+    debuginfo_search("");
     record(&sampling, &receiver, &child, argv + optind);
 
     if (receiver.channel->programs) {

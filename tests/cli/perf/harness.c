@@ -37,7 +37,7 @@ struct replay *replay_bytes(struct bytes bytes, enum channel channel, const char
     if (channel == FROM_FILE) {
         int fd = memfd_create("recording", 0);
         assert_int_equal(write(fd, bytes.data, bytes.size), bytes.size);
-        return replay_recording(fd, symfs, NULL);
+        return replay_recording(fd, symfs, NULL, 0);
     }
     int ends[2];
     signal(SIGPIPE, SIG_IGN);
@@ -45,7 +45,7 @@ struct replay *replay_bytes(struct bytes bytes, enum channel channel, const char
     struct feeder feeder = {bytes, ends[1]};
     pthread_t thread;
     assert_int_equal(pthread_create(&thread, NULL, feed, &feeder), 0);
-    struct replay *replay = replay_recording(ends[0], symfs, NULL);
+    struct replay *replay = replay_recording(ends[0], symfs, NULL, 0);
     pthread_join(thread, NULL);
     return replay;
 }

@@ -61,9 +61,8 @@ static void events_keep_their_own_layouts(void **state)
 
         struct replay *replay = replay_every_way(&builder, NULL);
         assert_string_equal(replay->recording.events.list[1].name, "page-faults");
-        assert_int_equal(replay->recording.events.list[0].samples, 1);
-        assert_int_equal(replay->recording.events.list[1].samples, 1);
-        assert_null(replay->profile.event);
+        assert_int_equal(replay->profile.events[0].samples, 1);
+        assert_int_equal(replay->profile.events[1].samples, 1);
         expect_folded(replay, "[incomplete];a+0x1 1\n[incomplete];a+0x31;a+0x2 1\n");
     }
 }
@@ -167,7 +166,7 @@ static void a_directory_of_files_is_merged(void **state)
     builder_free(&builder);
 
     char *path = xformat("%s/threads", scratch_directory());
-    expect_folded(replay_recording(open(path, O_RDONLY), NULL, NULL),
+    expect_folded(replay_recording(open(path, O_RDONLY), NULL, NULL, 0),
                   "[incomplete];a+0x1 1\n[incomplete];b+0x3 1\n");
     free(path);
 }
@@ -238,8 +237,8 @@ static void processes_with_one_file_share_their_stacks(void **state)
     }
     struct replay *replay = replay_every_way(&builder, NULL);
     assert_int_equal(replay->profile.stack_count, 1);
-    assert_int_equal(replay->profile.period, 250000);
-    assert_string_equal(replay->profile.unit, "nanoseconds");
+    assert_int_equal(replay->profile.events->weight, 100 * 250000);
+    assert_true(replay->profile.events->is_time);
     expect_folded(replay, "[incomplete];a+0x7 100\n");
 }
 
@@ -267,7 +266,7 @@ static void a_whole_system_is_followed(void **state)
     add_sample(&builder, &(struct fake_sample){.mode = PERF_RECORD_MISC_KERNEL,
                                                .chain = WORDS(PERF_CONTEXT_KERNEL, -0x10000)});
     struct replay *replay = replay_every_way(&builder, NULL);
-    assert_string_equal(replay->profile.event, "cpu");
+    assert_string_equal(replay->profile.events->name, "cpu");
     expect_folded(replay, "[incomplete];a+0x0 1\n[incomplete];b+0x1 1\n"
                           "[kernel]+0xffffffffffff0000 1\n");
 }

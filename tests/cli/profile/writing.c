@@ -55,11 +55,15 @@ static void add_names(struct profile *profile, const char *root_first, uint64_t 
     uint32_t *frames = xcalloc(depth, sizeof *frames);
     for (size_t i = 0; i < depth; i++) {
         const char name[] = {root_first[depth - 1 - i], '\0'};
-        struct profile_frame frame = {profile->frame_count, NO_ID, 0, NO_ID};
+        struct profile_frame frame = {
+            .address = profile->frame_count, .mapping = NO_ID, .symbol = NO_ID};
         frame.name = profile_add_string(profile, name);
         frames[i] = profile_add_frame(profile, &frame);
     }
-    profile_add_stack(profile, frames, depth, samples);
+    if (!profile->event_count)
+        profile_add_event(profile, "cpu", true, 1000);
+    profile_add_stack(
+        profile, &(struct profile_stack){.frames = frames, .depth = depth, .samples = samples});
     free(frames);
 }
 

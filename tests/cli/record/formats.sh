@@ -17,7 +17,7 @@ both=(sh -c './workload plugin ./markup.so && ./workload plugin ./operator.so')
 
 "$UNSPOOL" record -F 1000 "${both[@]}" 2>err
 check_match "the default is a flame graph" '^<svg ' unspool.svg
-check_match "and the hottest functions" '%  operator<\(A const&, A const&\)$' err
+check_match "and the hottest functions" '%  operator<$' err
 check_equal "with no control byte" 0 "$(tr -d '\n -~' <err | wc -c)"
 check_equal "the graph refers to nothing outside" 0 "$(grep -Ec 'href|src=|url\(' unspool.svg)"
 
@@ -58,7 +58,7 @@ if have chromium; then
         check_match "a tall graph scrolls, and is not shrunk" '^fills the window: true$' seen
         check_match "widths follow samples" '^width: [45][0-9]$' seen
         check_match "the root is at the bottom" '^root below: true$' seen
-        check_match "hover" '^hover: &lt;/script&gt;.*\([0-9]+ samples, [45][0-9.]+%\)$' seen
+        check_match "hover" '^hover: &lt;/script&gt;.*\([0-9]+ samples, [45][0-9.]+%\) at .*\.[ch]:[0-9]+$' seen
         check_match "zoom" '^zoomed: 100 0 100$' seen
         check_match "zoom out" '^reset: [45][0-9]$' seen
         check_match "search counts nested matches once" '^regex: matched (9.\...|100.00)%$' seen
