@@ -42,8 +42,8 @@ check 'a perf map, pid' named_by_perf_map pid
 check 'a perf map, core' named_by_perf_map core
 
 need_tool clang lli
-FIXTURE_CC=clang compile -fomit-frame-pointer -fPIC -S -emit-llvm "$here/target.c" -o target.ll
-# JITLink 14 announces no object whose .bss is larger than the object.
+FIXTURE_CC=clang compile -fomit-frame-pointer -g -fPIC -S -emit-llvm "$here/target.c" -o target.ll
+# JITLink 14 announces no object that lacks DWARF, or whose .bss is larger than the object.
 for engine in --jit-kind=mcjit --jit-kind=orc '--jit-kind=orc --jit-linker=jitlink'; do
     for way in pid core; do
         # shellcheck disable=SC2086

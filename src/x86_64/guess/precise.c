@@ -9,7 +9,7 @@ static bool find_function(struct walk *walk, uint64_t address, struct extent *fu
     struct code_info info = {0};
     if (walk->ops->describe(walk, address, &info) != END_NONE)
         return false;
-    *function = (struct extent){info.fde.start + info.bias, info.fde.end + info.bias};
+    *function = code_extent(&info);
     return fde_release(info.hold);
 }
 
