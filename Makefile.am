@@ -37,6 +37,7 @@ include src/jit/Makefile.inc
 include src/walk/Makefile.inc
 include src/x86_64/Makefile.inc
 include src/local/Makefile.inc
+include src/ids/Makefile.inc
 include src/remote/Makefile.inc
 include src/api/Makefile.inc
 include src/exceptions/Makefile.inc

@@ -8,6 +8,7 @@ bench_libjob_la_SOURCES = bench/measure/job.c bench/measure/job.h \
 	bench/measure/tally.c bench/measure/tally.h
 bench_libjob_la_LIBADD = -ldl
 bench_libwalk_la_SOURCES = bench/measure/local.c bench/measure/local.h \
+	bench/measure/interned.c bench/measure/interned.h \
 	bench/measure/timer.c bench/measure/timer.h bench/measure/unw.h \
 	bench/measure/capture.c bench/measure/capture.h
 bench_libwalk_la_LIBADD = bench/libjob.la -lpthread

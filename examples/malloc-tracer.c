@@ -1,9 +1,10 @@
-/* Traces every malloc of any program, and at exit prints the stacks that asked for most.
+/* Traces every malloc of any program, and at exit prints the stacks that asked for most. Those in
+ * plugins keep their names after dlclose.
  *
- *     cc -O2 -shared -fPIC -o malloc-tracer.so malloc-tracer.c $(pkg-config --cflags --libs
- * unspool) LD_PRELOAD=./malloc-tracer.so python3 -c pass
+ *     cc -O2 -shared -fPIC malloc-tracer.c $(pkg-config --cflags --libs unspool) -o tracer.so
+ *     LD_PRELOAD=./tracer.so python3 -c pass
  *
- * A trace never allocates or locks, so the hook needs no guard against calling itself. */
+ * unspool_stack_id never calls malloc or locks, so the hook needs no guard against itself. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -12,45 +13,16 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 #include <unspool.h>
 
-enum { MAX_FRAMES = 64, SITE_COUNT = 1 << 16, MAX_PROBES = 32, SHOWN = 5 };
+enum { MAX_FRAMES = 64, SHOWN = 5 };
 
-/* Stacks are told apart by a 64-bit hash. */
-static struct site {
-    _Atomic uint64_t hash, calls, bytes;
-    _Atomic int count; /* stored last: `ips` is then complete */
-    void *ips[MAX_FRAMES];
-} sites[SITE_COUNT];
+/* By stack id; 0 is for the calls that got none. Only the part in use takes memory. */
+static struct {
+    _Atomic uint64_t calls, bytes;
+} sums[UNSPOOL_STACK_IDS];
 
-static _Atomic uint64_t unrecorded;
 static atomic_bool finished;
-
-static void count_call(void **ips, int count, size_t size)
-{
-    uint64_t hash = 0;
-    for (int i = 0; i < count; i++)
-        hash = (hash ^ hash >> 32 ^ (uintptr_t)ips[i]) * 0x9e3779b97f4a7c15;
-    hash |= 1;
-
-    for (int probe = 0; probe < MAX_PROBES; probe++) {
-        struct site *site = &sites[((hash >> 32) + probe) % SITE_COUNT];
-        uint64_t found = site->hash;
-        if (!found && atomic_compare_exchange_strong(&site->hash, &found, hash)) {
-            memcpy(site->ips, ips, count * sizeof *ips);
-            site->count = count;
-        } else if (found != hash) {
-            continue;
-        }
-        site->calls++;
-        site->bytes += size;
-        return;
-    }
-    unrecorded++;
-}
 
 __attribute__((visibility("default"))) void *malloc(size_t size)
 {
@@ -58,46 +30,40 @@ __attribute__((visibility("default"))) void *malloc(size_t size)
     if (!next_malloc)
         next_malloc = (void *(*)(size_t))dlsym(RTLD_NEXT, "malloc");
     if (!finished) {
-        void *ips[MAX_FRAMES];
-        /* Skip one frame: this function. */
-        count_call(ips, unspool_trace(NULL, 1, ips, NULL, MAX_FRAMES, NULL), size);
+        int32_t id = unspool_stack_id(NULL, 1, MAX_FRAMES); /* without this function's frame */
+        sums[id > 0 ? id : 0].calls++;
+        sums[id > 0 ? id : 0].bytes += size;
     }
     return next_malloc(size);
 }
 
-static void print_site(const unspool_space *space, const struct site *site)
+static int print_function(void *unused, const struct unspool_source *source)
 {
-    fprintf(stderr, "%" PRIu64 " bytes in %" PRIu64 " calls\n", (uint64_t)site->bytes,
-            (uint64_t)site->calls);
-    for (int i = 0; i < site->count; i++) {
-        struct unspool_location at;
-        uint64_t call = (uintptr_t)site->ips[i] - 1;
-        if (unspool_space_locate(space, call, &at, sizeof at) != 0 || !at.module)
-            fprintf(stderr, "    %p\n", site->ips[i]);
-        else if (at.symbol)
-            fprintf(stderr, "    %s\n", at.symbol);
-        else
-            fprintf(stderr, "    %s+0x%" PRIx64 "\n", at.module, at.elf_address);
-    }
+    (void)unused;
+    if (source->name && source->file)
+        fprintf(stderr, "    %s at %s:%u\n", source->name, source->file, source->line);
+    else if (source->name)
+        fprintf(stderr, "    %s\n", source->name);
+    else
+        fprintf(stderr, "    %s+0x%" PRIx64 "\n", source->module, source->elf_address);
+    return 0;
 }
 
 __attribute__((destructor)) static void print_largest(void)
 {
-    unspool_space *space;
     finished = true;
-    if (unspool_space_open_pid(getpid(), &space) != 0)
-        return;
     for (int shown = 0; shown < SHOWN; shown++) {
-        struct site *largest = sites;
-        for (struct site *site = sites; site < sites + SITE_COUNT; site++)
-            if (site->bytes > largest->bytes)
-                largest = site;
-        if (!largest->bytes)
+        int32_t largest = 1;
+        for (int32_t id = (int32_t)unspool_stat(UNSPOOL_STAT_STACKS); id > 1; id--)
+            largest = sums[id].bytes > sums[largest].bytes ? id : largest;
+        if (!sums[largest].bytes)
             break;
-        print_site(space, largest);
-        largest->bytes = 0;
+        fprintf(stderr, "%" PRIu64 " bytes in %" PRIu64 " calls\n",
+                atomic_exchange(&sums[largest].bytes, 0), (uint64_t)sums[largest].calls);
+        for (int i = 0; i < unspool_stack_frames(largest, NULL, NULL, 0, NULL); i++)
+            if (unspool_stack_lookup(largest, i, print_function, NULL) < 0)
+                fputs("    generated code\n", stderr);
     }
-    if (unrecorded)
-        fprintf(stderr, "%" PRIu64 " calls found the table full\n", (uint64_t)unrecorded);
-    unspool_space_free(space);
+    if (sums[0].calls)
+        fprintf(stderr, "%" PRIu64 " calls found the table full\n", (uint64_t)sums[0].calls);
 }

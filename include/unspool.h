@@ -93,7 +93,9 @@ enum unspool_stat {
     UNSPOOL_STAT_MISSES,      /* addresses that had to be looked up in unwind tables */
     UNSPOOL_STAT_INTERPRETED, /* frames that fit no shape and took the interpreter */
     UNSPOOL_STAT_MODULES,     /* modules loaded for other address spaces */
-    UNSPOOL_STAT_MODULE_BYTES /* memory that they hold */
+    UNSPOOL_STAT_MODULE_BYTES, /* memory that they hold */
+    UNSPOOL_STAT_STACKS, /* the highest stack id so far */
+    UNSPOOL_STAT_STACK_BYTES /* memory that those stacks hold */
 };
 
 /* A counter's value, or -EINVAL for one that this release lacks. Safety: anywhere. */
@@ -301,6 +303,26 @@ int unspool_set_debug_path(const char *directories);
  * skip compressed files until then. Returns 0, or the error for the first that is missing.
  * Safety: threads. */
 int unspool_load_decompressors(void);
+
+/* ---- Stack ids ---- */
+
+enum {
+    UNSPOOL_STACK_IDS = 1 << 21, /* ids count up from 1, and stay below this */
+    UNSPOOL_STACK_FRAMES = 1024  /* the most that `skip` and `max` may add up to */
+};
+
+/* Traces as unspool_trace does, and returns the id of the result. Two traces get one id exactly if
+ * they have the same frames, in the same code, and the same end. Returns -ENOSPC for a new stack
+ * once the ids or their 256 MiB are used up. Safety: anywhere. */
+int32_t unspool_stack_id(const void *ucontext, int skip, int max);
+
+/* Stores up to `max` of an id's frames, and returns how many it has. Each pointer may be null.
+ * Safety: anywhere. */
+int unspool_stack_frames(int32_t id, void **ips, uint8_t *flags, int max, enum unspool_end *end);
+
+/* As unspool_lookup for a frame of an id, counted from 0, in the code that was there when the stack
+ * was traced, even if that has been unloaded. Safety: threads. */
+int unspool_stack_lookup(int32_t id, int frame, unspool_source_fn *visit, void *arg);
 
 #pragma GCC visibility pop
 

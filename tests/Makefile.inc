@@ -49,6 +49,7 @@ include tests/elf/Makefile.inc
 include tests/image/Makefile.inc
 include tests/lines/Makefile.inc
 include tests/local/Makefile.inc
+include tests/ids/Makefile.inc
 include tests/remote/Makefile.inc
 include tests/exceptions/Makefile.inc
 include tests/compat/Makefile.inc

@@ -57,6 +57,7 @@ struct row {
     double budget; /* seconds, after which no round starts */
     bool quick;    /* part of --quick */
     bool prepared; /* unspool_prepare is called first */
+    bool interned; /* each walk ends in an id for its stack */
     enum program program;
     enum trigger trigger;
     struct stacks stacks;

@@ -10,6 +10,7 @@ void walks_describe_job(const struct result *result, enum pass pass, int round)
     job->pass = pass;
     job->trigger = row->trigger;
     job->prepared = row->prepared;
+    job->interned = row->interned;
     job->stacks = row->stacks;
     snprintf(job->samples, sizeof job->samples, "%s", result->samples ? result->samples : "");
     job->replay = row->replay;

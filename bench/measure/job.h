@@ -90,6 +90,7 @@ struct job {
     struct stacks stacks;
     struct replay replay;
     bool prepared;          /* unspool_prepare is called first, in builds that have it */
+    bool interned;          /* each walk ends in an id for its stack */
     char samples[PATH_MAX]; /* see capture.h */
     uint64_t seed;
     int column_count;

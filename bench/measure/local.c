@@ -7,6 +7,7 @@
 #include <ucontext.h>
 
 backtrace_fn *local_columns[JOB_COLUMNS];
+struct id_calls local_id_calls[JOB_COLUMNS];
 
 struct cursor_calls {
     int (*getcontext)(ucontext_t *context);
@@ -66,6 +67,22 @@ static backtrace_fn *load_unspool(const char *library)
     return walk;
 }
 
+/* For the check: the frames of an id, which must be the one that those frames had before. */
+static int walk_by_id(void **ips, int max)
+{
+    static int32_t ids[JOB_COLUMNS][UNSPOOL_STACK_IDS];
+    const struct id_calls *calls = &local_id_calls[current];
+    int32_t id = calls->id(NULL, 1, max);
+    int depth = calls->frames(id, ips, NULL, max, NULL);
+    if (depth < 0)
+        job_fail("a stack got no id");
+    int32_t *former = &ids[current][interned_id(ips, depth) % UNSPOOL_STACK_IDS];
+    if (*former && *former != id)
+        job_fail("a stack got two ids");
+    *former = id;
+    return depth;
+}
+
 static backtrace_fn *load_column(const struct column *column, struct cursor_calls *unw)
 {
     switch (column->method) {
@@ -90,8 +107,17 @@ static backtrace_fn *load_column(const struct column *column, struct cursor_call
 
 void local_load(void)
 {
-    for (int i = 0; i < job->column_count; i++)
-        local_columns[i] = load_column(&job->columns[i], &cursor_calls[i]);
+    for (int i = 0; i < job->column_count; i++) {
+        const struct column *column = &job->columns[i];
+        local_columns[i] = load_column(column, &cursor_calls[i]);
+        if (!job->interned || column->method != METHOD_UNSPOOL)
+            continue;
+        void *library = dlopen(column->library, RTLD_LAZY | RTLD_NOLOAD);
+        local_id_calls[i] = (struct id_calls){dlsym(library, "unspool_stack_id"),
+                                              dlsym(library, "unspool_stack_frames")};
+        if (local_id_calls[i].id)
+            local_columns[i] = walk_by_id;
+    }
     if (job->pass == PASS_CHECK && job->trigger == TRIGGER_SIGPROF)
         trace_with_flags = job_symbol(job->columns->library, "unspool_trace");
 }
@@ -111,7 +137,7 @@ void local_check(void **ips, int max)
     int depths[JOB_COLUMNS] = {0};
     /* Volatile keeps this one call instruction, so that the first frames are equal too. */
     for (volatile int i = 0; i < job->column_count; i++) {
-        if (job->columns[i].method == METHOD_UNW_STEP)
+        if (job->columns[i].method == METHOD_UNW_STEP || job->interned)
             current = i;
         depths[i] = local_columns[i](ips + i * max, max);
     }

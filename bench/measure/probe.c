@@ -37,7 +37,11 @@ static void trace(void)
     void *ips[MAX_DEPTH];
     if (job->trigger == TRIGGER_FIRST)
         tracing_malloc = false;
-    if (job->pass == PASS_TIMED)
+    if (job->pass == PASS_TIMED && job->interned)
+        local_time_id(&timer, ips, MAX_DEPTH);
+    else if (job->pass == PASS_UNTIMED && job->interned)
+        local_id(ips, MAX_DEPTH, &(int){0});
+    else if (job->pass == PASS_TIMED)
         local_time(&timer, ips, MAX_DEPTH, 1);
     else if (job->pass == PASS_UNTIMED)
         local_columns[0](ips, MAX_DEPTH);

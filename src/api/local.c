@@ -1,5 +1,6 @@
 /* The calls on this process that need no registers; entry.S has the others. */
 #include "common/checkers.h"
+#include "ids/stacks.h"
 #include "local/prepared.h"
 #include "local/trace.h"
 #include "remote/modules.h"
@@ -18,5 +19,7 @@ void unspool_flush(void)
 int64_t unspool_stat(enum unspool_stat which)
 {
     int64_t value = usp_local_stat(which);
+    if (value < 0)
+        value = usp_stacks_stat(which);
     return value >= 0 ? value : usp_modules_stat(which);
 }

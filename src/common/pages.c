@@ -1,6 +1,9 @@
 #include "common/pages.h"
 
 #include <errno.h>
+#include <stdatomic.h>
+
+#include "common/signals.h"
 
 void *usp_pages_extend(struct pages *pages, size_t size)
 {
@@ -31,4 +34,17 @@ void usp_pages_shrink(struct pages *pages, size_t size)
     pages->size = size;
     if (!size)
         pages->data = NULL;
+}
+
+char *usp_pages_share(char *_Atomic *place, size_t size)
+{
+    char *shared = *place;
+    if (shared)
+        return shared;
+    usp_signals_hold();
+    char *fresh = sys_map(size);
+    if (fresh && !atomic_compare_exchange_strong(place, &shared, fresh))
+        sys_unmap(fresh, size);
+    usp_signals_release();
+    return *place;
 }

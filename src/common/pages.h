@@ -17,6 +17,10 @@ void *usp_pages_extend(struct pages *pages, size_t size);
 /* Gives back all but the first `size` bytes. */
 void usp_pages_shrink(struct pages *pages, size_t size);
 
+/* The zeroed memory that *place points to, mapped now if it points to none; or null. Of those who
+ * map it at once, all but one give theirs back. */
+char *usp_pages_share(char *_Atomic *place, size_t size);
+
 /* Spares a fault per page of what is about to be filled. Kernels before 5.14 refuse, harmlessly. */
 static inline void pages_populate(void *data, size_t size)
 {

@@ -5,8 +5,8 @@
 
 #include <errno.h>
 
+#include "common/pages.h"
 #include "common/signals.h"
-#include "common/sys.h"
 #include "local/briefs.h"
 
 enum {
@@ -97,11 +97,7 @@ static struct memo *memo_of(const struct pool *pool, size_t index)
 {
     size_t stride = pool->bytes + NEAR_BYTES;
     struct lease *first = &pool->leases[index - index % pool->batch];
-    char *batch = first->batch, *fresh = batch ? NULL : sys_map(pool->batch * stride);
-    if (fresh && atomic_compare_exchange_strong(&first->batch, &batch, fresh))
-        batch = fresh;
-    else if (fresh)
-        sys_unmap(fresh, pool->batch * stride);
+    char *batch = usp_pages_share(&first->batch, pool->batch * stride);
     return batch ? (struct memo *)(batch + index % pool->batch * stride) : NULL;
 }
 

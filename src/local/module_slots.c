@@ -32,8 +32,7 @@ static struct module_slot slots[MODULE_SLOTS];
 
 enum { SAMPLE_BYTES = 4096 };
 
-/* Tells a module from any other that lay at its address, by what is loaded. */
-static NOINLINE uint64_t module_key(const struct loaded *module)
+NOINLINE uint64_t usp_module_key(const struct loaded *module)
 {
     uint64_t hash = hash_word(0, module->start);
     if (module->is_permanent)
@@ -211,7 +210,7 @@ struct module_slot *usp_module_slots_pin(const struct loaded *module)
         if (slot->module.start == module->start)
             return slot;
 
-    uint64_t key = module_key(module);
+    uint64_t key = usp_module_key(module);
     usp_signals_hold();
     slot = pin_existing(module, key);
     if (!slot)

@@ -37,6 +37,9 @@ struct module_slot {
     atomic_bool is_owner; /* shapes name the slot, so it is never given to another module */
 };
 
+/* Tells a module from any other that lay at its address, by what is loaded. */
+uint64_t usp_module_key(const struct loaded *module);
+
 /* The module's slot, made if need be, and kept as it is until it is unpinned. Null if none is free.
  * Signals wait meanwhile, unless the module is permanent.
  */

@@ -141,3 +141,11 @@ bool usp_loaded_index(const struct loaded *module, struct dwarf_index *index)
     index->section.bytes = usp_loaded_segment(module, index->hdr.eh_frame, PF_R);
     return index->section.bytes.size;
 }
+
+const Elf64_Phdr *usp_loaded_segment_phdr(const struct loaded *module, uint64_t address)
+{
+    for (const Elf64_Phdr *phdr = module->phdrs; phdr < module->phdrs + module->phdr_count; phdr++)
+        if (phdr->p_type == PT_LOAD && address - module->bias - phdr->p_vaddr < phdr->p_memsz)
+            return phdr;
+    return NULL;
+}

@@ -16,6 +16,9 @@ struct loaded {
 /* The first program header of that type, or null. */
 const Elf64_Phdr *usp_loaded_phdr(const struct loaded *module, uint32_t type);
 
+/* The header of the segment that holds `address`, or null. */
+const Elf64_Phdr *usp_loaded_segment_phdr(const struct loaded *module, uint64_t address);
+
 /* The segment with all of `flags` (PF_R, PF_X) that holds `address`; empty if there is none. */
 struct span usp_loaded_segment(const struct loaded *module, uint64_t address, uint32_t flags);
 

@@ -106,6 +106,7 @@ struct request {
     uint64_t *ips;
     uint8_t *flags;
     int max;
+    bool spares_flags;
 };
 
 static enum unspool_end start(struct walk *walk, const struct request *request)
@@ -238,7 +239,9 @@ static ALWAYS_INLINE int finish(const struct request *request, const struct stri
                                         stride->next};
         return go_on(&asked, stride->lookup, &so_far, end_out);
     }
-    if (request->flags)
+    if (request->spares_flags)
+        request->flags[0] = FLAGS_SPARED;
+    else if (request->flags)
         memset(request->flags, 0, stride->next - request->ips);
     if (end_out)
         *end_out = end;
@@ -313,7 +316,15 @@ TRACE_PATH int usp_local_trace(const ucontext_t *context, int skip, void **ips, 
                                int max, enum unspool_end *end, const struct caller *caller)
 {
     return trace_in_detail(
-        &(struct request){caller, context, true, skip, (uint64_t *)ips, flags, max}, end);
+        &(struct request){caller, context, true, skip, (uint64_t *)ips, flags, max, false}, end);
+}
+
+int usp_local_trace_sparing(const ucontext_t *context, uint64_t *ips, uint8_t *flags, int max,
+                            enum unspool_end *end, const struct caller *caller)
+{
+    if (unlikely(context || usp_briefs.is_watched))
+        return usp_local_trace(context, 0, (void **)ips, flags, max, end, caller);
+    return trace((struct request){caller, NULL, true, 0, ips, flags, max, true}, end);
 }
 
 int usp_local_trace_context(const ucontext_t *context, bool is_exact, void **ips, int max)
@@ -321,7 +332,7 @@ int usp_local_trace_context(const ucontext_t *context, bool is_exact, void **ips
     if (!context)
         return 0;
     return trace_in_detail(
-        &(struct request){NULL, context, is_exact, 0, (uint64_t *)ips, NULL, max}, NULL);
+        &(struct request){NULL, context, is_exact, 0, (uint64_t *)ips, NULL, max, false}, NULL);
 }
 
 void usp_local_flush(void)

@@ -26,7 +26,8 @@ LC_ALL=C awk '
         layer("x86_64", "walk")
         layer("local", "x86_64 lines")
         layer("remote", "x86_64 lines")
-        layer("api", "local remote")
+        layer("ids", "local")
+        layer("api", "ids remote")
         layer("exceptions", "local")
         layer("compat/client", "api")
         layer("compat", "compat/client")
@@ -43,7 +44,7 @@ LC_ALL=C awk '
         part_of["cli/record/sampler"] = "cli/record"
         part_of["unspool"] = "compat/client" # the public headers of the drop-in
 
-        engine = "^(common|elf|dwarf|image|lines|jit|walk|local|remote|exceptions)/"
+        engine = "^(common|elf|dwarf|image|lines|jit|walk|local|ids|remote|exceptions)/"
         registers = "[re]([abcd]x|[sd]i|[sbi]p|flags)|r(8|9|1[0-5])[dwb]?|[xyz]mm[0-9]*"
         opcodes = "endbr(64)?|int3|ud2|hlt|bnd|jmp|mov[lq]?|leaq?|(call|ret|push|pop|leave)q|" \
             "rdtscp?|cpuid|[lms]fence|ia32|0?x(c3|cc|e8|e9)|xff.x25|x0f.x05|xf3.x0f"

@@ -1,0 +1,106 @@
+#include "ids/segments.h"
+
+#include <errno.h>
+
+#include "common/hash.h"
+#include "local/backing.h"
+#include "local/loader.h"
+#include "local/loader_counts.h"
+#include "local/module_slots.h"
+
+/* Lists that only grow, at their heads, by a hash of the segments' addresses. */
+static _Atomic stored_t lists[256];
+
+static uint64_t fingerprint_of(const struct loaded *module)
+{
+    return hash_word(usp_module_key(module), usp_backing_stamp(module));
+}
+
+static int fill(struct segment made, const char *path, stored_t *block)
+{
+    size_t size = strlen(path) + 1;
+    int error = usp_store_take(sizeof made + size, block);
+    if (!error) {
+        struct segment *segment = memcpy(store_at(*block), &made, sizeof made);
+        memcpy(segment->path, path, size);
+    }
+    return error;
+}
+
+/* A build-id and a whole path say all. Otherwise the file must be found now, while the module is
+ * there to be compared with it. */
+static NOINLINE int make(const struct loaded *module, const Elf64_Phdr *phdr, uint64_t fingerprint,
+                         stored_t *block)
+{
+    struct segment made = {.start = module->bias + phdr->p_vaddr,
+                           .size = phdr->p_memsz,
+                           .file_offset = phdr->p_offset,
+                           .bias = module->bias,
+                           .fingerprint = fingerprint};
+    struct span id = usp_loaded_build_id(module);
+    if (id.size && id.size <= BUILD_ID_MAX)
+        memcpy(made.build_id.bytes, id.data, made.build_id.size = id.size);
+    if (made.build_id.size && module->path[0] == '/')
+        return fill(made, module->path, block);
+
+    struct backing backing;
+    int error = usp_backing_open(&backing, module);
+    if (backing.file.fd >= 0)
+        made.stamp = backing.file.stamp;
+    if (!error || made.build_id.size)
+        error = fill(made, backing.origin.path, block);
+    usp_backing_close(&backing);
+    return error;
+}
+
+static stored_t find_seen(stored_t at, uint64_t start, uint64_t state)
+{
+    for (const struct segment *segment; at; at = segment->next)
+        if ((segment = store_at(at))->start == start && segment->seen_in == state)
+            break;
+    return at;
+}
+
+static stored_t find_same(stored_t at, uint64_t start, uint64_t fingerprint)
+{
+    for (const struct segment *segment; at; at = segment->next)
+        if ((segment = store_at(at))->start == start && segment->fingerprint == fingerprint)
+            break;
+    return at;
+}
+
+int usp_segment_at(uint64_t address, uint64_t state, segment_t *found)
+{
+    struct loaded module;
+    bool is_found = usp_loader_find(address, &module);
+    const Elf64_Phdr *phdr =
+        is_found && !module.is_permanent ? usp_loaded_segment_phdr(&module, address) : NULL;
+    *found = is_found && module.is_permanent ? SEGMENT_PERMANENT : SEGMENT_NONE;
+    if (!phdr)
+        return 0;
+
+    uint64_t start = module.bias + phdr->p_vaddr;
+    _Atomic stored_t *list = &lists[hash_word(0, start) % COUNT_OF(lists)];
+    stored_t head = *list, fresh = 0;
+    if (loader_is_at_rest(state) && (*found = find_seen(head, start, state)))
+        return 0;
+    uint64_t fingerprint = fingerprint_of(&module);
+    /* Whoever loses the exchange searches again, so a segment is never noted twice. */
+    while (!(*found = find_same(head, start, fingerprint))) {
+        int error = fresh ? 0 : make(&module, phdr, fingerprint, &fresh);
+        if (error)
+            return error;
+        ((struct segment *)store_at(fresh))->next = head;
+        if (atomic_compare_exchange_strong(list, &head, fresh))
+            head = fresh;
+    }
+    ((struct segment *)store_at(*found))->seen_in = state;
+    return 0;
+}
+
+bool usp_segment_is_loaded(const struct segment *segment)
+{
+    struct loaded module;
+    return usp_loader_find(segment->start, &module) &&
+           (module.is_permanent || fingerprint_of(&module) == segment->fingerprint);
+}
