@@ -1,8 +1,10 @@
-/* A brief that is stored just as the state changes may land after the table was emptied. So whoever
- * stores one looks at the state again, and resets it if it has moved. The store and that look are
- * sequentially consistent, as are the change and the emptying: one side always sees the other. */
+/* A brief that is stored just as the state changes must not land after the table was emptied. So a
+ * writer first claims its place, then looks at the state, and only then exchanges its claim for the
+ * brief. The claim and that look are sequentially consistent, as are the change and the fence before
+ * the emptying: either the writer sees the new state, or the emptying takes its claim away. */
 #include "local/briefs.h"
 
+#include "common/hash.h"
 #include "common/signals.h"
 #include "local/prepared.h"
 #include "local/shapes.h"
@@ -47,50 +49,48 @@ NOINLINE void usp_briefs_catch_up(uint64_t state)
     thread->state = state;
 }
 
-static void check_state(const struct lookup *lookup)
+/* Returns whether the brief took a free place. It takes no other address's, so threads do not fight
+ * over the lines. */
+static ALWAYS_INLINE bool put_in(uintptr_t far, uint64_t state, brief_t brief)
 {
-    if (unlikely(briefs_state() != lookup->state))
-        briefs_reset();
+    /* A word for address 0 counts as free. This one tells the writers of two states apart. */
+    brief_t held, claim = hash_word(0, state) % RULE_CALLED | 1;
+    _Atomic brief_t *place = far_place(far, brief >> BRIEF_ADDRESS_SHIFT, &held);
+    bool is_free = !(held >> BRIEF_ADDRESS_SHIFT);
+    return (is_free || brief_is_for(held, brief >> BRIEF_ADDRESS_SHIFT)) &&
+           atomic_compare_exchange_strong(place, &held, claim) && briefs_state() == state &&
+           atomic_compare_exchange_strong(place, &claim, brief) && is_free;
 }
 
-static NOINLINE void grow(const struct lookup *lookup, uintptr_t old)
+/* The new table is filled only once it is published, as an emptying could not find it before. */
+static NOINLINE void grow(uint64_t state, uintptr_t old)
 {
     size_t bytes = 2 * far_count(old) * sizeof(brief_t);
     usp_signals_hold();
     void *briefs = sys_map_filled(bytes);
     uintptr_t far = (uintptr_t)briefs + (old & FAR_SHIFT_MASK) - 1;
-    for (size_t i = 0; briefs && i < far_count(old); i++) {
-        brief_t held, brief = atomic_load_explicit(&far_briefs(old)[i], memory_order_relaxed);
-        _Atomic brief_t *place = brief ? far_place(far, brief >> BRIEF_ADDRESS_SHIFT, &held) : NULL;
-        if (place && !held)
-            atomic_store_explicit(place, brief, memory_order_relaxed);
-    }
-    if (briefs && atomic_compare_exchange_strong(&usp_briefs.far, &old, far))
-        check_state(lookup);
-    else if (briefs)
+    if (briefs && atomic_compare_exchange_strong(&usp_briefs.far, &old, far)) {
+        for (size_t i = 0; i < far_count(old); i++) {
+            brief_t brief = atomic_load_explicit(&far_briefs(old)[i], memory_order_relaxed);
+            if (brief >> BRIEF_ADDRESS_SHIFT)
+                put_in(far, state, brief);
+        }
+    } else if (briefs) {
         sys_unmap(briefs, bytes);
+    }
     usp_signals_release();
 }
 
-/* It takes no other address's place, so threads do not fight over the lines. */
 static MISS_PATH NOINLINE void put_far(const struct lookup *lookup, brief_t brief)
 {
     uintptr_t far = usp_briefs.far;
-    brief_t held;
-    _Atomic brief_t *place = far_place(far, brief >> BRIEF_ADDRESS_SHIFT, &held);
-    bool is_free = !(held >> BRIEF_ADDRESS_SHIFT);
-    /* Without this first look at the state, each reset could make other threads reset again. */
-    if ((!is_free && !brief_is_for(held, brief >> BRIEF_ADDRESS_SHIFT)) ||
-        briefs_state() != lookup->state || !atomic_compare_exchange_strong(place, &held, brief))
-        return;
-    check_state(lookup);
-    if (!is_free)
+    if (!put_in(far, lookup->state, brief))
         return;
     /* Only the writer that reaches the limit grows the table; if it fails, a later one tries. */
     size_t used = ++usp_briefs.used, step = far_count(far) / 16;
     size_t limit = (far_count(far) <= 1U << SPARSE_BITS ? 3 : 8) * step;
     if (unlikely(used >= limit && !(used & (step - 1))) && far_count(far) < 1U << LAST_BITS)
-        grow(lookup, far);
+        grow(lookup->state, far);
 }
 
 /* Only a signal handler can come between, and it leaves the thread with another state. */
