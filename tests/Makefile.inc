@@ -41,6 +41,7 @@ include tests/dwarf/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/harm/Makefile.inc
 include tests/races/Makefile.inc
+include tests/models/Makefile.inc
 include tests/hosts/Makefile.inc
 include tests/exact/Makefile.inc
 include tests/runtimes/Makefile.inc

@@ -69,8 +69,9 @@ static enum outcome store(struct wordmap *map, uintptr_t table, uint64_t generat
         /* To a writer that a clearing has overtaken, the newer records would look free. */
         if (generation != wordmap_generation(map))
             return NOT_ADDED;
-        if (!swap_pair(slot, found, atomic_load_explicit(&slot->value, memory_order_relaxed),
-                       key | view.tag, value))
+        /* Relaxed: it is only what the exchange expects. */
+        uint64_t former = atomic_load_explicit(&slot->value, memory_order_relaxed);
+        if (!swap_pair(slot, found, former, key | view.tag, value))
             continue;
         guard_against_wrap(map, generation);
         return is_free ? ADDED : NOT_ADDED;
