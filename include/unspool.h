@@ -85,17 +85,17 @@ int unspool_prepare(void);
 void unspool_flush(void);
 
 enum unspool_stat {
-    UNSPOOL_STAT_SHAPES = 1,  /* records in this process's shape caches */
-    UNSPOOL_STAT_CAPACITY,    /* slots in them */
-    UNSPOOL_STAT_BYTES,       /* memory mapped for them, outgrown and prepared tables included */
-    UNSPOOL_STAT_GROWTHS,     /* times they grew */
-    UNSPOOL_STAT_FLUSHES,     /* times they were emptied */
-    UNSPOOL_STAT_MISSES,      /* addresses that had to be looked up in unwind tables */
-    UNSPOOL_STAT_INTERPRETED, /* frames that fit no shape and took the interpreter */
-    UNSPOOL_STAT_MODULES,     /* modules loaded for other address spaces */
+    UNSPOOL_STAT_SHAPES = 1,   /* records in this process's shape caches */
+    UNSPOOL_STAT_CAPACITY,     /* slots in them */
+    UNSPOOL_STAT_BYTES,        /* memory mapped for them, outgrown and prepared tables included */
+    UNSPOOL_STAT_GROWTHS,      /* times they grew */
+    UNSPOOL_STAT_FLUSHES,      /* times they were emptied */
+    UNSPOOL_STAT_MISSES,       /* addresses that had to be looked up in unwind tables */
+    UNSPOOL_STAT_INTERPRETED,  /* frames that fit no shape and took the interpreter */
+    UNSPOOL_STAT_MODULES,      /* modules loaded for other address spaces */
     UNSPOOL_STAT_MODULE_BYTES, /* memory that they hold */
-    UNSPOOL_STAT_STACKS, /* the highest stack id so far */
-    UNSPOOL_STAT_STACK_BYTES /* memory that those stacks hold */
+    UNSPOOL_STAT_STACKS,       /* the highest stack id so far */
+    UNSPOOL_STAT_STACK_BYTES   /* memory that those stacks hold */
 };
 
 /* A counter's value, or -EINVAL for one that this release lacks. Safety: anywhere. */

@@ -80,11 +80,11 @@ static int look_up_in(struct segment *segment, uint64_t site, unspool_source_fn 
     if (count >= 0)
         return count;
 
-    struct unspool_source source = {
-        .module = segment->path,
-        .elf_address = site - segment->bias,
-        .build_id = segment->build_id.size ? segment->build_id.bytes : NULL,
-        .build_id_size = segment->build_id.size};
+    struct unspool_source source = {.module = segment->path,
+                                    .elf_address = site - segment->bias,
+                                    .build_id =
+                                        segment->build_id.size ? segment->build_id.bytes : NULL,
+                                    .build_id_size = segment->build_id.size};
     return usp_lines_report((struct place){.error = error}, NULL, &source, visit, arg);
 }
 

@@ -16,7 +16,7 @@ struct segment {
     _Atomic uint64_t seen_in; /* the latest state of the loader in which it was found loaded */
     stored_t next;
     struct build_id build_id;
-    struct file_stamp stamp;    /* of its file, if it has no build-id; zeros if that was gone */
+    struct file_stamp stamp; /* of its file, if it has no build-id; zeros if that was gone */
     struct unspool_space *_Atomic space; /* in which it is named, once that has been asked for */
     char path[];
 };

@@ -1,6 +1,6 @@
 /* Stacks hang in trees, and the bits of a stack's hash pick its tree and then a child at each
- * level. So the table never moves, and adding is one exchange: a loser goes on down from the winner,
- * which may be the very stack that it wanted to add. No stack ever gets two ids. */
+ * level. So the table never moves, and adding is one exchange: a loser goes on down from the
+ * winner, which may be the very stack that it wanted to add. No stack ever gets two ids. */
 #include "ids/stacks.h"
 
 #include <errno.h>
@@ -89,7 +89,9 @@ static int is_current(const struct stack *stack, const struct sought *sought, ui
 {
     segment_t found = SEGMENT_PERMANENT;
     for (int i = 0; i < sought->count; i++) {
-        int error = stack_segment(stack, i) == SEGMENT_PERMANENT ? 0 : find_segment(sought, i, state, &found);
+        int error = stack_segment(stack, i) == SEGMENT_PERMANENT
+                        ? 0
+                        : find_segment(sought, i, state, &found);
         if (error)
             return error;
         /* Before the constructor has run, no library is known to be permanent. */

@@ -15,8 +15,8 @@ struct stack {
     uint16_t count;
     uint8_t end;
     bool has_flags;
-    stored_t segments;  /* one for each frame, unless all are permanent */
-    uint64_t ips[]; /* and then a byte of flags for each, unless all are 0 */
+    stored_t segments; /* one for each frame, unless all are permanent */
+    uint64_t ips[];    /* and then a byte of flags for each, unless all are 0 */
 };
 
 /* As unspool_stack_id. */
@@ -33,7 +33,8 @@ static inline const uint8_t *stack_flags(const struct stack *stack)
 
 static inline segment_t stack_segment(const struct stack *stack, int frame)
 {
-    return stack->segments ? ((const segment_t *)store_at(stack->segments))[frame] : SEGMENT_PERMANENT;
+    return stack->segments ? ((const segment_t *)store_at(stack->segments))[frame]
+                           : SEGMENT_PERMANENT;
 }
 
 /* UNSPOOL_STAT_STACKS or UNSPOOL_STAT_STACK_BYTES; otherwise -EINVAL. */

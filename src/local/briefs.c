@@ -1,7 +1,8 @@
 /* A brief that is stored just as the state changes must not land after the table was emptied. So a
  * writer first claims its place, then looks at the state, and only then exchanges its claim for the
- * brief. The claim and that look are sequentially consistent, as are the change and the fence before
- * the emptying: either the writer sees the new state, or the emptying takes its claim away. */
+ * brief. The claim and that look are sequentially consistent, as are the change and the fence
+ * before the emptying: either the writer sees the new state, or the emptying takes its claim away.
+ */
 #include "local/briefs.h"
 
 #include "common/hash.h"

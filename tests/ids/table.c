@@ -27,10 +27,10 @@ static FRAME int32_t leaf(struct way *way)
     return id;
 }
 
-#define LEVEL(name)                                                                        \
-    static FRAME int32_t name(struct way *way, uint32_t number, int levels)                \
-    {                                                                                      \
-        SHADOW_ENTER(&way->shadow);                                                        \
+#define LEVEL(name)                                                                     \
+    static FRAME int32_t name(struct way *way, uint32_t number, int levels)             \
+    {                                                                                   \
+        SHADOW_ENTER(&way->shadow);                                                     \
         return levels ? functions[number % 8](way, number / 8, levels - 1) : leaf(way); \
     }
 LEVEL(f0)
@@ -109,7 +109,8 @@ static FRAME void signals(void)
 
 static FRAME int32_t padded(struct way *way, uint32_t number, int levels, int padding)
 {
-    volatile int32_t id = padding ? padded(way, number, levels, padding - 1) : f0(way, number, levels);
+    volatile int32_t id =
+        padding ? padded(way, number, levels, padding - 1) : f0(way, number, levels);
     return id;
 }
 
