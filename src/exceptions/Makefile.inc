@@ -16,7 +16,8 @@ libexceptions_la_CFLAGS = $(AM_CFLAGS) -fno-tree-vectorize -fno-tree-slp-vectori
 lib_LTLIBRARIES += libunspool-exceptions.la
 libunspool_exceptions_la_SOURCES = $(LIBGCC_HOOK_SOURCES)
 libunspool_exceptions_la_LIBADD = libexceptions.la libengine.la $(LIBGCC_HOOK_LIBS)
-libunspool_exceptions_la_LDFLAGS = $(LIBRARY_LDFLAGS) -version-info 0:0:0 \
+# Much of the engine is never reached from here, and would spread a first throw over more pages.
+libunspool_exceptions_la_LDFLAGS = $(LIBRARY_LDFLAGS) -Wl,--gc-sections -version-info 0:0:0 \
 	-Wl,--version-script=$(srcdir)/src/exceptions/exceptions.map
 EXTRA_libunspool_exceptions_la_DEPENDENCIES = src/exceptions/exceptions.map
 pkgconfig_DATA += unspool-exceptions.pc

@@ -5,7 +5,16 @@
 
 /* The first table is here, so that throws are quick when mmap fails. */
 static _Alignas(PAGE_BYTES) struct wordmap_slot first_table[1 << WORDMAP_MIN_BITS];
-struct sites usp_sites = {.map.table = (uintptr_t)first_table + WORDMAP_MIN_BITS};
+struct sites usp_sites = {.state = UINT64_MAX,
+                          .map.table = (uintptr_t)first_table + WORDMAP_MIN_BITS};
+
+void usp_sites_catch_up(uint64_t state)
+{
+    /* A write that changes nothing: a fresh page that is read first costs a second fault. */
+    atomic_compare_exchange_strong(&first_table[0].key, &(uint64_t){0}, 0);
+    usp_wordmap_clear(&usp_sites.map);
+    usp_sites.state = state;
+}
 
 /* It is only asked about code, and nothing in it changes. */
 static struct walk reader = {.arch = HOST, .ops = &usp_exceptions_ops};

@@ -61,15 +61,14 @@ static ALWAYS_INLINE struct sites_view sites_view(void)
     return (struct sites_view){generation, wordmap_view(&usp_sites.map, generation)};
 }
 
-/* Starts an unwinding's use of the sites. Its frames are live, so their code cannot change later.
- */
+void usp_sites_catch_up(uint64_t state);
+
+/* Starts an unwinding's use of the sites. Its frames are live, so their code cannot change. */
 static ALWAYS_INLINE struct sites_view sites_begin(void)
 {
     uint64_t state = briefs_state();
-    if (unlikely(usp_sites.state != state)) {
-        usp_wordmap_clear(&usp_sites.map);
-        usp_sites.state = state;
-    }
+    if (unlikely(usp_sites.state != state))
+        usp_sites_catch_up(state);
     return sites_view();
 }
 
