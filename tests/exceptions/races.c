@@ -10,7 +10,7 @@
 bool catches(void (*callee)(void));
 
 static _Thread_local int cleanups;
-static _Thread_local bool only_traces;
+static _Thread_local enum { THROW, TRACE, FORCE } action;
 
 static void count(const int *weight)
 {
@@ -33,10 +33,11 @@ static FRAME void inner(void)
 {
     static _Thread_local struct _Unwind_Exception exception;
     __attribute__((cleanup(count), unused)) int weight = 1;
-    static _Unwind_Reason_Code (*volatile const trace)() = _Unwind_Backtrace;
-    static _Unwind_Reason_Code (*volatile const raise)() = _Unwind_RaiseException;
-    /* One call site for both. */
-    (only_traces ? trace : raise)(only_traces ? (void *)ignore : &exception, NULL);
+    static _Unwind_Reason_Code (*volatile const calls[])() = {
+        _Unwind_RaiseException, _Unwind_Backtrace, _Unwind_ForcedUnwind};
+    /* One call site for all. */
+    calls[action](action == TRACE ? (void *)ignore : &exception,
+                  action == FORCE ? (void *)stop : NULL, NULL);
 }
 
 static FRAME void outer(void)
@@ -61,31 +62,47 @@ static bool scene(void)
     return is_right && throws();
 }
 
-/* Nearly as many other sites as the first table holds, to take over its slots. */
-#define TWICE(code) code code
-static FRAME void crowd(void)
-{
-    TWICE(TWICE(TWICE(_Unwind_Backtrace(stop, NULL); _Unwind_Backtrace(stop, NULL);
-                      _Unwind_Backtrace(stop, NULL);)))
-}
+/* Batches of other sites, each too small to make the first table grow. Together they take over
+ * nearly all of its slots. */
+#define FOUR_TIMES(code) code code code code
+#define NEW_SITE _Unwind_Backtrace(stop, NULL);
+#define BATCH                                    \
+    unw_flush_cache(unw_local_addr_space, 0, 0); \
+    FOUR_TIMES(FOUR_TIMES(NEW_SITE) NEW_SITE NEW_SITE)
 
-static void flush_and_throw(void)
+static FRAME void flush_and_crowd(void)
 {
-    unw_flush_cache(unw_local_addr_space, 0, 0);
-    crowd();
-    if (!throws())
-        abort();
+    FOUR_TIMES(FOUR_TIMES(BATCH))
 }
 
 static void only_trace(void)
 {
-    only_traces = true;
+    action = TRACE;
+    catches(outer);
+    action = THROW;
+}
+
+static bool traced_scene(void)
+{
+    INTERLEAVED(only_trace());
+    return throws();
+}
+
+/* It stores every word of its first frame's site, and stops there. */
+static void only_force(void)
+{
+    action = FORCE;
     catches(outer);
 }
 
-static void other_thread_throws(void)
+static void other_thread_forces(void)
 {
-    interleave_in_thread(flush_and_throw);
+    interleave_in_thread(only_force);
+}
+
+static void other_thread_flushes(void)
+{
+    interleave_in_thread(flush_and_crowd);
 }
 
 static void other_thread_traces(void)
@@ -97,9 +114,11 @@ int main(void)
 {
     interleaving.visits_max = 1;
     bool is_right = interleave("a first throw, against a trace", scene, other_thread_traces);
+    is_right &=
+        interleave("a first trace, against forced unwinding", traced_scene, other_thread_forces);
     earlier_throws = 1;
     interleaving.visits_max = 3;
     is_right &= interleave("a later throw, against a trace", scene, other_thread_traces);
-    is_right &= interleave("a later throw, against a flush", scene, other_thread_throws);
+    is_right &= interleave("a later throw, against a flush", scene, other_thread_flushes);
     return !is_right;
 }
