@@ -6,6 +6,7 @@ libengine_la_SOURCES += \
 	src/remote/core.c src/remote/core.h \
 	src/remote/core_links.c src/remote/core_links.h \
 	src/remote/corefile.c src/remote/corefile.h \
+	src/remote/frame_pointer.c src/remote/frame_pointer.h \
 	src/remote/halt.c src/remote/halt.h \
 	src/remote/jit_list.c src/remote/jit_list.h \
 	src/remote/jit_object.c src/remote/jit_object.h \

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/sys.h"
+#include "remote/frame_pointer.h"
 #include "remote/halt.h"
 #include "remote/process.h"
 #include "remote/snapshot.h"
@@ -105,6 +106,23 @@ static bool is_enough(const struct capture *capture)
     return capture->end == UNSPOOL_END_ROOT || capture->end == UNSPOOL_END_FULL;
 }
 
+/* An inferred frame pointer counts only if it leads all the way. */
+static void walk_unstopped(void *arg, const struct unspool_snapshot *registers)
+{
+    struct capture *capture = arg;
+    struct unspool_snapshot completed = *registers;
+    walk(capture, registers);
+    int known = capture->count;
+    if (capture->end != UNSPOOL_END_NO_REGISTER ||
+        !usp_frame_pointer_infer(&capture->space, &completed, capture->ips, known))
+        return;
+    walk(capture, &completed);
+    if (!is_enough(capture))
+        walk(capture, registers);
+    else if (capture->flags && capture->count > known)
+        capture->flags[known] |= UNSPOOL_FRAME_GUESSED;
+}
+
 static bool copy_needs_no_stop(struct capture *capture)
 {
     capture->max = (int)MIN(capture->snapshot.stack_size / sizeof(uint64_t) + 2, INT32_MAX);
@@ -154,7 +172,7 @@ int usp_capture_trace(const struct unspool_space *space, int tid, unsigned optio
     int error = begin(&capture, space, tid);
     if (error)
         return error;
-    error = visit_sleeper(&capture, walk);
+    error = visit_sleeper(&capture, options & UNSPOOL_NO_STOP ? walk_unstopped : walk);
     if (!(options & UNSPOOL_NO_STOP) && (error ? error == -EAGAIN : !is_enough(&capture)))
         error = stop_and_walk(&capture, options);
     if (end && !error)

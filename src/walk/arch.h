@@ -42,6 +42,9 @@ struct arch {
     bool (*follows_call)(struct walk *walk, uint64_t address);
     /* Whether a runtime makes a coroutine's first function return to `address`. */
     bool (*is_coroutine_exit)(struct walk *walk, uint64_t address);
+    /* How far fp lies above sp at the end of `code`, in a function that starts in it. May be null.
+     */
+    bool (*fp_distance)(struct span code, uint64_t *distance);
 
     /* Whether the row, which gave `shape`, is of a kind that is often wrong. It reads no code. */
     bool (*doubts)(const struct dwarf_fde *fde, const struct dwarf_row *row, shape_t shape);

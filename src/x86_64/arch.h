@@ -22,6 +22,7 @@ bool usp_x86_64_never_returns(struct walk *walk, struct extent function, uint64_
 enum unspool_end usp_x86_64_step_unsure(struct walk *walk, shape_t shape);
 enum unspool_end usp_x86_64_step_anyhow(struct walk *walk);
 enum settled usp_x86_64_settle(struct walk *walk, uint64_t *pc, uint64_t *sp);
+bool usp_x86_64_fp_distance(struct span code, uint64_t *distance);
 bool usp_x86_64_plt_next(struct span *code, struct plt_stub *stub);
 bool usp_x86_64_plt_starts(struct span bytes);
 
@@ -50,6 +51,7 @@ static const struct arch arch_x86_64 = {
     .never_returns = usp_x86_64_never_returns,
     .step_anyhow = usp_x86_64_step_anyhow,
     .settle = usp_x86_64_settle,
+    .fp_distance = usp_x86_64_fp_distance,
     .regs_from_prstatus = usp_x86_64_regs_from_prstatus,
     .plt = {usp_x86_64_plt_next, usp_x86_64_plt_starts, R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT,
             R_X86_64_IRELATIVE},

@@ -233,6 +233,48 @@ TEST(a_thread_that_could_tell_is_left_alone)
     }
 }
 
+/* Its frame is based on rbp, and is full of the frames of earlier calls. */
+__attribute__((no_sanitize_address)) static FRAME void wait_in_frame(struct actor *actor)
+{
+    SHADOW_ENTER(&actor->shadow);
+    char unused[3000];
+    __asm__ volatile("" : : "r"(unused), "r"(__builtin_frame_address(0)));
+    actor->tid = (int)syscall(SYS_gettid);
+    while (actor->tid)
+        syscall(SYS_pause);
+}
+
+static FRAME void litter(int depth)
+{
+    if (depth)
+        litter(depth - 1);
+    __asm__ volatile("" : : "r"(__builtin_frame_address(0)));
+}
+
+TEST(a_frame_pointer_is_inferred_without_a_stop)
+{
+    start();
+    stop(NULL);
+    actors[PAUSES] = (struct actor){0};
+    child = fork();
+    if (!child) {
+        litter(100);
+        wait_in_frame(&actors[PAUSES]);
+        _exit(0);
+    }
+    while (!actors[PAUSES].tid)
+        usleep(1000);
+    assert_int_equal(unspool_space_open_pid(child, &space), 0);
+    struct trace trace;
+    while ((trace = trace_live(PAUSES, UNSPOOL_NO_STOP)).count == -EAGAIN)
+        usleep(1000);
+    struct trace stopped = trace_live(PAUSES, 0);
+    assert_right(PAUSES, trace);
+    assert_int_equal(trace.count, stopped.count);
+    assert_memory_equal(trace.ips, stopped.ips, trace.count * sizeof *trace.ips);
+    assert_int_equal(trace.flags[2], UNSPOOL_FRAME_GUESSED);
+}
+
 static void *reap(void *status)
 {
     while (waitpid(child, status, 0) == child && WIFSTOPPED(*(int *)status))
@@ -336,6 +378,7 @@ int main(void)
         cmocka_unit_test_teardown(stacks_are_right_and_nobody_can_tell, stop),
         cmocka_unit_test_teardown(a_sleeper_is_not_stopped_without_need, stop),
         cmocka_unit_test_teardown(a_thread_that_could_tell_is_left_alone, stop),
+        cmocka_unit_test_teardown(a_frame_pointer_is_inferred_without_a_stop, stop),
         cmocka_unit_test_teardown(our_own_wait_does_not_matter, stop),
         cmocka_unit_test_teardown(refusals, stop),
         cmocka_unit_test(a_pid_namespace_with_its_parents_proc),
