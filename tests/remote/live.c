@@ -269,7 +269,8 @@ TEST(a_frame_pointer_is_inferred_without_a_stop)
     while ((trace = trace_live(PAUSES, UNSPOOL_NO_STOP)).count == -EAGAIN)
         usleep(1000);
     struct trace stopped = trace_live(PAUSES, 0);
-    assert_right(PAUSES, trace);
+    assert_int_equal(trace.end, UNSPOOL_END_ROOT);
+    assert_int_equal(trace.ips[2], actors[PAUSES].shadow.notes[0].address);
     assert_int_equal(trace.count, stopped.count);
     assert_memory_equal(trace.ips, stopped.ips, trace.count * sizeof *trace.ips);
     assert_int_equal(trace.flags[2], UNSPOOL_FRAME_GUESSED);

@@ -11,14 +11,6 @@
 
 enum { PROGRESS_SAMPLES = 1024, PROGRESS_MILLISECONDS = 200 };
 
-/* The kernel cuts a program's name, but its file has the rest. */
-static void complete_name(struct process *process, const char *file)
-{
-    size_t length = strlen(process->program);
-    if (length == THREAD_NAME_BYTES - 1 && strncmp(file, process->program, length) == 0)
-        snprintf(process->program, sizeof process->program, "%s", file);
-}
-
 static void on_mmap(struct replay *replay, const struct record *record)
 {
     struct mapping_record mapping;
@@ -32,7 +24,7 @@ static void on_mmap(struct replay *replay, const struct record *record)
         struct process *process = tasks_process(&replay->tasks, mapping.pid);
         files_map(&replay->files, process->now.space, &mapping);
         process->now.revision = 0;
-        complete_name(process, base_name(mapping.path));
+        process_complete_name(process, base_name(mapping.path));
     }
 }
 

@@ -2,6 +2,7 @@
 #include "cli/alloc.h"
 #include "cli/profile/spaces.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -103,7 +104,7 @@ const char *tasks_name(struct tasks *tasks, uint32_t tid)
     return task_of(tasks, tid)->name;
 }
 
-static void tasks_rename(struct tasks *tasks, uint32_t pid, uint32_t tid, const char *name)
+void tasks_rename(struct tasks *tasks, uint32_t pid, uint32_t tid, const char *name)
 {
     char copy[THREAD_NAME_BYTES] = "";
     memcpy(copy, name, strnlen(name, sizeof copy - 1));
@@ -111,6 +112,13 @@ static void tasks_rename(struct tasks *tasks, uint32_t pid, uint32_t tid, const 
     struct process *process = tasks_process(tasks, pid);
     if (pid == tid && !process->program[0])
         memcpy(process->program, copy, sizeof copy);
+}
+
+void process_complete_name(struct process *process, const char *file)
+{
+    size_t length = strlen(process->program);
+    if (length == THREAD_NAME_BYTES - 1 && strncmp(file, process->program, length) == 0)
+        snprintf(process->program, sizeof process->program, "%s", file);
 }
 
 static void on_comm(struct tasks *tasks, const struct record *record)

@@ -46,4 +46,9 @@ bool target_has(const struct target *target, uint64_t address);
 /* Empty if it is not known. Valid until the next call on `tasks`. */
 const char *tasks_name(struct tasks *tasks, uint32_t tid);
 
+void tasks_rename(struct tasks *tasks, uint32_t pid, uint32_t tid, const char *name);
+
+/* The kernel cuts a program's name, but its file has the rest. */
+void process_complete_name(struct process *process, const char *file);
+
 void tasks_free(struct tasks *tasks);

@@ -122,21 +122,30 @@ static void name_frame(struct symbolizer *symbolizer, struct profile_frame *fram
     frame->name = symbolizer->names[id].name;
 }
 
-static const char *generated_name(struct symbolizer *symbolizer, int pid, uint64_t address)
+/* The list is read from `path` if it is new. A null path is the usual one. */
+static struct symlist *perf_map_of(struct symbolizer *symbolizer, int pid, const char *path)
 {
-    if (pid <= 0)
-        return NULL;
     uint32_t known = symbolizer->pids.count;
     uint32_t id = intern_add(&symbolizer->pids, &pid, sizeof pid);
     if (id == known) {
         symbolizer->perf_maps = xreserve(symbolizer->perf_maps, &symbolizer->perf_map_capacity,
                                          id + 1, sizeof *symbolizer->perf_maps);
         symbolizer->perf_maps[id] = (struct symlist){0};
-        char *path = xformat("/tmp/perf-%d.map", pid);
-        symlist_read_perf_map(&symbolizer->perf_maps[id], path);
-        free(path);
+        char *usual = xformat("/tmp/perf-%d.map", pid);
+        symlist_read_perf_map(&symbolizer->perf_maps[id], path ? path : usual);
+        free(usual);
     }
-    return symlist_name(&symbolizer->perf_maps[id], address, NULL);
+    return &symbolizer->perf_maps[id];
+}
+
+void symbolizer_use_perf_map(struct symbolizer *symbolizer, int pid, const char *path)
+{
+    perf_map_of(symbolizer, pid, path);
+}
+
+static const char *generated_name(struct symbolizer *symbolizer, int pid, uint64_t address)
+{
+    return pid > 0 ? symlist_name(perf_map_of(symbolizer, pid, NULL), address, NULL) : NULL;
 }
 
 static uint64_t edition_of(const struct unspool_location *location)

@@ -1,47 +1,48 @@
 #include "cli/record/collect.h"
 #include "cli/alloc.h"
 #include "cli/profile/spaces.h"
-#include "cli/profile/symbolize.h"
+#include "cli/record/procs.h"
+#include "cli/record/segments.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
-enum { LIVE_SLOTS = 16, MOST_WARNINGS = 5, MOST_SEGMENTS = MAX_PACKET / sizeof(struct segment) };
+enum { LIVE_SLOTS = 16, MOST_WARNINGS = 5 };
 
 /* Marks an index into `strays`, in a stack that has yet to be named. */
 #define STRAY UINT32_C(0x80000000)
-
-/* A segment's code, in an address space of its own. All processes share it, and it outlives
- * dlclose, whatever is loaded there next. */
-struct module {
-    struct target target;
-    uint64_t start;
-    int error;
-};
 
 /* An address in no segment: as a rule, generated code. */
 struct stray {
     uint64_t pid, address;
 };
 
+/* Where a process writes its perf map: in a container, to its own /tmp and under its own id. */
+struct home {
+    int own_id;
+    int folder; /* a descriptor, which outlasts the container; -1 for our /tmp */
+};
+
 struct collector {
     struct profile *profile;
     struct symbolizer *symbolizer;
 
-    struct intern module_keys; /* segments without their start, numbered as `modules` */
-    struct module *modules;
-    size_t module_capacity;
+    uint64_t *ends;
+    struct segments segments;
+
+    struct intern own_ids; /* a process's own id and its namespace, numbered as `pids` */
+    struct ids pids;
 
     /* A JIT's perf-PID.map is complete only at the end, so stacks with strays wait until then. */
     struct intern strays;
     struct profile waiting;
+    struct intern stray_pids; /* numbered as `homes` */
+    struct home *homes;
+    size_t home_capacity;
     struct target live[LIVE_SLOTS]; /* by pid */
 
-    struct use {
-        uint64_t start, size;
-        uint32_t module;
-    } uses[MOST_SEGMENTS];
-    uint32_t stack[MAX_FRAMES + 1];
+    struct named_stack stack;
 
     struct last_sample {
         struct profile *profile; /* null if there was none */
@@ -49,89 +50,51 @@ struct collector {
     } last[ACCOUNT_COUNT];
 };
 
-struct collector *collector_new(struct profile *profile)
+struct collector *collector_new(struct profile *profile, uint64_t ends[END_COUNT])
 {
     struct collector *collector = xcalloc(1, sizeof *collector);
     collector->profile = profile;
+    collector->ends = ends;
     collector->symbolizer = symbolizer_new(profile);
     collector->waiting.details = profile->details;
     profile_add_event(&collector->waiting, "", true, profile->events->period);
     return collector;
 }
 
-/* A file that has no usable path, such as a deleted one or a memfd, can still be reached through
- * a process that has it mapped. */
-static void recover(struct module *module, const struct segment *segment, int pid)
+void collector_alias(struct collector *collector, const char *path, const char *shown)
 {
-    unspool_space *live;
-    struct unspool_location location;
-    if (unspool_space_open_pid(pid, &live) != 0)
-        return;
-    if (unspool_space_locate(live, segment->start, &location, sizeof location) == 0 &&
-        location.module && !location.error && location.file_offset == segment->offset &&
-        location.build_id_size == segment->build_id_size &&
-        (!location.build_id_size ||
-         memcmp(location.build_id, segment->build_id, location.build_id_size) == 0)) {
-        unspool_space_free(module->target.space);
-        module->target.space = live;
-        module->error = 0;
-    } else {
-        unspool_space_free(live);
-    }
-}
-
-static struct module open_module(const struct segment *segment, int pid)
-{
-    struct module module = {.target.space = new_space(NULL), .start = segment->start};
-    if (!segment->path[0]) {
-        module.error =
-            map_own_vdso(module.target.space, segment->start, segment->size, segment->offset);
-        return module;
-    }
-    /* /proc/self would be us. */
-    char *path = strncmp(segment->path, "/proc/self/", 11) == 0
-                     ? xformat("/proc/%d/%s", pid, segment->path + 11)
-                     : xstrdup(segment->path);
-    char *real = realpath(path, NULL);
-    module.error = unspool_space_map_file(
-        module.target.space, segment->start, segment->size, segment->offset, real ? real : path,
-        segment->build_id_size ? segment->build_id : NULL, segment->build_id_size);
-    if (module.error)
-        recover(&module, segment, pid);
-    free(real);
-    free(path);
-    return module;
-}
-
-/* Fills in `uses` and returns how many there are, or -1. */
-static int read_segments(struct collector *collector, const struct packet *sample)
-{
-    int count = 0;
-    for (size_t at = segments_offset(sample->frames); at < sample->size; count++) {
-        const struct segment *segment = (const void *)((const char *)sample + at);
-        if (sample->size - at <= sizeof *segment || segment->length <= sizeof *segment ||
-            segment->length > sample->size - at || segment->length % 8 != 0 ||
-            segment->build_id_size > MAX_BUILD_ID)
-            return -1;
-        at += segment->length;
-
-        uint32_t known = collector->module_keys.count;
-        uint32_t id = intern_add(&collector->module_keys, &segment->size,
-                                 segment->length - offsetof(struct segment, size));
-        if (id == known) {
-            collector->modules = xreserve(collector->modules, &collector->module_capacity, id + 1,
-                                          sizeof *collector->modules);
-            collector->modules[id] = open_module(segment, sample->pid);
-        }
-        collector->uses[count] = (struct use){segment->start, segment->size, id};
-    }
-    return count;
+    symbolizer_alias(collector->symbolizer, path, shown);
 }
 
 static bool locate(const struct target *target, uint64_t address, struct unspool_location *location)
 {
     return target->space &&
            unspool_space_locate(target->space, address, location, sizeof *location) == 0;
+}
+
+static struct home find_home(int pid)
+{
+    struct status status;
+    struct stat ours, theirs;
+    char *path = xformat("/proc/%d/root/tmp", pid);
+    bool is_apart = !stat(path, &theirs) && (stat("/tmp", &ours) || ours.st_dev != theirs.st_dev ||
+                                             ours.st_ino != theirs.st_ino);
+    procs_status(pid, pid, &status);
+    struct home home = {status.own_id, is_apart ? open(path, O_PATH | O_CLOEXEC) : -1};
+    free(path);
+    return home;
+}
+
+static uint32_t add_stray(struct collector *collector, struct stray stray)
+{
+    int pid = (int)stray.pid;
+    uint32_t known = collector->stray_pids.count;
+    if (intern_add(&collector->stray_pids, &pid, sizeof pid) == known) {
+        collector->homes = xreserve(collector->homes, &collector->home_capacity, known + 1,
+                                    sizeof *collector->homes);
+        collector->homes[known] = find_home(pid);
+    }
+    return STRAY | intern_add(&collector->strays, &stray, sizeof stray);
 }
 
 /* Before glibc 2.35, and with musl, the sampler cannot place what dlopen loaded, so the address is
@@ -153,57 +116,141 @@ static uint32_t name_stray(struct collector *collector, int pid, uint64_t addres
     }
     if (locate(live, address, &location) && location.module && !location.error)
         return symbolize(collector->symbolizer, live, address);
-    return STRAY | intern_add(&collector->strays, &stray, sizeof stray);
+    return add_stray(collector, stray);
 }
 
-static uint32_t name_address(struct collector *collector, int use_count, int pid, uint64_t address)
+static void begin_stack(struct named_stack *stack, size_t depth, enum unspool_end end)
 {
-    for (const struct use *use = collector->uses; use < collector->uses + use_count; use++) {
-        struct module *module = &collector->modules[use->module];
-        if (address - use->start < use->size)
-            return symbolize(collector->symbolizer, &module->target,
-                             address - use->start + module->start);
+    stack->frames = xreserve(stack->frames, &stack->capacity, depth + 1, sizeof *stack->frames);
+    stack->depth = 0;
+    stack->end = end;
+    stack->has_strays = false;
+}
+
+static void push(struct named_stack *stack, uint32_t frame)
+{
+    stack->frames[stack->depth++] = frame;
+    stack->has_strays |= (frame & STRAY) != 0;
+}
+
+static void end_stack(struct collector *collector, struct named_stack *stack)
+{
+    if (stack->end != UNSPOOL_END_ROOT || stack->depth == 0)
+        push(stack, profile_add_label(collector->profile, INCOMPLETE_LABEL));
+}
+
+/* A packet's names need not be terminated. */
+void stack_label(struct named_stack *stack, const char *program, const char *thread, int tid)
+{
+    *stpncpy(stack->program, program, sizeof stack->program - 1) = '\0';
+    *stpncpy(stack->thread, thread, sizeof stack->thread - 1) = '\0';
+    stack->tid = tid;
+}
+
+static struct last_sample count_stack(struct collector *collector, const struct named_stack *stack,
+                                      uint64_t count)
+{
+    struct profile *profile = stack->has_strays ? &collector->waiting : collector->profile;
+    collector->ends[stack->end] += count;
+    struct profile_stack added = {.frames = stack->frames,
+                                  .depth = stack->depth,
+                                  .samples = count,
+                                  .program = *stack->program ? stack->program : NULL,
+                                  .thread = *stack->thread ? stack->thread : NULL,
+                                  .tid = stack->tid};
+    return (struct last_sample){profile, profile_add_stack(profile, &added), stack->end};
+}
+
+void collector_count(struct collector *collector, const struct named_stack *stack, uint64_t count)
+{
+    count_stack(collector, stack, count);
+}
+
+void collector_name(struct collector *collector, struct target *target, const struct trace *trace,
+                    struct named_stack *stack)
+{
+    begin_stack(stack, trace->count, trace->end);
+    for (int i = 0; i < trace->count; i++) {
+        struct stray stray = {target->pid,
+                              trace->ips[i] - !(trace->flags[i] & UNSPOOL_FRAME_EXACT)};
+        struct unspool_location location;
+        if (locate(target, stray.address, &location) && !location.module)
+            push(stack, add_stray(collector, stray));
+        else if (trace->ips[i])
+            push(stack, symbolize(collector->symbolizer, target, stray.address));
     }
-    return name_stray(collector, pid, address);
+    end_stack(collector, stack);
+}
+
+/* Our id for the process of a sample, or 0. */
+static int pid_of(struct collector *collector, const struct packet *sample)
+{
+    const uint32_t key[] = {sample->pid, sample->pid_namespace};
+    uint32_t id = intern_add(&collector->own_ids, key, sizeof key);
+    /* The inode of a namespace that has ended soon goes to another, whose ids start afresh. */
+    if (id == collector->pids.count)
+        ids_add(&collector->pids, procs_translate(sample->pid, sample->pid_namespace));
+    else if (collector->pids.list[id] != sample->pid && !procs_is_alive(collector->pids.list[id]))
+        collector->pids.list[id] = procs_translate(sample->pid, sample->pid_namespace);
+    return collector->pids.list[id];
 }
 
 bool collector_add(struct collector *collector, const struct packet *sample)
 {
     size_t depth = sample->frames;
     if (depth > MAX_FRAMES || segments_offset(depth) > sample->size ||
-        sample->account >= ACCOUNT_COUNT)
+        sample->account >= ACCOUNT_COUNT || sample->end >= END_COUNT)
         return false;
-    int use_count = read_segments(collector, sample);
-    if (use_count < 0)
+    int pid = pid_of(collector, sample);
+    if (!segments_read(&collector->segments, sample, pid))
         return false;
 
     const uint64_t *ips = (const uint64_t *)(sample + 1);
     const uint8_t *flags = (const uint8_t *)(ips + depth);
-    uint32_t *stack = collector->stack, marks = 0;
+    struct named_stack *stack = &collector->stack;
+    begin_stack(stack, depth, sample->end);
     for (size_t i = 0; i < depth; i++) {
         uint64_t address = ips[i] - !(flags[i] & UNSPOOL_FRAME_EXACT);
-        stack[i] = name_address(collector, use_count, sample->pid, address);
-        marks |= stack[i];
+        struct target *target = segments_find(&collector->segments, &address);
+        push(stack, target ? symbolize(collector->symbolizer, target, address)
+                           : name_stray(collector, pid, address));
     }
-    if (sample->end != UNSPOOL_END_ROOT || depth == 0)
-        stack[depth++] = profile_add_label(collector->profile, INCOMPLETE_LABEL);
-    struct profile *profile = marks & STRAY ? &collector->waiting : collector->profile;
-    struct profile_stack added = {.frames = stack, .depth = depth, .samples = sample->count};
-    collector->last[sample->account] =
-        (struct last_sample){profile, profile_add_stack(profile, &added), sample->end};
+    end_stack(collector, stack);
+    stack_label(stack, sample->program, sample->thread, sample->tid);
+    collector->last[sample->account] = count_stack(collector, stack, sample->count);
     return true;
 }
 
-uint32_t collector_repeat(struct collector *collector, uint32_t account, uint32_t count)
+bool collector_repeat(struct collector *collector, uint32_t account, uint32_t count)
 {
     const struct last_sample *last = &collector->last[account];
     if (!last->profile)
-        return 0;
+        return false;
     struct profile_stack stack = last->profile->stacks[last->stack];
     stack.samples = count;
     stack.weight = 0;
     profile_add_stack(last->profile, &stack);
-    return last->end;
+    collector->ends[last->end] += count;
+    return true;
+}
+
+static void read_perf_maps(struct collector *collector)
+{
+    for (uint32_t i = 0; i < collector->stray_pids.count; i++) {
+        const struct home *home = &collector->homes[i];
+        const int *pid = intern_key(&collector->stray_pids, i);
+        char *path = home->folder < 0
+                         ? xformat("/tmp/perf-%d.map", home->own_id)
+                         : xformat("/proc/self/fd/%d/perf-%d.map", home->folder, home->own_id);
+        /* Otherwise an agent outside the container may have written one under our id for it. */
+        if (access(path, F_OK) == 0)
+            symbolizer_use_perf_map(collector->symbolizer, *pid, path);
+        if (home->folder >= 0)
+            close(home->folder);
+        free(path);
+    }
+    intern_free(&collector->stray_pids);
+    free(collector->homes);
 }
 
 static void name_waiting(struct collector *collector)
@@ -218,37 +265,50 @@ static void name_waiting(struct collector *collector)
     }
     for (size_t i = 0; i < collector->waiting.stack_count; i++) {
         struct profile_stack stack = collector->waiting.stacks[i];
+        begin_stack(&collector->stack, stack.depth, UNSPOOL_END_ROOT);
         for (size_t level = 0; level < stack.depth; level++) {
             uint32_t frame = stack.frames[level];
-            collector->stack[level] = frame & STRAY ? frames[frame & ~STRAY] : frame;
+            push(&collector->stack, frame & STRAY ? frames[frame & ~STRAY] : frame);
         }
-        stack.frames = collector->stack;
+        stack.frames = collector->stack.frames;
         profile_add_stack(collector->profile, &stack);
     }
     free(frames);
     unspool_space_free(generated);
 }
 
+/* A file that is known to be the wrong one is mapped as an empty image. */
+static void warn_of_files(const struct profile *profile)
+{
+    struct intern paths = {0};
+    for (size_t i = 0; i < profile->mapping_count; i++) {
+        const struct profile_mapping *mapping = &profile->mappings[i];
+        uint32_t known = paths.count;
+        if (mapping->error && intern_add(&paths, &mapping->path, sizeof mapping->path) == known &&
+            known < MOST_WARNINGS)
+            warning("no names for %s: %s", profile_string(profile, mapping->path),
+                    mapping->error == -UNSPOOL_ENOTELF
+                        ? "it was replaced or removed before it could be read, or is no ELF file"
+                        : unspool_error_text(mapping->error));
+    }
+    if (paths.count > MOST_WARNINGS)
+        warning("no names for %u more files", paths.count - MOST_WARNINGS);
+    intern_free(&paths);
+}
+
 void collector_finish(struct collector *collector)
 {
+    read_perf_maps(collector);
     name_waiting(collector);
-    int unusable = 0;
-    for (uint32_t i = 0; i < collector->module_keys.count; i++) {
-        const struct module *module = &collector->modules[i];
-        struct unspool_location location;
-        if (module->error && locate(&module->target, module->start, &location) &&
-            ++unusable <= MOST_WARNINGS)
-            warning("no names for %s: %s", location.module, unspool_error_text(module->error));
-        unspool_space_free(module->target.space);
-    }
-    if (unusable > MOST_WARNINGS)
-        warning("no names for %d more files", unusable - MOST_WARNINGS);
+    warn_of_files(collector->profile);
+    segments_free(&collector->segments);
     for (int i = 0; i < LIVE_SLOTS; i++)
         unspool_space_free(collector->live[i].space);
     symbolizer_finish(collector->symbolizer);
-    intern_free(&collector->module_keys);
+    intern_free(&collector->own_ids);
     intern_free(&collector->strays);
     profile_free(&collector->waiting);
-    free(collector->modules);
+    free(collector->pids.list);
+    free(collector->stack.frames);
     free(collector);
 }

@@ -1,6 +1,8 @@
 #include "cli/record/program.h"
-#include "cli/message.h"
+#include "cli/alloc.h"
+#include "cli/record/sampler/channel.h"
 #include "cli/text.h"
+#include "common/compiler.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -49,25 +51,43 @@ static const char *privilege(const char *path, const struct stat *status)
     return NULL;
 }
 
+static bool is_loader(const char *path)
+{
+    const char *name = base_name(path);
+    return strncmp(name, "ld", 2) == 0 && strstr(name, ".so");
+}
+
+static bool is_go(int fd, const Elf64_Phdr *notes)
+{
+    char bytes[1024];
+    ssize_t size = pread(fd, bytes, MIN(notes->p_filesz, sizeof bytes), (off_t)notes->p_offset);
+    return size > 0 && has_go_note(bytes, size);
+}
+
 static const char *examine_elf(int fd, const Elf64_Ehdr *elf, struct program *program)
 {
     program->foreign = elf->e_ident[EI_CLASS] != ELFCLASS64 || elf->e_machine != EM_X86_64;
-    if (program->foreign)
+    if (program->foreign) {
+        program->remedy = USE_PERF_ALONE;
         return "is not a 64-bit x86 program";
+    }
     for (unsigned i = 0; i < elf->e_phnum; i++) {
         Elf64_Phdr header;
         if (pread(fd, &header, sizeof header, (off_t)(elf->e_phoff + i * sizeof header)) !=
             sizeof header)
             return NULL;
+        /* Go preempts with signals, and ours would keep finding it in their aftermath. */
+        program->is_for_outside |= header.p_type == PT_NOTE && is_go(fd, &header);
         if (header.p_type == PT_INTERP &&
-            pread(fd, program->loader, PATH_MAX - 1, (off_t)header.p_offset) > 0) {
+            pread(fd, program->loader, PATH_MAX - 1, (off_t)header.p_offset) > 0)
             program->foreign = (strstr(program->loader, "ld-musl") != NULL) != BUILT_FOR_MUSL;
-            return program->foreign ? "uses another C library than unspool" : NULL;
-        }
     }
-    const char *name = base_name(program->path);
-    bool is_loader = strncmp(name, "ld", 2) == 0 && strstr(name, ".so");
-    return is_loader ? NULL : "is statically linked";
+    const char *obstacle = program->foreign ? "uses another C library than unspool"
+                           : !program->loader[0] && !is_loader(program->path)
+                               ? "is statically linked"
+                               : NULL;
+    program->is_for_outside |= obstacle != NULL;
+    return obstacle;
 }
 
 /* Returns true if the file is a script, whose interpreter has taken its place. */
@@ -89,7 +109,9 @@ static bool examine_file(struct program *program)
         snprintf(program->path, PATH_MAX, "%.*s", (int)strcspn(name, " \t\n"), name);
     } else {
         program->obstacle = privilege(program->path, &status);
-        if (!program->obstacle && memcmp(head.line, ELFMAG, SELFMAG) == 0)
+        if (program->obstacle)
+            program->remedy = "start it by itself, and attach to it as root with -p";
+        else if (memcmp(head.line, ELFMAG, SELFMAG) == 0)
             program->obstacle = examine_elf(fd, &head.elf, program);
     }
     if (fd >= 0)
@@ -104,6 +126,28 @@ void program_examine(const char *name, struct program *program)
     for (int level = 0; level <= MOST_INTERPRETERS; level++)
         if (!examine_file(program))
             break;
+}
+
+bool program_is_for_outside(const char *path)
+{
+    struct program program;
+    program_examine(path, &program);
+    return program.is_for_outside;
+}
+
+bool process_is_for_outside(int pid)
+{
+    char path[32], target[PATH_MAX] = "";
+    snprintf(path, sizeof path, "/proc/%d/exe", pid);
+    /* A loader that was run as the command is known by its name. */
+    return program_is_for_outside(path) && readlink(path, target, sizeof target - 1) > 0 &&
+           !is_loader(target);
+}
+
+char *program_explain(const struct program *program)
+{
+    return xformat("%s %s, so it cannot be sampled; %s", program->path, program->obstacle,
+                   program->remedy);
 }
 
 void program_failed(const char *name, int error)

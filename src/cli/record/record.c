@@ -1,53 +1,39 @@
-/* unspool record: runs a command with the sampler preloaded, and writes its profile. */
+/* unspool record: samples a command or a running process, and writes its profile. */
 #include "cli/alloc.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/profile/debuginfo.h"
-#include "cli/profile/hottest.h"
 #include "cli/profile/writer.h"
-#include "cli/record/child.h"
-#include "cli/record/collect.h"
-#include "cli/record/preload.h"
+#include "cli/record/clock.h"
+#include "cli/record/outside/access.h"
 #include "cli/record/program.h"
-#include "cli/record/receive.h"
+#include "cli/record/summary.h"
+#include "common/compiler.h"
 
-#include <inttypes.h>
+#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
-#include <time.h>
-#include <unspool.h>
+#include <unistd.h>
 
 const char record_help[] =
     "Usage: unspool record [OPTION...] [--] COMMAND [ARGUMENT...]\n"
-    "Samples the stacks of a command, and of all that it starts, and draws a flame graph.\n"
-    "It needs no privilege, rebuild or frame pointers.\n"
+    "       unspool record [OPTION...] -p PID[,PID...]\n"
+    "Samples the stacks of a command or a running process, and of all that it starts, and draws\n"
+    "a flame graph. It needs no rebuild or frame pointers.\n"
     "\n"
-    "  -F, --frequency HZ   samples per second of each thread's CPU time (default 200)\n"
+    "  -p, --pid PID        sample a running process, until it ends or until Ctrl-C\n"
+    "      --duration TIME  stop sampling after this many seconds\n"
+    "      --wall           sample threads that wait too, by wall time instead of CPU time\n"
+    "      --wait-children  go on while children outlive the command, as a daemon's do\n"
+    "      --sampler WHICH  preload; or outside, which is perf where allowed and else ptrace;\n"
+    "                       by default, the one that suits each program\n"
+    "  -F, --frequency HZ   samples per second of each thread's time (default 200)\n"
     "  -o, --output FILE    where to write; - is standard output (default unspool.svg)\n"
     "      --format FORMAT  svg, folded, pprof or tree; by default it follows the file's\n"
     "                       ending: .svg, .folded, .pb or .txt\n"
     "      --order ORDER    caller (roots first, the default) or callee (leaves first)\n"
     "\n" DETAILS_HELP;
 
-#define USE_PERF "use 'perf record --call-graph dwarf' and 'unspool report'"
-
-enum {
-    SECOND = 1000000000,
-    POLL_INTERVAL = SECOND / 10, /* waking costs more than a sample does */
-    DEFAULT_FREQUENCY = 200,
-    HIGHEST_FREQUENCY = 100000,
-    END_COUNT = 32
-};
-
-struct sampling {
-    struct profile profile;
-    struct collector *collector;
-    uint64_t ends[END_COUNT]; /* samples, by how their walks ended */
-    uint64_t damaged;
-    struct intern examined; /* names of programs */
-    /* Warnings wait until the end, to keep out of the command's own output. */
-    struct intern warnings;
-};
+enum { DEFAULT_FREQUENCY = 200, HIGHEST_FREQUENCY = 100000, LONGEST_DURATION = 1000000000 };
 
 static long parse_frequency(const char *text)
 {
@@ -58,45 +44,35 @@ static long parse_frequency(const char *text)
     return frequency;
 }
 
-static void add_warning(struct sampling *sampling, char *text)
+static int64_t parse_duration(const char *text)
 {
-    intern_add(&sampling->warnings, text, strlen(text));
-    free(text);
+    char *end;
+    double seconds = strtod(text, &end);
+    if (*end || !(seconds >= 0.001 && seconds <= LONGEST_DURATION))
+        die_usage("--duration takes a number of seconds, such as 30 or 0.5, not '%s'", text);
+    return (int64_t)(seconds * SECOND);
 }
 
-static void examine(struct sampling *sampling, const char *name)
+static void parse_pids(const char *text, struct ids *pids)
 {
-    uint32_t known = sampling->examined.count;
-    if (intern_add(&sampling->examined, name, strlen(name)) != known)
-        return;
-    struct program program;
-    program_examine(name, &program);
-    if (program.obstacle)
-        add_warning(sampling, xformat("%s %s, so it cannot be sampled; " USE_PERF, program.path,
-                                      program.obstacle));
+    for (char *end = NULL; !end || *end;) {
+        long pid = strtol(end ? end + 1 : text, &end, 10);
+        if (pid < 1 || pid > INT_MAX || (*end && *end != ','))
+            die_usage("-p takes process ids, separated by commas, not '%s'", text);
+        ids_add(pids, (int)pid);
+    }
 }
 
-static void receive(void *arg, const struct packet *packet)
+static void parse_sampler(const char *text, struct request *request)
 {
-    struct sampling *sampling = arg;
-    const char *name = (const char *)(packet + 1);
-    if (packet->kind == PACKET_EXEC)
-        examine(sampling, name);
-    else if (packet->kind == PACKET_SIGPROF)
-        add_warning(
-            sampling,
-            xformat("%s takes SIGPROF for itself; if samples are missing, " USE_PERF, name));
-    else if (packet->end < END_COUNT && collector_add(sampling->collector, packet))
-        sampling->ends[packet->end] += packet->count;
-    else
-        sampling->damaged++;
-}
-
-static uint64_t now(clockid_t clock)
-{
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+    static const char *const names[] = {[0] = "preload",
+                                        [MAY_PERF] = "perf",
+                                        [MAY_PTRACE] = "ptrace",
+                                        [MAY_PERF | MAY_PTRACE] = "outside"};
+    for (request->ways = 0; strcmp(text, names[request->ways]) != 0;)
+        if (++request->ways == COUNT_OF(names))
+            die_usage("--sampler takes preload, outside, perf or ptrace, not '%s'", text);
+    request->may_preload = !request->ways;
 }
 
 static char *join(char **words)
@@ -110,142 +86,106 @@ static char *join(char **words)
     return text;
 }
 
-static void print_counts(const struct sampling *sampling, const char *destination)
+/* The id of a thread stands for its process. */
+static int check_process(int pid)
 {
-    const struct profile *profile = &sampling->profile;
-    if (!profile->samples) {
-        notice("no samples in %s: the command used too little CPU time", destination);
-        return;
-    }
-    print_hottest(stderr, profile);
-    /* Rounded down, so that 100% means all. */
-    uint64_t whole = sampling->ends[UNSPOOL_END_ROOT] * 10000 / profile->samples;
-    notice("wrote %s: %" PRIu64 " samples (%.2f s of CPU time), %.2f%% reached the root",
-           destination, profile->samples, (double)profile->events->weight / SECOND,
-           (double)whole / 100);
-    for (int end = 0; end < END_COUNT; end++) {
-        if (end == UNSPOOL_END_FULL && sampling->ends[end])
-            notice("%" PRIu64 " did not: deeper than %d frames", sampling->ends[end], MAX_FRAMES);
-        else if (end != UNSPOOL_END_ROOT && sampling->ends[end])
-            notice("%" PRIu64 " did not: %s", sampling->ends[end], unspool_end_text(end));
-    }
+    struct status status;
+    unspool_space *space = NULL;
+    if (access("/proc/self", F_OK))
+        die("cannot sample process %d without /proc; mount it first", pid);
+    if (getpgid(pid) < 0 && errno == ESRCH)
+        die("there is no process %d; find its id with ps or pgrep", pid);
+    if (!procs_status(pid, pid, &status))
+        die("/proc hides process %d; run as its user, with this pid namespace's /proc", pid);
+    if (status.process == getpid())
+        die("process %d is this command itself; pick another", pid);
+    int error = unspool_space_open_pid(pid, &space);
+    if (error == -ESRCH)
+        die("process %d is a kernel thread or has exited, so it has no stack; pick another", pid);
+    if (error == -UNSPOOL_EFOREIGN)
+        die("process %d is not a 64-bit x86 program; " USE_PERF_ALONE, pid);
+    if (!error)
+        unspool_space_free(space);
+    return status.process;
 }
 
-static double seconds(struct timeval time)
+static char *title_of_processes(const struct ids *pids)
 {
-    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+    struct status status;
+    procs_status(pids->list[0], pids->list[0], &status);
+    return xformat("%s (process %d%s)", status.name, pids->list[0],
+                   pids->count > 1 ? " and others" : "");
 }
 
-static void print_losses(const struct sampling *sampling, const struct channel *channel,
-                         const struct rusage *usage)
+/* Returns the frequency. */
+static long parse(int argc, char **argv, struct request *request, struct writer *writer)
 {
-    uint64_t dropped = channel->dropped + sampling->damaged, untimed = channel->untimed;
-    if (dropped)
-        warning("%" PRIu64 " samples were dropped: they came faster than they could be read, "
-                "or the program overwrote them",
-                dropped);
-    if (untimed)
-        warning("%" PRIu64 " threads were refused a timer or a signal stack, and not sampled; "
-                "raise 'ulimit -i' or 'ulimit -v'",
-                untimed);
-    double overhead = (double)channel->overhead / SECOND;
-    if (channel->untraced)
-        notice("stacks were dear to trace, so to keep to 1/%d of each thread's time, %" PRIu64
-               " samples reuse another of that thread; totals hold, and leave out the "
-               "sampler's own %.2f s",
-               COST_RATIO, (uint64_t)channel->untraced, overhead);
-
-    /* Whatever else hid a program from the sampler shows in the totals. */
-    double period = (double)sampling->profile.events->period / SECOND;
-    double sampled = (double)(sampling->profile.samples + dropped) * period;
-    double used = seconds(usage->ru_utime) + seconds(usage->ru_stime) - overhead;
-    if (sampled < 0.8 * used - 0.1 - 10 * period && !untimed && !sampling->warnings.count)
-        warning("the samples cover %.2f s of %.2f s of CPU time; the rest was spent starting "
-                "programs, or where SIGPROF cannot reach; to see it, " USE_PERF,
-                sampled, used);
-}
-
-/* The time that was still waiting for a thread's next sample goes to its last one. */
-static void settle_accounts(struct sampling *sampling, struct channel *channel)
-{
-    for (uint32_t i = 0; i < ACCOUNT_COUNT && channel->untraced; i++) {
-        uint32_t count = channel->accounts[i].untraced;
-        uint32_t end = count ? collector_repeat(sampling->collector, i, count) : 0;
-        if (end)
-            sampling->ends[end] += count;
+    enum { OPTION_DURATION = OPTION_AFTER_WRITER, OPTION_WALL, OPTION_CHILDREN, OPTION_SAMPLER };
+    static const struct option options[] = {{"frequency", required_argument, NULL, 'F'},
+                                            {"pid", required_argument, NULL, 'p'},
+                                            {"duration", required_argument, NULL, OPTION_DURATION},
+                                            {"wall", no_argument, NULL, OPTION_WALL},
+                                            {"wait-children", no_argument, NULL, OPTION_CHILDREN},
+                                            {"sampler", required_argument, NULL, OPTION_SAMPLER},
+                                            WRITER_OPTIONS,
+                                            {0}};
+    long frequency = DEFAULT_FREQUENCY;
+    *request = (struct request){.may_preload = true, .ways = MAY_PERF | MAY_PTRACE};
+    for (int option; (option = options_next(argc, argv, "+F:o:p:", options)) != -1;) {
+        if (option == 'F')
+            frequency = parse_frequency(optarg);
+        else if (option == 'p')
+            parse_pids(optarg, &request->pids);
+        else if (option == OPTION_DURATION)
+            request->duration = parse_duration(optarg);
+        else if (option == OPTION_WALL)
+            request->is_wall = true;
+        else if (option == OPTION_CHILDREN)
+            request->waits_for_children = true;
+        else if (option == OPTION_SAMPLER)
+            parse_sampler(optarg, request);
         else
-            channel->dropped += count;
+            writer_option(writer, option, optarg);
     }
-}
-
-static void record(struct sampling *sampling, struct receiver *receiver, struct child *child,
-                   char **command)
-{
-    struct profile *profile = &sampling->profile;
-    struct program program;
-    program_examine(command[0], &program);
-    char *sampler = find_sampler();
-    if (!program.foreign)
-        preload_library(sampler);
-    free(sampler);
-    receiver_open(receiver, (int64_t)profile->events->period);
-    sampling->collector = collector_new(profile);
-    examine(sampling, command[0]);
-
-    uint64_t start = now(CLOCK_MONOTONIC);
-    profile->start_time = now(CLOCK_REALTIME);
-    child_start(child, command);
-    while (!child_wait(child, POLL_INTERVAL))
-        receiver_drain(receiver, receive, sampling);
-    profile->duration = now(CLOCK_MONOTONIC) - start;
-
-    unsigned long survivors = receiver_stop(receiver);
-    receiver_drain(receiver, receive, sampling);
-    settle_accounts(sampling, receiver->channel);
-    collector_finish(sampling->collector);
-    if (survivors)
-        notice("%lu of the command's processes outlived it, and are no longer sampled", survivors);
+    request->command = optind < argc ? argv + optind : NULL;
+    if (!request->command && !request->pids.count)
+        die_usage("no command to record, and no -p");
+    if (request->command && request->pids.count)
+        die_usage("give -p or a command, not both; --duration sets how long to sample");
+    request->may_preload &= request->command && !request->is_wall;
+    if (!request->may_preload && !request->ways)
+        die_usage("-p and --wall sample from outside, so they cannot take --sampler preload");
+    return frequency;
 }
 
 int record_main(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"frequency", required_argument, NULL, 'F'}, WRITER_OPTIONS, {0}};
+    struct request request;
     struct writer writer = {0};
-    long frequency = DEFAULT_FREQUENCY;
-    for (int option; (option = options_next(argc, argv, "+F:o:", options)) != -1;) {
-        if (option == 'F')
-            frequency = parse_frequency(optarg);
-        else
-            writer_option(&writer, option, optarg);
-    }
-    if (optind == argc)
-        die_usage("no command to record");
+    long frequency = parse(argc, argv, &request, &writer);
+    for (size_t i = 0; i < request.pids.count; i++)
+        request.pids.list[i] = check_process(request.pids.list[i]);
     writer_prepare(&writer, "svg", "unspool");
 
-    char *title = join(argv + optind);
-    struct sampling sampling = {.profile = {.title = title, .details = writer.details}};
-    struct receiver receiver;
-    struct child child;
-    profile_add_event(&sampling.profile, "cpu", true, SECOND / frequency);
+    char *title = request.command ? join(request.command) : title_of_processes(&request.pids);
+    struct session session = {.request = &request,
+                              .profile = {.title = title, .details = writer.details}};
+    profile_add_event(&session.profile, request.is_wall ? "wall" : "cpu", true, SECOND / frequency);
+    request.names_threads = writer.details & DETAIL_THREADS || writer.format->write == write_pprof;
     debuginfo_search("");
-    record(&sampling, &receiver, &child, argv + optind);
+    session_run(&session);
 
-    if (receiver.channel->programs) {
-        writer_write(&writer, &sampling.profile);
-        print_counts(&sampling, writer.output.name);
-    } else {
-        notice("nothing was written to %s: no program loaded the sampler", writer.output.name);
+    bool has_profile = session.job.way != WAY_NONE || session.inside.receiver.channel->programs;
+    if (has_profile)
+        writer_write(&writer, &session.profile);
+    else
         free(writer.output.target);
-    }
-    for (uint32_t i = 0; i < sampling.warnings.count; i++)
-        warning("%s", (const char *)intern_key(&sampling.warnings, i));
-    print_losses(&sampling, receiver.channel, &child.usage);
-
-    receiver_free(&receiver);
-    intern_free(&sampling.examined);
-    intern_free(&sampling.warnings);
-    profile_free(&sampling.profile);
+    print_session(&session, writer.output.name, has_profile);
+    profile_free(&session.profile);
+    free(request.pids.list);
     free(title);
-    return child_finish(&child);
+
+    while (session.child.pid)
+        child_wait(&session.child, SECOND);
+    return child_finish(&session.child);
 }

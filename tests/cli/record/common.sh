@@ -31,3 +31,30 @@ check_range() {
         fail "$1: $4 is not in $2..$3"
     fi
 }
+
+# await COMMAND...: until it succeeds, or for a minute.
+await() {
+    for _ in {1..3000}; do
+        "$@" && return
+        sleep 0.02
+    done
+    fail "waited in vain for: $*"
+}
+
+# Sets `ways` to the samplers from outside that this machine allows. It asks without the command.
+find_ways() {
+    ways=()
+    compile -xc - -o may-perf <<'END'
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int main(void)
+{
+    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE, .size = sizeof attr, .exclude_kernel = 1};
+    return syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0) < 0;
+}
+END
+    if ./may-perf; then ways+=(perf); else skip_check "perf events" "they are not allowed here"; fi
+    if may_trace; then ways+=(ptrace); else skip_check "ptrace" "it is not allowed here"; fi
+    ((${#ways[@]})) || finish
+}

@@ -4,7 +4,7 @@
 source "$(dirname "$0")/common.sh"
 
 compile -I"$SRCDIR/src" -pthread -o host "$FIXTURES/host.c"
-ADVICE="'perf record --call-graph dwarf' and 'unspool report'"
+ADVICE="use --sampler outside"
 
 # check_work LABEL STATUS: the last recording ended so, and holds the host's 100 ms.
 check_work() {
@@ -22,6 +22,10 @@ record env -i ./host plain
 check_work "env -i" 0
 record "$UNSPOOL" record -o inner.folded ./host plain
 check_match "one recording inside another" ';work[; ]' inner.folded
+check_match "the outer one says where its samples went" "host went to another .*$ADVICE" err
+check_equal "and does not call the command idle" "" "$(grep 'too little' err)"
+record -F 1 true
+check_match "an idle command is" 'too little CPU time.*--wall' err
 record ./host pending-exec
 check_equal "a pending SIGPROF does not kill the next program" 0 "$status"
 
@@ -86,24 +90,24 @@ check_match "a thread without a timer" "1 threads were refused a timer" err
 echo 'int main(void) { return 5; }' >five.c
 if compile -static -o static five.c; then
     echo good >kept.svg
-    record -o kept.svg ./static
-    check_match "a static program" "static is statically linked.*$ADVICE" err
+    record --sampler preload -o kept.svg ./static
+    check_match "a static program" "static is statically linked.*leave out '--sampler preload'" err
     check_equal "it still runs, and an earlier profile is kept" "5 good" "$status $(cat kept.svg)"
-    record sh -c ./static
-    check_match "a static child" "static is statically linked.*$ADVICE" err
+    record --sampler preload sh -c ./static
+    check_match "a static child" "static is statically linked.*leave out '--sampler preload'" err
 else
     skip_check "a static program" "there is no static libc"
 fi
 compile -o privileged five.c
 if ((EUID == 0)) && chown nobody privileged && chmod u+s privileged; then
     record ./privileged
-    check_match "a setuid program" "privileged is setuid.*$ADVICE" err
+    check_match "a setuid program" "privileged is setuid.*as root with -p" err
 else
     skip_check "a setuid program" "only root can make one for another user"
 fi
 if have musl-gcc && FIXTURE_CC=musl-gcc compile -o foreign five.c; then
-    record ./foreign
-    check_match "a program for another C library" "foreign uses another C library.*$ADVICE" err
+    record --sampler preload ./foreign
+    check_match "a program for another C library" "foreign uses another C library.*from outside" err
     check_equal "it still runs" 5 "$status"
 else
     skip_check "a program for another C library" "musl-gcc is not installed"

@@ -77,7 +77,11 @@ static int run(struct request request, char *const *envp)
     size_t count = 0, kept = 0;
 
     for (; envp && envp[count]; count++) {
-        has_channel |= starts_with(envp[count], CHANNEL_VARIABLE "=");
+        if (starts_with(envp[count], CHANNEL_VARIABLE "=")) {
+            has_channel = true;
+            if (request.path && strcmp(envp[count], channel_entry) != 0)
+                send_name(PACKET_NESTED, request.path);
+        }
         if (starts_with(envp[count], PRELOAD))
             others = envp[count] + strlen(PRELOAD);
     }

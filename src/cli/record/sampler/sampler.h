@@ -51,6 +51,7 @@ struct thread {
 
 extern __thread struct thread self __attribute__((tls_model("initial-exec")));
 extern struct channel *channel;
+extern uint32_t pid_namespace; /* its inode, or 0 */
 
 /* start.c: only the first call counts. */
 void sampler_start(void);
@@ -102,7 +103,9 @@ void send_sample(const void *ucontext, uint32_t count);
 void send_name(enum packet_kind kind, const char *name);
 
 /* segments.c: safe in a signal handler, but for segments_start. */
-extern char program_path[];
+extern char program_path[], program_name[sizeof((struct packet *)0)->program];
+extern bool is_go_program;
+uint32_t pid_namespace_inode(void);
 void segments_start(void);
 /* Writes the segment around `address` in at most `room` bytes; false if no file has the code. */
 bool segment_at(uint64_t address, struct segment *segment, size_t room);

@@ -2,6 +2,7 @@
 #include "elf/note.h"
 #include "sampler.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <link.h>
 #include <string.h>
@@ -16,13 +17,65 @@ struct object {
     const Elf64_Phdr *headers;
     size_t header_count;
     const char *path;
+    bool is_resident;
+    uint64_t stamp; /* of a resident */
 };
 
-char program_path[PATH_MAX];
+char program_path[PATH_MAX], program_name[];
+bool is_go_program;
 
 /* What was loaded at the start, and so never goes away. */
 static struct object residents[MAX_RESIDENTS];
 static size_t resident_count;
+
+static const Elf64_Phdr *find_load(const struct object *object, uint64_t vaddr, uint64_t size)
+{
+    for (size_t i = 0; i < object->header_count; i++) {
+        const Elf64_Phdr *header = &object->headers[i];
+
+        if (header->p_type == PT_LOAD && size <= header->p_filesz &&
+            vaddr - header->p_vaddr <= header->p_filesz - size)
+            return header;
+    }
+    return NULL;
+}
+
+static struct span find_build_id(const struct object *object)
+{
+    for (size_t i = 0; i < object->header_count; i++) {
+        const Elf64_Phdr *notes = &object->headers[i];
+
+        if (notes->p_type != PT_NOTE || !find_load(object, notes->p_vaddr, notes->p_filesz))
+            continue;
+
+        struct span bytes = {(const uint8_t *)(object->bias + notes->p_vaddr), notes->p_filesz, 0};
+        struct span id = usp_elf_notes_build_id(bytes, notes->p_align);
+
+        if (id.size && id.size <= MAX_BUILD_ID)
+            return id;
+    }
+    return (struct span){0};
+}
+
+/* Older C libraries have no stat that a preloaded library could call. */
+static bool get_status(const char *path, struct stat *status)
+{
+    return syscall(SYS_newfstatat, AT_FDCWD, path, status, 0) == 0;
+}
+
+static uint64_t stamp_at(const char *path)
+{
+    struct stat status;
+
+    return get_status(path, &status) ? stamp_of(&status) : 0;
+}
+
+uint32_t pid_namespace_inode(void)
+{
+    struct stat status;
+
+    return get_status("/proc/self/ns/pid", &status) ? (uint32_t)status.st_ino : 0;
+}
 
 static int add_resident(struct dl_phdr_info *info, size_t size, void *arg)
 {
@@ -30,9 +83,14 @@ static int add_resident(struct dl_phdr_info *info, size_t size, void *arg)
 
     (void)size;
     (void)arg;
-    *object = (struct object){UINT64_MAX,       0,
-                              info->dlpi_addr,  info->dlpi_phdr,
-                              info->dlpi_phnum, resident_count ? info->dlpi_name : program_path};
+    *object = (struct object){UINT64_MAX,
+                              0,
+                              info->dlpi_addr,
+                              info->dlpi_phdr,
+                              info->dlpi_phnum,
+                              resident_count ? info->dlpi_name : program_path,
+                              true,
+                              0};
     for (size_t i = 0; i < object->header_count; i++) {
         const Elf64_Phdr *header = &object->headers[i];
 
@@ -44,17 +102,24 @@ static int add_resident(struct dl_phdr_info *info, size_t size, void *arg)
     }
     if (object->start == getauxval(AT_SYSINFO_EHDR))
         object->path = "";
+    if (!find_build_id(object).size)
+        object->stamp = stamp_at(object->path);
     return ++resident_count == MAX_RESIDENTS;
 }
 
 void segments_start(void)
 {
     const char *given = (const char *)getauxval(AT_EXECFN);
+    const char *slash = given ? strrchr(given, '/') : NULL;
 
     /* Without AT_BASE the loader was run as the command, and /proc names the loader. */
     if (!getauxval(AT_BASE) || readlink("/proc/self/exe", program_path, PATH_MAX - 1) < 0)
         store_path(program_path, PATH_MAX, given ? given : "program", true);
+    /* As the kernel names it: after a script or a link, not what they lead to. */
+    if (given)
+        strncpy(program_name, slash ? slash + 1 : given, sizeof program_name - 1);
     dl_iterate_phdr(add_resident, NULL);
+    is_go_program = is_in_go_module(residents[0].start);
 }
 
 #ifdef DLFO_STRUCT_HAS_EH_DBASE
@@ -72,6 +137,7 @@ static bool find_opened(uint64_t address, struct object *object)
     if (memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0 ||
         elf->e_phoff + elf->e_phnum * sizeof(Elf64_Phdr) > PAGE)
         return false;
+    object->is_resident = false;
     object->bias = found.dlfo_link_map->l_addr;
     object->headers = (const Elf64_Phdr *)((const char *)elf + elf->e_phoff);
     object->header_count = elf->e_phnum;
@@ -99,33 +165,8 @@ static bool find_object(uint64_t address, struct object *object)
     return find_opened(address, object);
 }
 
-static const Elf64_Phdr *find_load(const struct object *object, uint64_t vaddr, uint64_t size)
-{
-    for (size_t i = 0; i < object->header_count; i++) {
-        const Elf64_Phdr *header = &object->headers[i];
-
-        if (header->p_type == PT_LOAD && size <= header->p_filesz &&
-            vaddr - header->p_vaddr <= header->p_filesz - size)
-            return header;
-    }
-    return NULL;
-}
-
-static void copy_build_id(const struct object *object, const Elf64_Phdr *notes,
-                          struct segment *segment)
-{
-    struct span bytes = {(const uint8_t *)(object->bias + notes->p_vaddr), notes->p_filesz, 0};
-    struct span id = usp_elf_notes_build_id(bytes, notes->p_align);
-
-    if (id.size && id.size <= MAX_BUILD_ID) {
-        segment->build_id_size = id.size;
-        memcpy(segment->build_id, id.data, id.size);
-    }
-}
-
 bool is_in_go_module(uint64_t address)
 {
-    static const char type_and_name[] = {4, 0, 0, 0, 'G', 'o', 0, 0}; /* of Go's own build-id */
     struct object object;
 
     if (!find_object(address, &object))
@@ -134,8 +175,7 @@ bool is_in_go_module(uint64_t address)
         const Elf64_Phdr *header = &object.headers[i];
 
         if (header->p_type == PT_NOTE && find_load(&object, header->p_vaddr, header->p_filesz) &&
-            memmem((const void *)(object.bias + header->p_vaddr), header->p_filesz, type_and_name,
-                   sizeof type_and_name))
+            has_go_note((const void *)(object.bias + header->p_vaddr), header->p_filesz))
             return true;
     }
     return false;
@@ -162,6 +202,27 @@ size_t store_path(char *to, size_t room, const char *path, bool absolute)
     return size;
 }
 
+static char *put_hex(char *to, uint64_t value)
+{
+    for (int shift = (63 - __builtin_clzll(value | 1)) & ~3; shift >= 0; shift -= 4)
+        *to++ = "0123456789abcdef"[value >> shift & 15];
+    return to;
+}
+
+/* Whether the file has been replaced since it was loaded. */
+static bool is_deleted(const struct segment *segment)
+{
+    static const char mark[] = " (deleted)";
+    char link[64], name[PATH_MAX];
+    char *end = put_hex(stpcpy(link, "/proc/self/map_files/"), segment->start);
+
+    *put_hex(stpcpy(end, "-"), segment->start + segment->size) = '\0';
+
+    ssize_t start = readlink(link, name, sizeof name) - (ssize_t)strlen(mark);
+
+    return start > 0 && memcmp(name + start, mark, strlen(mark)) == 0;
+}
+
 bool segment_at(uint64_t address, struct segment *segment, size_t room)
 {
     struct object object;
@@ -182,11 +243,15 @@ bool segment_at(uint64_t address, struct segment *segment, size_t room)
                                 .size = (lead + load->p_filesz + PAGE - 1) / PAGE * PAGE,
                                 .offset = load->p_offset - lead,
                                 .length = sizeof *segment + path_size};
-    for (size_t i = 0; i < object.header_count; i++) {
-        const Elf64_Phdr *header = &object.headers[i];
 
-        if (header->p_type == PT_NOTE && find_load(&object, header->p_vaddr, header->p_filesz))
-            copy_build_id(&object, header, segment);
-    }
+    struct span id = find_build_id(&object);
+
+    segment->build_id_size = id.size;
+    if (id.size)
+        memcpy(segment->build_id, id.data, id.size);
+    else if (object.is_resident)
+        segment->stamp = object.stamp;
+    else if (!is_deleted(segment))
+        segment->stamp = stamp_at(object.path);
     return path_size != 0;
 }

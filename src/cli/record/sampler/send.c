@@ -3,6 +3,7 @@
 
 #include <sched.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <unspool.h>
@@ -81,7 +82,12 @@ void send_sample(const void *ucontext, uint32_t count)
                               .count = count,
                               .frames = frames,
                               .end = end,
-                              .account = self.account};
+                              .account = self.account,
+                              .pid_namespace = pid_namespace};
+    packet->tid = self.tid;
+    memcpy(packet->program, program_name, sizeof packet->program);
+    if (channel->names_threads)
+        prctl(PR_GET_NAME, packet->thread);
     publish(lane, packet);
 }
 

@@ -47,7 +47,7 @@ void take_sample(int number, siginfo_t *info, void *context)
     int saved_errno = errno;
 
     (void)number;
-    if (channel->closed)
+    if (channel->closed || (is_go_program && channel->leaves_go))
         thread_stop();
     else
         budget_sample(context, thread_periods(info));

@@ -40,6 +40,8 @@ struct launch {
 
 __thread struct thread self __attribute__((tls_model("initial-exec")));
 
+uint32_t pid_namespace;
+
 static pthread_key_t exit_key;
 static int64_t tick;
 static _Atomic int64_t balances[BALANCE_COUNT];
@@ -133,6 +135,8 @@ static void thread_start(bool masked, const void *routine)
 #else
     event._sigev_un._tid = self.tid;
 #endif
+    if (!routine)
+        pid_namespace = pid_namespace_inode();
     pthread_setspecific(exit_key, &self);
     if (altstack_start() &&
         syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &self.timer) == 0) {
