@@ -54,10 +54,11 @@ struct row {
     const char *name;
     const char *summary;
     void (*run)(struct result *result);
-    double budget; /* seconds, after which no round starts */
-    bool quick;    /* part of --quick */
-    bool prepared; /* unspool_prepare is called first */
-    bool interned; /* each walk ends in an id for its stack */
+    double budget;       /* seconds, after which no round starts */
+    bool quick;          /* part of --quick */
+    bool prepared;       /* unspool_prepare is called first */
+    bool interned;       /* each walk ends in an id for its stack */
+    const char *outside; /* the option that makes unspool record sample from outside */
     enum program program;
     enum trigger trigger;
     struct stacks stacks;

@@ -32,9 +32,16 @@ static bool add_columns(struct result *result, enum size size)
         unlink(scratch_path(text("profile%d", i)));
     }
     result_add(result, "unspool record", METHOD_NONE, "", true);
+    const char *outside = result->row->outside;
+    if (outside && !FIRST_LINE(build_path("unspool"), "record", outside, "-o", "/dev/null", "echo",
+                               "allowed")) {
+        result->skipped = text("unspool record %s is not allowed here", outside);
+        return false;
+    }
     WORDS_ADD(&commands[0].argv, build_path("unspool"), "record", "-F", "200", "--format", "folded",
-              "-o", scratch_path("profile0"), "--");
-    add_gperftools(result, &commands[1]);
+              "-o", scratch_path("profile0"), outside ? outside : "--sampler=preload", "--");
+    if (!outside)
+        add_gperftools(result, &commands[1]);
     result->bare = result_add(result, "bare", METHOD_NONE, "", false);
     for (int i = 0; i < result->cell_count; i++)
         if (!program_add(result, &commands[i], size))
