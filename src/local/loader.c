@@ -9,6 +9,7 @@
 #include "common/signals.h"
 #include "common/sys.h"
 #include "local/linkmap_cache.h"
+#include "local/loader_counts.h"
 #include "local/module_slots.h"
 #include "local/selfmaps.h"
 
@@ -27,7 +28,8 @@ int _dl_find_object(void *address, struct dl_find_object *found);
 #ifdef UNSPOOL_NO_FIND_OBJECT
 #define HAS_FIND_OBJECT false
 #else
-#define HAS_FIND_OBJECT (_dl_find_object != NULL)
+/* dlclose unmaps a module before that call forgets it, and other code may be there already. */
+#define HAS_FIND_OBJECT (_dl_find_object != NULL && !loader_is_unloading())
 #endif
 
 /* Any further ones are treated as if they could be unloaded. */

@@ -25,6 +25,12 @@ static inline bool loader_is_counted(void)
     return atomic_load_explicit(&usp_loader_counts.loads, memory_order_acquire);
 }
 
+static inline bool loader_is_unloading(void)
+{
+    enum { DELETING = 2 };
+    return loader_is_counted() && *usp_loader_counts.activity == DELETING;
+}
+
 enum { LOADER_STATE_BITS = 24 };
 
 /* A value that no two sets of modules share. Above its low LOADER_STATE_BITS it only ever grows.
