@@ -7,7 +7,7 @@
 #include "jit/fdes.h"
 
 static unw_dyn_info_list_t list;
-static _Atomic size_t length, procedures;
+static _Atomic size_t length, procedures, cancellations;
 
 uint64_t usp_registered_list(void)
 {
@@ -50,6 +50,7 @@ void _U_dyn_cancel(unw_dyn_info_t *info)
         if (info->next)
             info->next->prev = info->prev;
         info->prev = NULL;
+        cancellations++;
         length--;
         procedures -= info->format == UNW_INFO_FORMAT_DYNAMIC;
         list.generation++;
@@ -59,7 +60,7 @@ void _U_dyn_cancel(unw_dyn_info_t *info)
 }
 
 /* An entry may be cancelled and freed at any moment, so each is copied with a check. */
-bool usp_registered_procedure(uint64_t address, struct dyn_info *dynamic)
+static bool search_list(uint64_t address, struct dyn_info *dynamic)
 {
     const unw_dyn_info_t *next = __atomic_load_n(&list.first, __ATOMIC_ACQUIRE);
     unw_dyn_info_t info = {0};
@@ -71,6 +72,19 @@ bool usp_registered_procedure(uint64_t address, struct dyn_info *dynamic)
             *dynamic = usp_dyn_info_decode(&info);
             return true;
         }
+    }
+    return false;
+}
+
+/* A cancelled entry may have hidden the rest. The tries are few, as a JIT may never rest. */
+bool usp_registered_procedure(uint64_t address, struct dyn_info *dynamic)
+{
+    for (int tries = 4; tries; tries--) {
+        size_t before = cancellations;
+        if (search_list(address, dynamic))
+            return true;
+        if (cancellations == before)
+            break;
     }
     return false;
 }

@@ -47,8 +47,6 @@ void usp_client_flush(struct unw_addr_space *space)
 {
     space->flushes++;
     struct witness *witness = &space->witnesses[1];
-    if (!witness->address && !space->shapes.used)
-        return;
     /* The witnesses go first, so that no record outlives the meaning of its owner's number. */
     for (; witness < space->witnesses + SHAPE_OWNERS && witness->address; witness++)
         swap_pair(witness, witness->address, witness->value, 0, 0);
