@@ -1,5 +1,9 @@
 /* through(arg, next) calls next(arg, its own return address) from a zeroed frame of FRAME bytes.
- * Builds with 136 <= FRAME < 16000 differ in that number alone, in the code and in the CFI. */
+ * Builds with 136 <= FRAME < 16000 differ in that number alone, in the code and in the CFI.
+ * With -DFILLING=%rsi, a stale rule finds a return address wherever it looks. */
+#ifndef FILLING
+#define FILLING $0
+#endif
     .text
     .globl through
     .type through, @function
@@ -10,7 +14,7 @@ through:
     sub $FRAME, %rsp
     .cfi_adjust_cfa_offset FRAME
     mov $FRAME / 8, %ecx
-1:  movq $0, -8(%rsp, %rcx, 8)
+1:  movq FILLING, -8(%rsp, %rcx, 8)
     loop 1b
     call *%rax
     add $FRAME, %rsp

@@ -1,9 +1,11 @@
 /* The cap drops the modules of another address space while they are walked, named or loaded. What a
  * reader holds must stay, a reader that leaves must not wait, and in the end all must come back. */
+#define NATIVE_ONLY /* or the calls would be those of the local-only interface */
 #include "races.h"
 
 #include <malloc.h>
 
+#include "compat/target.h"
 #include "remote/module_data.h"
 #include "x86_64/context.h"
 
@@ -89,6 +91,52 @@ static bool naming(void)
     return interleaving.was_intruded ? all_came_back() : !is_wrong;
 }
 
+static int evict_and_read(void *unused, const struct unspool_source *source)
+{
+    (void)unused;
+    evict();
+    is_wrong |= !source->name || strcmp(source->name, "main") != 0;
+    return 0;
+}
+
+static bool keeps_names_for_a_visitor(void)
+{
+    return unspool_space_lookup(space, (uint64_t)main, evict_and_read, NULL) > 0 && all_came_back();
+}
+
+/* As a cursor on the ptrace or core accessors asks. */
+static struct target target;
+static struct client client = {.arg = &target};
+static struct walk cursor = {.space = &client};
+
+static shape_t shape_of_main(void)
+{
+    return usp_target_ops.shape(&cursor, (uint64_t)main, true);
+}
+
+static bool shaping(void)
+{
+    shape_t shape = shape_of_main();
+    INTERLEAVED(is_wrong |= shape_of_main() != shape);
+    return !is_wrong;
+}
+
+static void describe_main(void)
+{
+    struct code_info info;
+    is_wrong |= usp_target_ops.describe(&cursor, (uint64_t)main, &info) ||
+                info.fde.start + info.bias != (uint64_t)main;
+}
+
+static bool describing(void)
+{
+    /* After a few FDEs, the whole section is loaded. */
+    for (int i = 0; i < 1000; i++)
+        describe_main();
+    INTERLEAVED(describe_main());
+    return !is_wrong;
+}
+
 static bool evicting(void)
 {
     struct symbol symbol;
@@ -105,6 +153,15 @@ static bool evicting_under_a_reader(void)
 {
     enter();
     return evicting();
+}
+
+static bool tidying_under_a_reader(void)
+{
+    enter();
+    evict();
+    INTERLEAVED(usp_modules_tidy());
+    leave();
+    return all_came_back();
 }
 
 static void load(void)
@@ -141,5 +198,11 @@ int main(void)
     is_right &=
         interleave("an eviction, against a reader that leaves", evicting_under_a_reader, leave);
     is_right &= interleave("a load, against a tidy", loading, usp_modules_tidy);
+    is_right &= interleave("a tidy, against a reader that leaves", tidying_under_a_reader, leave);
+    target.modules = space;
+    is_right &= interleave("a cursor's shape, against an eviction", shaping, evict);
+    interleaving.visits_max = 1;
+    is_right &= interleave("a cursor's FDE, against an eviction", describing, evict);
+    must(keeps_names_for_a_visitor());
     return !is_right;
 }

@@ -101,6 +101,41 @@ static void remove_neighbour(void)
     must(unspool_jit_remove(&functions[0].frames) == 0);
 }
 
+/* While the function is not registered, its traces may end early. */
+static void run_regardless(void)
+{
+    run();
+    is_wrong = false;
+}
+
+static bool removing(void)
+{
+    start();
+    run();
+    run();
+    INTERLEAVED(unspool_jit_remove(&functions[1].frames));
+    generate(&functions[1], 3 * FRAME_BYTES);
+    add(&functions[1].frames);
+    run();
+    return !is_wrong;
+}
+
+/* With a frame pointer it is guessed until then, and that guess is cached. */
+static bool announcing(void)
+{
+    /* mov %rsi, %rax; mov (%rsp), %rsi; push %rbp; mov %rsp, %rbp; call *%rax; pop %rbp; ret */
+    static const char code[] = "\x48\x89\xf0\x48\x8b\x34\x24\x55\x48\x89\xe5\xff\xd0\x5d\xc3";
+    start();
+    must(unspool_jit_remove(&functions[1].frames) == 0);
+    memcpy(functions[1].code, code, sizeof code);
+    describe(&functions[1].frames, 1, 1, 0);
+    for (int i = 0; i < 5; i++)
+        run_regardless();
+    INTERLEAVED(add(&functions[1].frames));
+    run();
+    return !is_wrong;
+}
+
 int main(void)
 {
     interleaving.visits_max = 1;
@@ -118,5 +153,8 @@ int main(void)
     is_right &= interleave("one FDE in place of two, against a trace", changing, run);
     change = remove_neighbour;
     is_right &= interleave("a removal, against a trace", changing, run);
+    interleaving.is_sparse = true;
+    is_right &= interleave("its removal, against a trace", removing, run_regardless);
+    is_right &= interleave("its first registration, against a trace", announcing, run_regardless);
     return !is_right;
 }

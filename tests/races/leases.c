@@ -35,13 +35,13 @@ static void *trace_and_stay(void *unused)
     return unused;
 }
 
-static pthread_t start_on(void *stack, void *(*body)(void *))
+static pthread_t start_on(void *stack, void *(*body)(void *), void *arg)
 {
     pthread_t thread;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstack(&attributes, stack, STACK_BYTES);
-    must(pthread_create(&thread, &attributes, body, NULL) == 0);
+    must(pthread_create(&thread, &attributes, body, arg) == 0);
     return thread;
 }
 
@@ -51,10 +51,17 @@ static char *stacks;
 static void start_rivals(void)
 {
     for (int i = 0; i < RIVALS; i++) {
-        start_on(stacks + i * STACK_BYTES, trace_and_stay);
+        start_on(stacks + i * STACK_BYTES, trace_and_stay, NULL);
         while (sem_wait(&has_traced))
             continue;
     }
+}
+
+static void start_stranger(void)
+{
+    start_on(stacks + STACK_BYTES, trace_and_stay, NULL);
+    while (sem_wait(&has_traced))
+        continue;
 }
 
 static bool are_all_apart(void)
@@ -69,15 +76,81 @@ static bool are_all_apart(void)
     return are_apart;
 }
 
-/* The stepped thread finds the lease of one that has gone. */
+static void *note_memo(void *memo)
+{
+    trace_and_end(NULL);
+    *(struct memo **)memo = usp_thread_memo.leased;
+    return NULL;
+}
+
+/* The stepped thread finds the lease of one that has gone. Somebody must get it. */
 static bool claiming(void)
 {
-    pthread_join(start_on(stacks, trace_and_end), NULL);
+    static struct memo *left;
+    pthread_join(start_on(stacks, note_memo, &left), NULL);
     memset(stacks, 0, STACK_BYTES);
     INTERLEAVED(usp_memo_pool_resume());
     if (!rivals)
         start_rivals();
+    bool are_apart = are_all_apart(), is_taken = left == usp_thread_memo.leased;
+    for (int i = 0; i < RIVALS; i++)
+        is_taken |= left == memos[i];
+    return are_apart && is_taken;
+}
+
+static bool claiming_first(void)
+{
+    INTERLEAVED(usp_memo_pool_resume());
     return are_all_apart();
+}
+
+static struct memo *handlers_memo;
+
+static void claim_in_handler(void)
+{
+    if (!sigismember(&interleaving.interrupted->uc_sigmask, SIGALRM))
+        note_memo(&handlers_memo);
+}
+
+static void ask_for_large(void)
+{
+    usp_thread_memo.leased->overflowed = true;
+    usp_memo_pool_review();
+}
+
+static long *undisturbed_bytes; /* shared; 0 during the run that finds it */
+
+/* The pool's first claims, of a small memo and a large one. */
+static bool mapping(void)
+{
+    interleave_in_thread(trace);
+    long before = data_bytes();
+    INTERLEAVED_IF(*undisturbed_bytes, (usp_memo_pool_resume(), ask_for_large()));
+    trace_and_end(NULL);
+    ask_for_large();
+    if (!rivals)
+        start_rivals();
+    if (!*undisturbed_bytes)
+        *undisturbed_bytes = data_bytes() - before;
+    return are_all_apart() && data_bytes() - before <= *undisturbed_bytes;
+}
+
+static bool maps_no_more(void)
+{
+    undisturbed_bytes = (long *)map_bytes(PAGE, MAP_SHARED);
+    pid_t child = fork_watched();
+    if (!child)
+        _exit(!mapping());
+    must(!wait_for(child));
+    interleaving.is_sparse = true;
+    return interleave("the first claims, against other threads'", mapping, start_rivals) &&
+           interleave("the first claims, against siglongjmp", mapping, interleave_jump);
+}
+
+static bool claiming_once(void)
+{
+    INTERLEAVED(usp_memo_pool_resume());
+    return !handlers_memo || handlers_memo == usp_thread_memo.leased;
 }
 
 /* A handler that leaves a trace must not cost the thread its memo. */
@@ -86,6 +159,28 @@ static bool tracing(void)
     for (volatile int i = -4; i < 3; i++)
         INTERLEAVED_IF(i == 0, trace());
     return usp_thread_memo.active && !usp_thread_memo.user;
+}
+
+/* A jump has left the memo half written, with a frame missing. */
+static FRAME bool distrusts_an_abandoned_memo(void)
+{
+    volatile uint64_t overwritten = 0;
+    void *ips[FRAMES_MAX];
+    int counts[8];
+    for (volatile int i = 0; i < (int)COUNT(counts); i++) {
+        struct memo *memo = usp_thread_memo.leased;
+        if (i == COUNT(counts) - 1) {
+            long at = memo->capacity - 2;
+            memmove(memo->pcs + memo->head + 1, memo->pcs + memo->head,
+                    (at - memo->head) * sizeof *memo->pcs);
+            memmove(memo->slots + memo->head + 1, memo->slots + memo->head,
+                    (at - memo->head) * sizeof *memo->slots);
+            memo->head++;
+            usp_thread_memo.user = &overwritten;
+        }
+        counts[i] = unspool_backtrace(ips, FRAMES_MAX);
+    }
+    return counts[0] == counts[COUNT(counts) - 1];
 }
 
 static void enter_pid_namespace(void)
@@ -128,7 +223,12 @@ int main(int argc, char **argv)
         pthread_join(start_thread(trace_and_fork, NULL), NULL);
     }
     bool is_right = interleave("a claim, against other threads' claims", claiming, start_rivals);
+    is_right &= interleave("a claim, against a stranger's", claiming, start_stranger);
+    is_right &= interleave("a new lease, against another", claiming_first, start_stranger);
     is_right &= interleave("a claim, against siglongjmp", claiming, interleave_jump);
     is_right &= interleave("a use of the memo, against siglongjmp", tracing, interleave_jump);
+    is_right &= interleave("a claim, against its handler's", claiming_once, claim_in_handler);
+    is_right &= maps_no_more();
+    must(distrusts_an_abandoned_memo());
     return !is_right;
 }

@@ -79,6 +79,36 @@ static bool naming(void)
            data_bytes() == bytes;
 }
 
+static int note_line(void *unused, const struct unspool_source *source)
+{
+    (void)unused;
+    is_wrong |= !source->line;
+    return 0;
+}
+
+static void find_line(void)
+{
+    is_wrong |= unspool_lookup((const char *)through + 1, note_line, NULL) < 1;
+}
+
+/* A jump from either side of the call would lose the memory. */
+static void check_hold(void)
+{
+    const greg_t *regs = interleaving.interrupted->uc_mcontext.gregs;
+    if (!memcmp((const void *)regs[REG_RIP], "\x0f\x05", 2) && regs[REG_RAX] == SYS_mmap)
+        is_wrong |= !sigismember(&interleaving.interrupted->uc_sigmask, SIGALRM);
+}
+
+/* The program started with this library, so no pin holds signals back. */
+static bool finding_a_line(void)
+{
+    void *library;
+    through = load_plugin("./linked.so", &library);
+    name_it();
+    INTERLEAVED(find_line());
+    return !is_wrong;
+}
+
 int main(void)
 {
     static const struct intruder intruders[] = {{"an eviction", evict},
@@ -87,5 +117,7 @@ int main(void)
     bool is_right = against_each("loading names", naming, intruders, 2);
     interleaving.visits_max = 2;
     is_right &= against_each("a trace through .debug_frame", tracing, intruders, 1);
+    interleaving.is_sparse = true;
+    is_right &= interleave("loading lines, with signals held", finding_a_line, check_hold);
     return !is_right;
 }

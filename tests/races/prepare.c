@@ -1,6 +1,8 @@
 /* Tables are prepared, dropped and prepared again while traces use them. */
 #include "races.h"
 
+const void *_Unwind_Find_FDE(const void *address, void *bases);
+
 static through_fn *through;
 static void *library;
 static bool is_stepped, is_wrong;
@@ -74,10 +76,39 @@ static bool preparing(void)
     return !is_wrong;
 }
 
+static uint8_t *cfa_offset;
+
+static void mend_and_flush(void)
+{
+    *cfa_offset += sizeof(uint64_t);
+    unspool_flush();
+}
+
+/* The plugin's CFI is wrong until it is mended. */
+static bool preparing_patched(void)
+{
+    void *bases[3];
+    must(unspool_prepare() == 0);
+    through = load_plugin("./plugin.so", &library);
+    const uint8_t *fde = _Unwind_Find_FDE((const void *)through, bases);
+    must(fde && (cfa_offset = memmem(fde + 17, 16, "\x0e\x90\x02", 3))); /* CFA = rsp + 272 */
+    must(!mprotect((void *)((uintptr_t)++cfa_offset & -PAGE), PAGE, PROT_READ | PROT_WRITE));
+    *cfa_offset -= sizeof(uint64_t);
+    INTERLEAVED(must(unspool_prepare() == 0));
+    if (!interleaving.was_intruded)
+        mend_and_flush();
+    /* The first trace only starts the watch that a plugin's table needs. */
+    for (volatile int i = 0; i < 2; i++)
+        trace_plainly();
+    return !is_wrong;
+}
+
 int main(void)
 {
     bool is_right = interleave("a trace, against new tables", tracing, prepare_in_thread);
     interleaving.visits_max = 1;
     is_right &= interleave("new tables, against a trace", preparing, trace_plainly);
+    interleaving.is_sparse = true;
+    is_right &= interleave("new tables, against a patch", preparing_patched, mend_and_flush);
     return !is_right;
 }

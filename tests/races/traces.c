@@ -72,7 +72,7 @@ static FRAME bool play(int earlier_traces)
     for (volatile int i = -earlier_traces; i < 8; i++) {
         if (i == 4)
             misses = unspool_stat(UNSPOOL_STAT_MISSES);
-        descend(i ? 3 + i % 2 : 6, i == 0);
+        descend(i == 0 || i == 1 ? 6 : 3 + i % 2, i == 0);
     }
     return !is_wrong && misses == unspool_stat(UNSPOOL_STAT_MISSES) && !is_any_signal_blocked();
 }

@@ -10,6 +10,7 @@ static volatile uint64_t version;
 static uint64_t filled_in = UINT64_MAX; /* the generation in which an intruder added strangers */
 static bool is_wrong, may_leak, may_lose;
 static long bytes_before;
+static size_t grown_to; /* by an intruder; a slower grower must not undo that */
 
 /* A stranger first probes the slot of the key that it is made from. */
 static uint64_t key_of(uint64_t n)
@@ -51,6 +52,7 @@ static bool all_is_well(void)
         bool is_due = n <= KEYS && filled_in == wordmap_generation(&map) && !may_lose;
         is_wrong |= !look_up(STRANGERS + n) && is_due;
     }
+    is_wrong |= usp_wordmap_capacity(&map) < grown_to;
     fill(2 * STRANGERS, 3);
     return !is_wrong && look_up(2 * STRANGERS + 2) &&
            (may_leak || data_bytes() - bytes_before == (long)map.bytes);
@@ -83,7 +85,21 @@ static bool growing(void)
     start(FIRST_GROWTH - 1);
     may_lose = true;
     INTERLEAVED(learn(FIRST_GROWTH));
-    return all_is_well() && (interleaving.was_intruded || map.growths == 1);
+    /* A later writer takes over from a grower that is gone. */
+    fill(4 * STRANGERS, interleaving.was_left ? FIRST_GROWTH / 4 : 0);
+    bool is_due = interleaving.was_left || !interleaving.was_intruded;
+    return all_is_well() && (!is_due || usp_wordmap_capacity(&map) > 1 << WORDMAP_MIN_BITS);
+}
+
+/* The largest table is cleared when it fills, and then takes the record that filled it. */
+static bool overflowing(void)
+{
+    may_leak = may_lose = true;
+    map.table = (uintptr_t)map_bytes(sizeof(struct wordmap_slot) << WORDMAP_MAX_BITS, MAP_PRIVATE) |
+                WORDMAP_MAX_BITS;
+    map.used = (1 << (WORDMAP_MAX_BITS - 1)) - 1;
+    INTERLEAVED(learn(KEYS));
+    return map.generation && all_is_well();
 }
 
 /* One clearing in 16 also wipes the table. */
@@ -122,6 +138,7 @@ static void use_every_tag(void)
 static void make_it_grow(void)
 {
     fill(3 * STRANGERS, 300);
+    grown_to = usp_wordmap_capacity(&map);
 }
 
 static void fork_away(void)
@@ -144,5 +161,6 @@ int main(void)
     is_right &= against_each("a replacement", replacing, intruders, COUNT(intruders));
     is_right &= against_each("a growth", growing, intruders, COUNT(intruders));
     is_right &= against_each("a clearing", clearing, intruders, COUNT(intruders));
+    is_right &= against_each("an overflow", overflowing, intruders, 1);
     return !is_right;
 }

@@ -27,6 +27,10 @@ static struct {
     /* A loop's later rounds are much like its first ones, so an instruction gets the intruder only
      * this often. INTERLEAVE_VISITS in the environment overrides it. */
     unsigned visits_max;
+    /* For a long statement: only on either side of atomic operations and system calls. */
+    bool is_sparse, follows_event;
+    /* If set, a child is stepped on after its intruder, and this one is tried in the same way. */
+    void (*then)(void);
     bool was_intruded, was_left; /* for the scene to read */
 
     void (*intrude)(void);
@@ -85,22 +89,37 @@ static inline void interleave_in_thread(void (*body)(void))
         abort();
 }
 
+/* A lock prefix, xchg or syscall, whose effect others can see at once. */
+static inline bool interleave_is_event(const uint8_t *code)
+{
+    code += (code[0] & 0xf0) == 0x40;
+    return code[0] == 0xf0 || (code[0] & 0xfe) == 0x86 || (code[0] == 0x0f && code[1] == 0x05);
+}
+
 static inline void interleave_on_trap(int number, siginfo_t *info, void *context)
 {
     (void)number, (void)info;
     greg_t *regs = ((ucontext_t *)context)->uc_mcontext.gregs;
     struct interleave_tally *tally = interleaving.tally;
     tally->steps++;
+    bool followed_event = interleaving.follows_event;
+    interleaving.follows_event = interleave_is_event((const uint8_t *)regs[REG_RIP]);
+    /* One failure is enough, and each one that hangs takes a minute. */
+    if (tally->wrong || (interleaving.is_sparse && !followed_event && !interleaving.follows_event))
+        return;
     if (interleaving.visits[regs[REG_RIP] % INTERLEAVE_PLACES]++ >= interleaving.visits_max)
         return;
     /* Not fork(), whose handlers would wait for a lock that the statement holds. */
     long child = syscall(SYS_fork);
     if (!child) {
         alarm(INTERLEAVE_SECONDS);
-        regs[REG_EFL] &= ~INTERLEAVE_TRAP_FLAG;
+        if (!interleaving.then)
+            regs[REG_EFL] &= ~INTERLEAVE_TRAP_FLAG;
         interleaving.was_intruded = true;
         interleaving.interrupted = (ucontext_t *)context;
         interleaving.intrude();
+        interleaving.intrude = interleaving.then;
+        interleaving.then = NULL;
         return;
     }
     int status = -1;
@@ -114,9 +133,13 @@ static inline void interleave_on_trap(int number, siginfo_t *info, void *context
     }
 }
 
-/* Prints one line, and returns whether the scene was right alone and after every intrusion. */
+/* Prints one line, and returns whether the scene was right alone and after every intrusion.
+ * With INTERLEAVE_ONLY in the environment, only the scenes whose names contain it are run. */
 static inline bool interleave(const char *name, bool (*scene)(void), void (*intrude)(void))
 {
+    const char *only = getenv("INTERLEAVE_ONLY");
+    if (only && !strstr(name, only))
+        return true;
     struct interleave_tally *tally = (struct interleave_tally *)mmap(
         NULL, sizeof *tally, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     fflush(stdout);
