@@ -7,7 +7,7 @@ here=$SRCDIR/tests/races
 compile_both -Wl,-z,now -I"$SRCDIR/src" "$here/wordmap.c" "$SRCDIR"/src/common/{wordmap,signals}.c \
     -o wordmap
 check "the word map" ./wordmap
-compile_both -Wl,-z,now -I"$SRCDIR/src" "$here/holds.c" "$SRCDIR/src/common/signals.c" -o holds
+compile_both -Wl,-z,now -I"$SRCDIR/src" "$here/holds.c" "$SRCDIR"/src/common/{pages,signals}.c -o holds
 check "holding signals" ./holds
 compile_both -Wl,-z,now -I"$SRCDIR/src" "$here/epochs.c" "$SRCDIR/src/common/epoch.c" -o epochs
 check epochs ./epochs

@@ -77,7 +77,8 @@ static bool survives_a_fork(void)
     held = usp_epoch_enter();
     usp_epoch_reset();
     usp_epoch_leave(held);
-    return usp_epoch_advance() && usp_epoch_advance();
+    bool has_advanced = usp_epoch_advance();
+    return has_advanced && usp_epoch_advance();
 }
 
 int main(void)

@@ -1,4 +1,5 @@
-/* Holding signals back, against a handler that does the same. */
+/* Holding signals back, against a handler that does the same, and while memory is mapped. */
+#include "common/pages.h"
 #include "common/signals.h"
 #include "races.h"
 
@@ -32,9 +33,30 @@ static bool holding(void)
     return !is_wrong && !sigismember(&after, SIGUSR2) && !sigismember(&after, SIGALRM);
 }
 
+static char *_Atomic place, *theirs;
+
+static void share(void)
+{
+    theirs = usp_pages_share(&place, PAGE);
+}
+
+static bool sharing(void)
+{
+    static char *ours;
+    data_bytes();
+    long before = data_bytes();
+    INTERLEAVED(ours = usp_pages_share(&place, PAGE));
+    if (!theirs)
+        share();
+    return (ours == theirs || interleaving.was_left) && data_bytes() == before + PAGE;
+}
+
 int main(void)
 {
     static const struct intruder intruders[] = {{"a handler's", hold_in_handler},
                                                 {"siglongjmp", interleave_jump}};
-    return !against_each("a hold", holding, intruders, COUNT(intruders));
+    bool is_right = against_each("a hold", holding, intruders, COUNT(intruders));
+    is_right &= interleave("shared pages, against the same", sharing, share);
+    is_right &= interleave("shared pages, against siglongjmp", sharing, interleave_jump);
+    return !is_right;
 }

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "races.h"
+#include "remote/jit_list.h"
 #include "remote/module_data.h"
 
 static unspool_space *space, *second;
@@ -33,7 +34,8 @@ static bool is_asleep(long thread)
 
 static bool waits(const char *name, enum lock lock, void (*operation)(void))
 {
-    caller = has_returned = 0;
+    caller = 0;
+    has_returned = false;
     usp_lock(held = lock);
     pthread_t thread = start_thread(call, (void *)operation);
     while (!has_returned && !is_asleep(caller))
@@ -58,8 +60,10 @@ static bool fork_forgets_readers(void)
 {
     unsigned epoch = usp_epoch_enter();
     pid_t child = fork_watched();
-    if (!child)
-        _exit(!usp_epoch_advance() || !usp_epoch_advance());
+    if (!child) {
+        must(usp_epoch_advance());
+        _exit(!usp_epoch_advance());
+    }
     usp_epoch_leave(epoch);
     return !wait_for(child);
 }
@@ -82,6 +86,11 @@ static void list(void)
 static void cancel(void)
 {
     _U_dyn_cancel(&info);
+}
+
+static void read_announcements(void)
+{
+    usp_jit_list_find(space, PAGE);
 }
 
 static void load(void)
@@ -150,6 +159,7 @@ int main(void)
     WAITS(LOCK_JIT, remove_function);
     WAITS(LOCK_DYN_INFO, list);
     WAITS(LOCK_DYN_INFO, cancel);
+    WAITS(LOCK_ANNOUNCED, read_announcements);
     WAITS(module_lock(own->module), load);
     WAITS(module_lock(own->module), name);
     WAITS(LOCK_MODULES, acquire);

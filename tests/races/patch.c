@@ -113,12 +113,12 @@ static bool flushing(void)
 /* ---- The same while a table grows, which copies what was learned ---- */
 
 DEFINE_SITES(many_sites, 130);
-DEFINE_SITES(more_sites, 12);
 
-/* Of a run that nothing disturbs: the sites whose traces took memory, and how much in the end. */
+/* Of a run that nothing disturbs: the sites whose traces took memory, and the stray bytes. */
 static struct survey {
     int growths, sites[8];
     long bytes;
+    bool is_done;
 } * survey;
 static int stepped_site = -1;
 
@@ -126,7 +126,7 @@ static FRAME void at_site(void *count)
 {
     void *ips[FRAMES_MAX];
     int site = count ? ++*(int *)count : 0;
-    long before = survey->bytes ? 0 : data_bytes();
+    long before = survey->is_done ? 0 : data_bytes();
     if (count)
         INTERLEAVED_IF(site == stepped_site, unspool_backtrace(ips, FRAMES_MAX));
     else
@@ -140,23 +140,26 @@ static void grow(void)
     many_sites(at_site, NULL);
 }
 
+/* Mapped, but in no table. */
+static long stray_bytes(void)
+{
+    return data_bytes() - unspool_stat(UNSPOOL_STAT_BYTES);
+}
+
 static bool growing(void)
 {
     int count = 0;
     trace_elsewhere();
     call();
     interleave_in_thread(trace_elsewhere);
-    long before = data_bytes();
+    long before = stray_bytes();
     many_sites(at_site, &count);
     call();
     interleave_in_thread(call);
-    /* These stand for the few frames that an intruder adds. */
-    if (!survey->bytes) {
-        more_sites(at_site, NULL);
-        survey->bytes = data_bytes() - before;
-    }
-    /* After a flush, the shape cache has more to hold. */
-    return !is_wrong && (frame == NEW_FRAME || data_bytes() - before <= survey->bytes);
+    if (!survey->is_done)
+        survey->bytes = stray_bytes() - before;
+    survey->is_done = true;
+    return !is_wrong && stray_bytes() - before <= survey->bytes;
 }
 
 static bool grows_right(void)

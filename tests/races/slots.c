@@ -5,6 +5,7 @@
 #include "common/signals.h"
 #include "local/backing.h"
 #include "local/module_slots.h"
+#include "local/selfmaps.h"
 #include "local/symbols.h"
 #include "races.h"
 
@@ -252,10 +253,12 @@ static bool opening(void)
 {
     char path[256];
     uint64_t offset;
+    struct loaded module;
     start();
     int descriptor = lowest_free_descriptor();
     INTERLEAVED((is_wrong |= !read_own_file(false),
-                 usp_local_path((uint64_t)opening, path, sizeof path, &offset)));
+                 usp_local_path((uint64_t)opening, path, sizeof path, &offset),
+                 usp_selfmaps_module((uint64_t)opening, &module)));
     return !is_wrong && descriptor == lowest_free_descriptor() && data_bytes() == bytes_before;
 }
 
