@@ -4,10 +4,23 @@
 #include <stdint.h>
 #include <string.h>
 
+/* How many bytes are printable ASCII, in whole words. Any other byte sets a top bit in one sum. */
+static size_t plain_words(const char *text, size_t size)
+{
+    const uint64_t ones = UINT64_MAX / 0xff;
+    size_t run = 0;
+    for (uint64_t word; run + sizeof word <= size; run += sizeof word) {
+        memcpy(&word, text + run, sizeof word);
+        if (((word - ones * ' ') | (word + ones)) & ones * 0x80)
+            break;
+    }
+    return run;
+}
+
 void put_text(FILE *file, const char *text)
 {
-    while (*text) {
-        size_t run = 0;
+    for (const char *end = text + strlen(text); text < end;) {
+        size_t run = plain_words(text, end - text);
         for (size_t length; (length = printable_length(text + run)) != 0;)
             run += length;
         fwrite(text, 1, run, file);

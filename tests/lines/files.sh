@@ -55,6 +55,11 @@ check_equal 'a file that is no ELF' 1 "$(status "$UNSPOOL" lookup "$HERE/sample.
 check_match 'says so' 'not an ELF file' err
 sed 's/innermost/in\x1b"\\\nost/' whole >hostile
 check_match 'names stay text' '^0x[0-9a-f]+ in\\x1b"\\\\x0aost' <("$UNSPOOL" lookup hostile "$mark")
+# Long names are checked a word at a time.
+for byte in 1f 7f 80 9f a0 ff; do
+    LC_ALL=C sed "s/innermost/inn\\x${byte}rmost/" whole >hostile
+    check_match "byte $byte is escaped" " inn\\\\x${byte}rmost " <("$UNSPOOL" lookup hostile "$mark")
+done
 
 # ---- Debug files ----
 
