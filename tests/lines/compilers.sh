@@ -27,10 +27,15 @@ else
 fi
 
 if have clang; then
-    for flags in -gdwarf-{2,4} '-gdwarf-5 -ffunction-sections' '-gdwarf-5 -gdwarf64'; do
+    for flags in -gdwarf-{2,3,4} '-gdwarf-5 -ffunction-sections' '-gdwarf-5 -gdwarf64'; do
         # shellcheck disable=SC2086
         FIXTURE_CC=clang check "clang $flags" variant -Qunused-arguments $flags
     done
+    if have ld.lld; then
+        FIXTURE_CC=clang check 'clang -flto' variant -Qunused-arguments -flto -fuse-ld=lld
+    else
+        skip_check 'clang -flto' 'lld is not installed'
+    fi
 else
     skip_check clang 'it is not installed'
 fi

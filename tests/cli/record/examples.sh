@@ -14,6 +14,8 @@ check_match "backtrace" '^print_backtrace compare .*qsort.* main .*_start $' <(n
 if readelf -S "$EXAMPLES/backtrace" | grep -c debug_line >/dev/null; then
     line=$(grep -n ' print_backtrace();' "$SRCDIR/examples/backtrace.c" | cut -d: -f1)
     check_match "backtrace: a source line" " compare at backtrace.c:$line " out
+else
+    skip_check "backtrace: a source line" "the build has no -g"
 fi
 
 # crash HOW SIGNAL STACK
