@@ -31,6 +31,7 @@ dist_man_MANS += \
 	docs/man/unspool_set_debug_path.3 \
 	docs/man/unspool_set_memory_limit.3 \
 	docs/man/unspool_space_copy.3 \
+	docs/man/unspool_space_core.3 \
 	docs/man/unspool_space_free.3 \
 	docs/man/unspool_space_function.3 \
 	docs/man/unspool_space_locate.3 \
@@ -41,6 +42,7 @@ dist_man_MANS += \
 	docs/man/unspool_space_open_core.3 \
 	docs/man/unspool_space_open_pid.3 \
 	docs/man/unspool_space_refresh.3 \
+	docs/man/unspool_space_set_files.3 \
 	docs/man/unspool_space_set_reader.3 \
 	docs/man/unspool_space_snapshot.3 \
 	docs/man/unspool_space_thread.3 \

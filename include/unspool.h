@@ -186,6 +186,23 @@ int unspool_space_unwind_precise(const unspool_space *space,
  * -UNSPOOL_ECUTOFF if the core is cut off and may lack threads or memory. Safety: threads. */
 int unspool_space_thread(const unspool_space *space, int index, struct unspool_snapshot *snapshot);
 
+/* Whose core it is, and why it was dumped. Later releases may add fields. */
+struct unspool_core {
+    int pid;
+    int signal, code; /* si_signo and si_code; 0 if there was no signal */
+    int has_address;  /* the signal came from a fault at `address` */
+    uint64_t address;
+    char name[16]; /* of the program; may be empty */
+};
+
+/* `size` is sizeof *core. Safety: threads. */
+int unspool_space_core(const unspool_space *space, struct unspool_core *core, size_t size);
+
+/* Says where a core's files are now: its program, and a directory under which the paths that it
+ * names are tried first. Either may be null. Fails if `program` is not the core's.
+ * Safety: exclusive. */
+int unspool_space_set_files(unspool_space *space, const char *program, const char *root);
+
 /* Brings a space from unspool_space_open_pid up to date. Returns 1 if the process's code has
  * changed since it was read, and 0 if not, when it is left as it is. Safety: exclusive. */
 int unspool_space_refresh(unspool_space *space);

@@ -144,6 +144,24 @@ int unspool_space_thread(const unspool_space *space, int index, struct unspool_s
     return thread->tid;
 }
 
+int unspool_space_core(const unspool_space *space, struct unspool_core *core, size_t size)
+{
+    MUTE_SANITIZERS();
+    const struct core_info *info = space ? usp_core_info(space) : NULL;
+    if (!info || !core)
+        return -EINVAL;
+    memset(core, 0, size);
+    memcpy(core, &info->process, MIN(size, sizeof info->process));
+    note_result(core, size);
+    return 0;
+}
+
+int unspool_space_set_files(unspool_space *space, const char *program, const char *root)
+{
+    MUTE_SANITIZERS();
+    return space ? usp_core_set_files(space, program, root) : -EINVAL;
+}
+
 int unspool_space_locate(const unspool_space *space, uint64_t address,
                          struct unspool_location *location, size_t size)
 {

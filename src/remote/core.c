@@ -31,24 +31,41 @@ static int bind_file(struct mapped_file *file, const char *path, const struct id
 }
 
 /* What is at the path of a deleted file is another file, unless it has the same build-id. */
-static int bind_successor(struct mapped_file *file, const char *name, const struct identity *seen)
+static int bind_under(struct mapped_file *file, const char *root, const char *name,
+                      const struct identity *seen)
 {
     static const char mark[] = " (deleted)";
-    size_t length = strlen(name), stem = length - (sizeof mark - 1);
     char path[PATH_MAX];
-    if (length < sizeof mark || stem >= sizeof path || strcmp(name + stem, mark) != 0 ||
-        !seen->build_id.size)
+    size_t length = snprintf(path, sizeof path, "%s%s", root, name);
+    if (length >= sizeof path)
+        return file->error = -ENAMETOOLONG;
+    size_t stem = length - (sizeof mark - 1);
+    if (!bind_file(file, path, seen) || length < sizeof mark || strcmp(path + stem, mark) != 0 ||
+        !seen || !seen->build_id.size)
         return file->error;
-    snprintf(path, sizeof path, "%.*s", (int)stem, name);
+    path[stem] = '\0';
     return bind_file(file, path, seen);
+}
+
+/* What a root lacks is taken from this machine only if the core can tell that it is the same. */
+static int bind_name(const struct core *core, struct mapped_file *file, const char *name,
+                     const struct identity *seen)
+{
+    int error = core->root ? bind_under(file, core->root, name, seen) : -ENOENT;
+    if (!error || (core->root && !seen) || !bind_under(file, "", name, seen) || error == -ENOENT)
+        return file->error;
+    return file->error = error;
 }
 
 static void bind_area(const struct placement *placement, const struct area *area,
                       const struct identity *seen, struct mapped_file *file)
 {
     const struct core *core = placement->memory.arg;
-    if (!bind_file(file, area->path ? area->path : area->name, seen) || !seen || area->path ||
-        !bind_successor(file, area->name, seen) || !holds_text(placement, area))
+    if (area->path) {
+        bind_file(file, area->path, seen);
+        return;
+    }
+    if (!bind_name(core, file, area->name, seen) || !seen || !holds_text(placement, area))
         return;
     /* Another core may hold more or less of the same image. */
     usp_mapped_file_set_loaded(file, seen,
@@ -184,5 +201,21 @@ int usp_core_add_file(struct unspool_space *space, uint64_t address, const char 
         core->added = added->next;
         free(added);
     }
+    return error;
+}
+
+int usp_core_set_files(struct unspool_space *space, const char *program, const char *root)
+{
+    struct core *core = space->core;
+    if (!core)
+        return -EINVAL;
+    char *former = core->root;
+    core->root = root ? strdup(root) : NULL;
+    int error = -ENOMEM;
+    if (core->root || !root)
+        error = program ? usp_core_add_file(space, core->phdrs, program) : map_core(space, core);
+    free(error ? core->root : former);
+    if (error)
+        core->root = former;
     return error;
 }

@@ -15,3 +15,6 @@ bool usp_core_segment_address(const struct unspool_space *space, int index, uint
 /* Uses `path` for the file that is mapped at `address`, in all its mappings. Where the core names
  * no file, `path` is taken to be mapped there. A file that contradicts the core is refused. */
 int usp_core_add_file(struct unspool_space *space, uint64_t address, const char *path);
+
+/* As unspool_space_set_files. */
+int usp_core_set_files(struct unspool_space *space, const char *program, const char *root);

@@ -1,16 +1,22 @@
 #include "remote/corefile.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 
 #include "common/sort.h"
 #include "elf/note.h"
 
-/* Of the kernel's elf_prstatus and elf_prpsinfo. */
-enum { STATUS_SIGNAL = 12, STATUS_TID = 32, STATUS_REGS = 112, INFO_PID = 24, INFO_COMMAND = 56 };
+/* Of the kernel's elf_prstatus, elf_prpsinfo and siginfo_t. */
+enum { STATUS_SIGNAL = 12, STATUS_TID = 32, STATUS_REGS = 112, INFO_PID = 24 };
+enum { INFO_NAME = 40, INFO_COMMAND = 56, SIGNAL_CODE = 8, SIGNAL_ADDRESS = 16 };
 
 /* Each thread takes some 12 KiB with its vector registers. */
 enum { NOTE_BYTES_MAX = 1 << 30 };
+
+#ifndef NT_SIGINFO
+#define NT_SIGINFO 0x53494749
+#endif
 
 static uint64_t field(struct span bytes, size_t offset, size_t size)
 {
@@ -84,9 +90,22 @@ static void add_auxv(struct core *core, struct span auxv)
 
 static void add_process(struct core *core, struct span info)
 {
-    core->info.pid = (int)field(info, INFO_PID, 4);
-    if (info.size >= INFO_COMMAND + COMMAND_BYTES)
-        memcpy(core->command, info.data + INFO_COMMAND, COMMAND_BYTES);
+    core->info.process.pid = (int)field(info, INFO_PID, 4);
+    if (info.size < INFO_COMMAND + COMMAND_BYTES)
+        return;
+    memcpy(core->info.process.name, info.data + INFO_NAME, sizeof core->info.process.name - 1);
+    memcpy(core->command, info.data + INFO_COMMAND, COMMAND_BYTES);
+}
+
+/* A signal that was sent has its sender in the place of an address, and SI_KERNEL has neither. */
+static void add_signal(struct unspool_core *process, struct span info)
+{
+    int signal = process->signal = (int)field(info, 0, 4);
+    process->code = (int)field(info, SIGNAL_CODE, 4);
+    process->has_address = (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL ||
+                            signal == SIGFPE || signal == SIGTRAP) &&
+                           process->code > 0 && process->code < SI_KERNEL;
+    process->address = process->has_address ? field(info, SIGNAL_ADDRESS, 8) : 0;
 }
 
 static int add_note(struct core *core, const struct elf_note *note)
@@ -99,6 +118,8 @@ static int add_note(struct core *core, const struct elf_note *note)
         return add_files(core, note->desc);
     if (note->type == NT_PRPSINFO)
         add_process(core, note->desc);
+    else if (note->type == NT_SIGINFO && !core->info.process.signal)
+        add_signal(&core->info.process, note->desc);
     else if (note->type == NT_AUXV)
         add_auxv(core, note->desc);
     return 0;
@@ -161,8 +182,10 @@ static int parse(struct core *core)
     }
     if (!core->info.thread_count)
         return core->info.is_cut_off ? -UNSPOOL_ECUTOFF : -UNSPOOL_ENOTELF;
-    if (!core->info.pid)
-        core->info.pid = core->info.threads->tid;
+    if (!core->info.process.pid)
+        core->info.process.pid = core->info.threads->tid;
+    if (!core->info.process.signal)
+        core->info.process.signal = core->info.threads->signal;
     if (core->segments)
         qsort(core->segments, core->segment_count, sizeof *core->segments, by_first_word);
     return 0;
@@ -199,6 +222,7 @@ void usp_corefile_release(struct core *core)
     }
     free(core->info.threads);
     free(core->segments);
+    free(core->root);
     free(core->files);
     free(core->file_names);
     free(core);

@@ -13,7 +13,7 @@ struct core_thread {
 };
 
 struct core_info {
-    int pid;
+    struct unspool_core process;
     size_t thread_count; /* at least 1; the thread that caused the dump is first */
     struct core_thread *threads;
     bool is_cut_off; /* the file is shorter than its headers say */
@@ -40,6 +40,7 @@ struct core {
     char *file_names;
     uint64_t vdso, phdrs, exec_name; /* addresses from the auxiliary vector, or 0 */
     char command[COMMAND_BYTES + 1]; /* the first arguments, with spaces between them */
+    char *root;                      /* under which files are sought first; may be null */
     /* What usp_core_add_file was given. */
     struct added_file {
         struct added_file *next;

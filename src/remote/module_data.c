@@ -76,7 +76,9 @@ struct origin usp_mapped_origin(const struct mapping *mapping, char root[ROOT_PA
 {
     const struct mapped_file *file = mapping->file;
     snprintf(root, ROOT_PATH_MAX, "/proc/%d/root", file->pid);
-    return (struct origin){file->pid ? root : NULL, file->module->image_size ? NULL : file->name};
+    /* A core's file may have moved, and its debug files with it. */
+    const char *path = !file->pid && file->path ? file->path : file->name;
+    return (struct origin){file->pid ? root : NULL, file->module->image_size ? NULL : path};
 }
 
 static int fill(struct module_data *data, enum data_kind kind, struct mapped_image *image)

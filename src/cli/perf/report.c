@@ -1,5 +1,4 @@
 /* unspool report: the profile in a perf recording. */
-#include "cli/alloc.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/perf/summary.h"
@@ -8,7 +7,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -110,9 +108,7 @@ int report_main(int argc, char **argv)
     int input = open_input(path);
     check_paths(input, writer.path, symfs);
     writer_prepare(&writer, "tree", NULL);
-    char *debug_directory = symfs ? xformat("%s/usr/lib/debug:", symfs) : xstrdup("");
-    debuginfo_search(debug_directory);
-    free(debug_directory);
+    debuginfo_search_under(symfs);
     outlive_first_interrupt(input);
     signal(SIGBUS, die_of_shrunk_file);
 

@@ -57,6 +57,13 @@ void debuginfo_search(const char *directories)
     search_again();
 }
 
+void debuginfo_search_under(const char *root)
+{
+    char *directory = root ? xformat("%s/usr/lib/debug:", root) : xstrdup("");
+    debuginfo_search(directory);
+    free(directory);
+}
+
 bool debuginfo_may_fetch(void)
 {
     return has_servers;

@@ -7,6 +7,9 @@
  * cache. */
 void debuginfo_search(const char *directories);
 
+/* The same, starting with the system's directory under a root, which may be null. */
+void debuginfo_search_under(const char *root);
+
 bool debuginfo_may_fetch(void);
 
 /* Takes the result of a lookup, to learn which modules lack their debug information. */

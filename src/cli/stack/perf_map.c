@@ -28,14 +28,10 @@ static long own_id(int tid)
     return id;
 }
 
-void perf_map_read(struct symlist *list, const struct threads *threads, int pid)
+void perf_map_read(struct symlist *list, int pid, bool is_live)
 {
-    if (pid) {
+    if (is_live)
         try_map(list, xformat("/proc/%d/root/tmp/perf-%ld.map", pid, own_id(pid)));
-        /* Agents outside a container write here. */
-        try_map(list, xformat("/tmp/perf-%d.map", pid));
-    }
-    /* One of a core's threads has the id of the process. */
-    for (size_t i = 0; !pid && i < threads->count; i++)
-        try_map(list, xformat("/tmp/perf-%d.map", threads->list[i].tid));
+    /* Agents outside a container write here. */
+    try_map(list, xformat("/tmp/perf-%d.map", pid));
 }

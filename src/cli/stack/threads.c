@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { FRAMES_MAX = 1 << 20, LOOKS = 3 };
@@ -60,11 +61,25 @@ static _Noreturn void die_of_core(const char *path, int error)
     }
 }
 
-void threads_of_core(struct threads *threads, const char *path)
+static void find_files(unspool_space *space, const char *program, const char *root)
+{
+    struct stat status;
+    if (root && (stat(root, &status) != 0 || !S_ISDIR(status.st_mode)))
+        die("%s is not a directory; give --sysroot a copy of the core's machine's root", root);
+    int error = program || root ? unspool_space_set_files(space, program, root) : 0;
+    if (error)
+        die("cannot use %s: %s; give --exe the very program that dumped the core",
+            program ? program : root, unspool_error_text(error));
+}
+
+void threads_of_core(struct threads *threads, const char *path, const char *program,
+                     const char *root)
 {
     int result = unspool_space_open_core(path, &threads->space);
     if (result)
         die_of_core(path, result);
+    find_files(threads->space, program, root);
+    unspool_space_core(threads->space, &threads->process, sizeof threads->process);
     struct unspool_snapshot snapshot;
     while ((result = unspool_space_thread(threads->space, (int)threads->count, &snapshot)) >= 0) {
         struct thread thread = {.tid = result};
@@ -146,6 +161,9 @@ static void capture_process(struct threads *threads, int pid)
     } while (count > (int)capacity);
     if (count < 0)
         die_of_process(pid, count);
+    threads->process.pid = pid;
+    if (count)
+        memcpy(threads->process.name, list->name, sizeof threads->process.name);
     for (int i = 0; i < count; i++)
         capture_thread(threads, &list[i]);
     free(list);

@@ -15,12 +15,14 @@ struct thread {
 
 struct threads {
     unspool_space *space;
+    struct unspool_core process; /* a live one has only an id and a name */
     struct thread *list;
     size_t count, capacity;
 };
 
 /* Fill a zeroed `threads` with at least one thread, or die with the cause and the remedy. */
 void threads_of_process(struct threads *threads, int pid);
-void threads_of_core(struct threads *threads, const char *path);
+void threads_of_core(struct threads *threads, const char *path, const char *program,
+                     const char *root);
 
 void threads_free(struct threads *threads);

@@ -90,8 +90,9 @@ refused 'a pipe for a core' 'not a core file' timeout 60 "$unspool" stack --core
 may_trace || skip 'tracing is not allowed here'
 start varied
 check 'running, deep and signal-stack threads' repeat 5 right_stacks "$pid"
+check_equal 'the program' "process $pid (target)" "$(head -n 1 out)"
 check_equal 'every thread' 6 "$(grep -c ^thread out)"
-check_match 'control bytes are escaped' '^thread [0-9]+ \(a "b"\\x1b\[m\)$' out
+check_match 'control bytes are escaped' '^thread [0-9]+ \(a\\ "b"\\x1b\[m\)$' out
 check_match 'C++ names' ' demo::arrive\(int\)\+0x' out
 read -r offset address < <(sed -n 's/.* descend+\(0x[0-9a-f]*\) (.*target+\(.*\))$/\1 \2/p' out)
 check_equal 'offsets agree with nm' "$((0x$(nm target | sed -n 's/ t descend$//p')))" \
@@ -101,7 +102,7 @@ json_as_text() {
     /usr/bin/python3 -c '
 import json, sys
 for thread in json.load(sys.stdin)["threads"]:
-    assert thread["complete"] and thread["name"] in ("target", "a \"b\"\033[m")
+    assert thread["complete"] and thread["name"] in ("target", "a\\ \"b\"\033[m")
     assert thread["frames"][0]["exact"] and not thread["frames"][-1]["exact"]
     last = [f for f in thread["frames"] if f["module"].endswith("/target")][-1]
     assert last["build_id"] == sys.argv[1] and last["name"] in ("_start", "run", "descend", "descend_on_rbp")

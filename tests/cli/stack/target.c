@@ -147,7 +147,7 @@ static FRAME void descend_on_rbp(struct shadow *shadow)
 static void *run(void *job)
 {
     own_job = job;
-    prctl(PR_SET_NAME, "a \"b\"\033[m");
+    prctl(PR_SET_NAME, "a\\ \"b\"\033[m");
     (own_job->frame_bytes ? descend_on_rbp : descend)(&own_shadow);
     return NULL;
 }
