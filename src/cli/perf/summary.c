@@ -8,8 +8,9 @@
 enum { LARGEST_COPY = 65528, FILES_SHOWN = 10 };
 
 static const char *const explanations[OUTCOME_COUNT] = {
-    [OUTCOME_COPY_FAILED] = "have a stack that the kernel could not copy, as during a page fault "
-                            "on it, exec or exit: no setting helps",
+    [OUTCOME_COPY_FAILED] =
+        "need stack that the kernel did not copy, as below the stack pointer or "
+        "during a page fault, exec or exit: no setting helps",
     [OUTCOME_NO_FILE] = "stop in a file that is missing or refused: see below",
     [OUTCOME_NO_INFO] = "stop in code without unwind information: build it with "
                         "-fasynchronous-unwind-tables, or make the JIT keep frame pointers",

@@ -155,7 +155,7 @@ char *short_name(const char *name, bool is_demangled)
 {
     char *text = xstrdup(name);
     char *end = (is_demangled || is_plain_template(name) ? shorten : shorten_go)(name, text);
-    if (end)
+    if (end && end > text)
         *end = '\0';
     else
         memcpy(text, name, strlen(name) + 1);
@@ -177,8 +177,10 @@ size_t scope_length(const char *name)
     size_t scope = 0;
     if (strstr(name, "+0x"))
         return 0;
-    for (const char *at = name; *at && *at != ' '; at++) {
-        size_t length = *at == '.' ? 1 : starts(at, "::");
+    /* After a space, a dot belongs to a file's name. */
+    const char *space = name + strcspn(name, " ");
+    for (const char *at = name; *at && !starts(at, "operator "); at++) {
+        size_t length = *at == '.' ? at < space : starts(at, "::");
         if (length && can_stand_alone(at + length))
             scope = at + length - name;
     }

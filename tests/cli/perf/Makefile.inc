@@ -10,5 +10,6 @@ tests_cli_perf_stacks_LDADD = $(PERF_TEST_LIBS)
 
 check_PROGRAMS += tests/cli/perf/synthesize
 tests_cli_perf_synthesize_LDADD = tests/cli/perf/libharness.la
-TESTS += tests/cli/perf/command.sh tests/cli/perf/perf.sh
-EXTRA_DIST += tests/cli/perf/command.sh tests/cli/perf/perf.sh tests/cli/perf/workload.cc
+TESTS += tests/cli/perf/command.sh tests/cli/perf/details.sh tests/cli/perf/perf.sh
+EXTRA_DIST += tests/cli/perf/command.sh tests/cli/perf/perf.sh tests/cli/perf/workload.cc \
+	tests/cli/perf/details.cc tests/cli/perf/details.sh tests/cli/perf/server.py

@@ -122,10 +122,17 @@ void add_code(struct builder *builder, uint64_t start, const char *path)
     add_mmap(builder, PERF_RECORD_MISC_USER, start, 1 << 16, 0, path);
 }
 
+void add_comm(struct builder *builder, uint16_t misc, const char *name)
+{
+    struct bytes body = {0};
+    put(&body, pair(builder->pid, builder->tid));
+    put_padded(&body, name);
+    add_built(builder, PERF_RECORD_COMM, misc, &body);
+}
+
 void add_exec(struct builder *builder)
 {
-    const uint64_t body[] = {pair(builder->pid, builder->tid), 'x'};
-    add_record(builder, PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, body, sizeof body);
+    add_comm(builder, PERF_RECORD_MISC_COMM_EXEC, "x");
 }
 
 void add_fork(struct builder *builder, uint16_t misc, uint32_t parent)
@@ -188,7 +195,7 @@ void add_sample(struct builder *builder, const struct fake_sample *sample)
     put_if(&body, fields & PERF_SAMPLE_ID, FIRST_ID + builder->event);
     put_if(&body, fields & PERF_SAMPLE_STREAM_ID, 1);
     put_if(&body, fields & PERF_SAMPLE_CPU, 1);
-    put_if(&body, fields & PERF_SAMPLE_PERIOD, PERIOD);
+    put_if(&body, fields & PERF_SAMPLE_PERIOD, sample->period ? sample->period : PERIOD);
     if (fields & PERF_SAMPLE_READ)
         put_counters(&body, attr->read_format);
     if (fields & PERF_SAMPLE_CALLCHAIN) {

@@ -40,7 +40,7 @@ struct builder {
 };
 
 struct fake_sample {
-    uint64_t ip;
+    uint64_t ip, period; /* a period of 0 is the usual one */
     struct words chain;
     struct words calls; /* pairs of a call instruction and its destination, newest first */
     unsigned mode;      /* user mode if 0 */
@@ -63,6 +63,7 @@ void add_mmap(struct builder *builder, uint16_t misc, uint64_t start, uint64_t s
               uint64_t offset, const char *path);
 void add_code(struct builder *builder, uint64_t start, const char *path); /* 64 KiB of it */
 void add_exec(struct builder *builder);
+void add_comm(struct builder *builder, uint16_t misc, const char *name);
 void add_fork(struct builder *builder, uint16_t misc, uint32_t parent);
 void add_exit(struct builder *builder);
 void add_round(struct builder *builder);

@@ -33,7 +33,7 @@ check_match version '^unspool [0-9]+\.[0-9]+' <("$unspool" --version)
 for command in $(sed -nE 's/^  ([a-z]+) .*/\1/p' help) report; do
     check_match "$command --help" "^Usage: unspool $command" <("$unspool" "$command" --help)
     check_match "$command -h" "^Usage: unspool $command" <("$unspool" "$command" -h)
-    for option in $("$unspool" help "$command" | sed -nE 's/^  (-., )?(--[a-z]+).*/\2/p'); do
+    for option in $("$unspool" help "$command" | sed -nE 's/^  (-., )?(--[a-z-]+).*/\2/p'); do
         check_match "the manual page has $option" "${option//-/\\\\-}" "$SRCDIR/docs/unspool.1"
         check_match "the guide has $option" "$option" "$SRCDIR/docs/command.md"
     done

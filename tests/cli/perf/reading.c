@@ -67,6 +67,37 @@ static void events_keep_their_own_layouts(void **state)
     }
 }
 
+static void tasks_keep_their_names(void **state)
+{
+    (void)state;
+    struct builder builder = {.time = 1};
+    add_event(&builder, BASIC_FIELDS);
+    set_task(&builder, PID);
+    add_comm(&builder, 0, "shell");
+    add_code(&builder, CODE, "/absent/a");
+    add_ip(&builder, CODE);
+    builder.tid = PID + 1;
+    add_fork(&builder, 0, PID);
+    add_ip(&builder, CODE + 1);
+    add_comm(&builder, 0, "worker");
+    add_ip(&builder, CODE + 2);
+    set_task(&builder, PID + 2);
+    add_fork(&builder, 0, PID);
+    add_comm(&builder, 0, "renamed");
+    add_ip(&builder, CODE + 3);
+    add_comm(&builder, PERF_RECORD_MISC_COMM_EXEC, "a-very-long-nam");
+    add_code(&builder, CODE, "/absent/a-very-long-name");
+    add_ip(&builder, CODE + 4);
+
+    struct replay *replay = replay_every_way(&builder, NULL);
+    replay->profile.details = DETAIL_PROGRAMS | DETAIL_THREADS;
+    expect_folded(replay, "a-very-long-name;a-very-long-nam;[incomplete];a-very-long-name+0x4 1\n"
+                          "shell;renamed;[incomplete];a+0x3 1\n"
+                          "shell;shell;[incomplete];a+0x0 1\n"
+                          "shell;shell;[incomplete];a+0x1 1\n"
+                          "shell;worker;[incomplete];a+0x2 1\n");
+}
+
 enum { CPUS = 5, TURNS = 10 };
 
 /* One address is given a new file again and again, while samples on other CPUs say in their offset
@@ -351,6 +382,7 @@ static void damage_ends_the_reading(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(tasks_keep_their_names),
         cmocka_unit_test(every_combination_of_fields_is_parsed),
         cmocka_unit_test(events_keep_their_own_layouts),
         cmocka_unit_test(records_are_put_in_time_order),

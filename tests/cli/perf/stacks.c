@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #define KERNEL UINT64_C(0xffffffff81000000)
@@ -190,6 +191,43 @@ static void kernel_frames_are_named_from_the_right_kernel(void **state)
                   "_start;inner;[kernel]+0xffffffff81000200;disk.ko+0x8 1\n");
 }
 
+static bool has_kernel_names(uint64_t start_address, uint64_t size, const char *os_release)
+{
+    struct builder builder = start(BASIC_FIELDS);
+    builder.os_release = os_release;
+    add_mmap(&builder, PERF_RECORD_MISC_KERNEL, start_address, size, start_address,
+             "[kernel.kallsyms]_text");
+    add_sample(&builder,
+               &(struct fake_sample){.mode = PERF_RECORD_MISC_KERNEL, .ip = start_address + 16});
+    struct bytes bytes = builder_output(&builder, LAYOUT_FILE);
+    struct replay *replay = replay_bytes(bytes, FROM_FILE, NULL);
+    bool is_named = replay->profile.frames[0].symbol != NO_ID;
+    replay_free(replay);
+    free(bytes.data);
+    builder_free(&builder);
+    return is_named;
+}
+
+static void an_unknown_kernel_must_lie_just_where_this_one_does(void **state)
+{
+    (void)state;
+    struct symlist symbols = {0};
+    symlist_read_kallsyms(&symbols, "/proc/kallsyms");
+    uint64_t text = symlist_address(&symbols, "_text");
+    uint64_t size = symlist_address(&symbols, "_etext") - text;
+    symlist_free(&symbols);
+    if (!text) {
+        print_message("the kernel's addresses are hidden\n");
+        skip();
+    }
+    struct utsname names;
+    uname(&names);
+    assert_true(has_kernel_names(text, size, NULL));
+    assert_false(has_kernel_names(text, size + 64, NULL));
+    assert_false(has_kernel_names(text + 0x200000, size, NULL));
+    assert_true(has_kernel_names(text + 0x200000, size, names.release));
+}
+
 static void generated_code_is_named_by_its_perf_map(void **state)
 {
     (void)state;
@@ -340,6 +378,7 @@ int main(void)
         cmocka_unit_test(lbr_stacks_are_whole_only_at_a_root),
         cmocka_unit_test(plain_branches_are_not_calls),
         cmocka_unit_test(kernel_frames_are_named_from_the_right_kernel),
+        cmocka_unit_test(an_unknown_kernel_must_lie_just_where_this_one_does),
         cmocka_unit_test(generated_code_is_named_by_its_perf_map),
         cmocka_unit_test(files_are_found_by_symfs_and_cache_and_checked),
         cmocka_unit_test(our_vdso_serves_only_the_same_kernel),

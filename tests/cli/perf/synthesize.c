@@ -1,4 +1,6 @@
-/* synthesize KIND file|pipe: writes a made-up recording to standard output. */
+/* synthesize KIND file|pipe: writes a made-up recording to standard output.
+ * synthesize PROGRAM BUILD-ID EVENT:PERIOD:ADDRESS...: one of a program that is linked at CODE.
+ * Its build-id is text, of which perf keeps 20 bytes. */
 #include "builder.h"
 
 #include <stdbool.h>
@@ -72,14 +74,32 @@ static void stream_large(struct builder *builder, bool rounds)
     }
 }
 
+static void make_given(struct builder *builder, char **words)
+{
+    for (int i = 0; i < 2; i++)
+        add_event(builder, BASIC_FIELDS | PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_PERIOD);
+    set_task(builder, PID);
+    add_comm(builder, PERF_RECORD_MISC_COMM_EXEC, "given");
+    add_build_id(builder, words[0], words[1], strnlen(words[1], 20));
+    add_code(builder, CODE, words[0]);
+    for (char **word = words + 2, *rest; *word; word++, builder->time += 1000000000) {
+        builder->event = strtoul(*word, &rest, 10);
+        struct fake_sample sample = {.period = strtoull(rest + 1, &rest, 10)};
+        sample.ip = strtoull(rest + 1, NULL, 16);
+        add_sample(builder, &sample);
+    }
+}
+
 int main(int argc, char **argv)
 {
-    if (argc != 3)
+    if (argc < 3)
         return 2;
     const char *kind = argv[1];
     bool large = strncmp(kind, "large", 5) == 0;
     struct builder builder = {.time = 1};
-    if (strcmp(kind, "mixed") == 0) {
+    if (argc > 3) {
+        make_given(&builder, argv + 1);
+    } else if (strcmp(kind, "mixed") == 0) {
         make_mixed(&builder);
     } else if (strcmp(kind, "32-bit") == 0) {
         start(&builder, DWARF_FIELDS);

@@ -5,7 +5,9 @@
 
 #include "cli/alloc.h"
 #include "cli/profile/demangle.h"
+#include "cli/profile/shorten.h"
 #include "config.h"
+#include "support/random.h"
 #include "support/unit.h"
 
 static void expect_name(const char *symbol, const char *expected)
@@ -134,6 +136,84 @@ TEST(a_long_symbol_is_cut)
     free(symbol);
 }
 
+static void expect_short(const char *const (*cases)[2], bool is_demangled)
+{
+    for (; (*cases)[0]; cases++) {
+        char *name = short_name((*cases)[0], is_demangled);
+        assert_string_equal(name, (*cases)[1] ? (*cases)[1] : (*cases)[0]);
+        free(name);
+    }
+}
+
+TEST(short_names)
+{
+    static const char *const demangled[][2] = {
+        {"unsigned long const& std::max<unsigned long>(unsigned long const&)", "std::max"},
+        {"std::vector<std::pair<a, b> >::at(unsigned long) const &", "std::vector::at"},
+        {"(anonymous namespace)::f[abi:cxx11](int) [clone .isra.0] [clone .cold]", "f"},
+        {"operator new[](unsigned long)@plt", "operator new[]@plt"},
+        {"bool operator< <a>(a const&, a const&)", "operator<"},
+        {"std::ostream& std::operator<< <b>(std::ostream&, char const*)", "std::operator<<"},
+        {"a<b>::operator->() const", "a::operator->"},
+        {"a::operator unsigned long() const", "a::operator unsigned long"},
+        {"f(int)::{lambda(a<b>)#1}::operator()(a<b>) const", "f::{lambda#1}::operator()"},
+        {"a::f() const::{unnamed type#1}::g()", "a::f::{unnamed type#1}::g"},
+        {"decltype (({parm#1}->b)()) f<a>(a*)", "f"},
+        {"std::enable_if<(1)<(2), void>::type f<&a::operator<, ((3)>(2))>()", "f"},
+        {"void (*f<int>(int))(char)", "f"},
+        {"non-virtual thunk to a<b>::~a()", "non-virtual thunk to a::~a"},
+        {"cooperator(int)", "cooperator"},
+        {"<shop::Basket<T> as shop::Total<U>>::total", "shop::Basket::total"},
+        {"<&mut [T]>::sort::{{closure}}", "&mut [T]::sort::{{closure}}"},
+        {"core::ptr::drop_in_place<a::B<fn() -> u8>>", "core::ptr::drop_in_place"},
+        {"core::slice::<impl [T]>::iter::<u32>", "core::slice::iter"},
+        {"f<a(int)", NULL},
+        {"<", NULL},
+        {"", NULL},
+        {NULL, NULL}};
+    static const char *const plain[][2] = {{"swap<int*>", "swap"},
+                                           {"operator()<a, b>", "operator()"},
+                                           {"slices.Sort[go.shape.[]int]", "slices.Sort"},
+                                           {"main.(*Server).handle", NULL},
+                                           {"JS:*fib <anonymous> (a.js:1)", NULL},
+                                           {NULL, NULL}};
+    expect_short(demangled, true);
+    expect_short(plain, false);
+}
+
+TEST(scopes)
+{
+    static const char *const cases[][2] = {
+        {"std::vector::at", "at"},
+        {"a::f::{lambda#1}::operator()", "f::{lambda#1}::operator()"},
+        {"net/http.(*conn).serve.func1", "serve.func1"},
+        {"a::function", "function"},
+        {"&mut a::B::put at b.rs:1", "put at b.rs:1"},
+        {"a::operator b::c", "operator b::c"},
+        {"parse.part.0", "parse.part.0"},
+        {"libc.so.6+0x10", "libc.so.6+0x10"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        assert_string_equal(cases[i][0] + scope_length(cases[i][0]), cases[i][1]);
+}
+
+TEST(any_text_can_be_shortened)
+{
+    static const char *const pieces[] = {"<",    ">",   "(",      ")",         "[",  "]",
+                                         "{",    " ",   "::",     "a",         "->", "operator",
+                                         " as ", " (*", " const", "[go.shape."};
+    uint64_t seed = 1;
+    for (int round = 0; round < 20000; round++) {
+        char *text = xstrdup("");
+        for (uint64_t count = random_below(&seed, 9); count; count--)
+            append(&text, xstrdup(pieces[random_below(&seed, sizeof pieces / sizeof *pieces)]));
+        char *name = short_name(text, round % 2);
+        assert_in_range(strlen(name), *text != 0, strlen(text));
+        assert_true(scope_length(name) <= strlen(name));
+        free(name);
+        free(text);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -144,6 +224,9 @@ int main(void)
         cmocka_unit_test(a_cxx_name_has_a_time_limit),
         cmocka_unit_test(a_rust_name_has_both),
         cmocka_unit_test(a_long_symbol_is_cut),
+        cmocka_unit_test(short_names),
+        cmocka_unit_test(scopes),
+        cmocka_unit_test(any_text_can_be_shortened),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -151,12 +151,87 @@ static void depth_needs_no_recursion(void **state)
     profile_free(&profile);
 }
 
+static void add_leaf(struct profile *profile, const char *name, uint32_t line,
+                     struct profile_stack stack)
+{
+    uint32_t whole = profile_add_string(profile, name), file = profile_add_string(profile, "a.cc");
+    uint32_t symbol = profile_add_string(profile, "_Z"), main = profile_add_string(profile, "main");
+    struct profile_frame frame = {
+        .address = profile->frame_count, .mapping = NO_ID, .name = main, .symbol = main};
+    uint32_t id = profile_add_frame(profile, &frame);
+    const struct profile_source sources[] = {{whole, symbol, file, line}, {main, main, file, 9}};
+    profile_describe(profile, id, sources, 2);
+    stack.frames = &id;
+    stack.depth = stack.samples = 1;
+    profile_add_stack(profile, &stack);
+}
+
+static void expect_folded(struct profile *profile, unsigned details, const char *expected)
+{
+    profile->details = details;
+    expect_taken(folded_text(profile), expected);
+}
+
+static void each_detail_shows(void **state)
+{
+    (void)state;
+    struct profile profile = {.details = DETAIL_THREADS};
+    profile_add_event(&profile, "idle", false, 1);
+    struct profile_stack stack = {.program = "p", .thread = "t", .tid = 7, .weight = 10};
+    stack.event = profile_add_event(&profile, "faults", false, 1);
+    add_leaf(&profile, "int f<a>(a)", 1, stack);
+    add_leaf(&profile, "int f<a>(a)", 1, stack);
+    stack.weight = 30;
+    add_leaf(&profile, "int f<a>(a)", 2, stack);
+    add_leaf(&profile, "int f<b>(b)", 1, stack);
+    stack = (struct profile_stack){.program = "q", .weight = 20, .event = stack.event};
+    add_leaf(&profile, "g()", 3, stack);
+    stack.event = profile_add_event(&profile, "misses", false, 1);
+    add_leaf(&profile, "g()", 3, stack);
+
+    expect_folded(&profile, 0, "main 6\n");
+    expect_folded(&profile, DETAIL_WEIGHTS, "main 100\n");
+    expect_folded(&profile, DETAIL_PROGRAMS, "p;main 4\nq;main 2\n");
+    expect_folded(&profile, DETAIL_THREADS, "main 2\nt/7;main 4\n");
+    expect_folded(&profile, DETAIL_LINES, "main at a.cc:9 6\n");
+    expect_folded(&profile, DETAIL_INLINES,
+                  "main;g()_[i] 2\nmain;int f<a>(a)_[i] 3\nmain;int f<b>(b)_[i] 1\n");
+
+    profile.details = DETAIL_WEIGHTS | DETAIL_INLINES | DETAIL_PROGRAMS | DETAIL_SHORT_NAMES;
+    expect_taken(written(write_tree, &profile, ORDER_CALLEE),
+                 "faults:\n"
+                 "  share    events      self  function, then its callers\n"
+                 " 80.00%        80         0  +- p\n"
+                 " 80.00%        80        80  |  f [inlined]\n"
+                 " 80.00%        80         0  |  main\n"
+                 " 20.00%        20         0  +- q\n"
+                 " 20.00%        20        20     g [inlined]\n"
+                 " 20.00%        20         0     main\n"
+                 "\nmisses:\n"
+                 "  share   samples      self  function, then its callers\n"
+                 "100.00%         1         0  +- q\n"
+                 "100.00%         1         1     g [inlined]\n"
+                 "100.00%         1         0     main\n");
+    char *graph = written(write_svg, &profile, ORDER_CALLER);
+    assert_non_null(strstr(graph, ">int f&lt;a&gt;(a) [inlined] (50 events, 50.00%)\na.cc:2<"));
+    assert_non_null(strstr(graph, ">int f&lt;b&gt;(b) [inlined] (30 events, 30.00%)\na.cc:1<"));
+    assert_non_null(strstr(graph, ">f</text>"));
+    assert_non_null(strstr(graph, ">5 samples, 100 faults;"));
+    free(graph);
+
+    stack.weight = UINT64_MAX;
+    add_leaf(&profile, "g()", 3, stack);
+    assert_int_equal(profile.events[stack.event].weight, INT64_MAX);
+    profile_free(&profile);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_stay_text),
         cmocka_unit_test(stacks_merge_by_name_in_both_orders),
         cmocka_unit_test(random_stacks_keep_their_counts),
+        cmocka_unit_test(each_detail_shows),
         cmocka_unit_test(depth_needs_no_recursion),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
