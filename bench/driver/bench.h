@@ -32,6 +32,7 @@ enum program {
     PROGRAM_LIBPYTHON,
     PROGRAM_CC1PLUS,
     PROGRAM_GXX,
+    PROGRAM_INDEXER, /* inputs/index.cc, with debug information */
     PROGRAM_COMMAND
 };
 
@@ -110,6 +111,7 @@ void run_perf_script(struct result *result);
 void run_strace(struct result *result);
 void run_heap_profiler(struct result *result);
 void run_report(struct result *result);
+void run_report_inlines(struct result *result);
 void run_lookup(struct result *result);
 void run_stack(struct result *result);
 void run_throws(struct result *result);

@@ -195,3 +195,18 @@ bool program_add(struct result *result, struct command *command, enum size size)
     (is_python ? add_python3 : add_cc1plus)(command, size);
     return true;
 }
+
+const char *compiled(struct result *result, const char *name, const char *const *compiler)
+{
+    const char *path = scratch_path(name), *version = FIRST_LINE(compiler[0], "--version");
+    if (!version) {
+        result->skipped = text("%s is absent", compiler[0]);
+        return NULL;
+    }
+    if (!result->note_count)
+        result_note(result, text("built by %s", version));
+    struct command command = {.unwitnessed = true};
+    words_add(&command.argv, compiler);
+    WORDS_ADD(&command.argv, "-o", path);
+    return !access(path, R_OK) || result_run(result, NULL, &command, NULL) ? path : NULL;
+}

@@ -59,4 +59,8 @@ enum size { SIZE_EMPTY, SIZE_SMALL, SIZE_MEDIUM, SIZE_LARGE };
 /* Appends the row's real program to `command`. False if the row is skipped for lack of it. */
 bool program_add(struct result *result, struct command *command, enum size size);
 
+/* Gives the path of `name`, which the first row to want it compiles; or null. */
+const char *compiled(struct result *result, const char *name, const char *const *compiler);
+#define COMPILED(result, name, ...) compiled(result, name, (const char *const[]){__VA_ARGS__, NULL})
+
 #endif

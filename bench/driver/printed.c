@@ -55,6 +55,7 @@ static void read_perf_script(struct reading *reading, const char *line)
         uint64_t address = strtoull(line, NULL, 16);
         if (address != UINT64_MAX)
             add_frame(reading, address);
+        reading->printed.inlined += strstr(line, " (inlined)") != NULL;
         reading->whole |= strstr(line, root_name) != NULL;
     } else if (*line != '\n') {
         end_stack(reading);
@@ -86,6 +87,8 @@ static void read_folded(struct reading *reading, const char *line)
     const char *count = strrchr(line, ' ');
     size_t samples = count ? strtoull(count, NULL, 10) : 0;
     reading->printed.count += samples;
+    for (const char *at = line; (at = strstr(at, "_[i]")); at++)
+        reading->printed.inlined += samples;
     reading->printed.whole += strstr(line, root_name) ? samples : 0;
 }
 

@@ -17,7 +17,8 @@ enum format {
 struct printed {
     uint64_t *hashes; /* of each stack's addresses, sorted; the caller frees them */
     size_t count;
-    size_t whole; /* stacks that name __libc_start_main */
+    size_t inlined; /* frames that are marked so */
+    size_t whole;   /* stacks that name __libc_start_main */
 };
 
 struct printed printed_read(const char *path, enum format format);

@@ -179,6 +179,8 @@ const struct row rows[] = {
      .program = PROGRAM_CC1PLUS},
     {"report-g++", "folded stacks from a perf recording of g++", run_report, 5,
      .program = PROGRAM_GXX},
+    {"report-inlines", "the same with inlined functions, of a C++ program", run_report_inlines, 15,
+     .program = PROGRAM_INDEXER},
 
     {"throw-1", "a C++ throw, 1 deep", run_throws, 1, .throws = {"plain", 1, 1}},
     {"throw-10", "a C++ throw, 10 deep", run_throws, 1, .throws = {"plain", 10, 1}},

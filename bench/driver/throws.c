@@ -10,24 +10,6 @@
 
 enum { BATCH_MILLISECONDS = 10 };
 
-/* Gives the path of `name`, which the first row to want it compiles; or null. */
-static const char *compiled(struct result *result, const char *name, const char *const *compiler)
-{
-    const char *path = scratch_path(name), *version = FIRST_LINE(compiler[0], "--version");
-    if (!version) {
-        result->skipped = text("%s is absent", compiler[0]);
-        return NULL;
-    }
-    if (!result->note_count)
-        result_note(result, text("built by %s", version));
-    struct command command = {.unwitnessed = true};
-    words_add(&command.argv, compiler);
-    WORDS_ADD(&command.argv, "-o", path);
-    return !access(path, R_OK) || result_run(result, NULL, &command, NULL) ? path : NULL;
-}
-
-#define COMPILED(result, name, ...) compiled(result, name, (const char *const[]){__VA_ARGS__, NULL})
-
 static bool make_command(struct result *result, struct command *command)
 {
     const struct throws *throws = &result->row->throws;

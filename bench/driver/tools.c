@@ -61,6 +61,14 @@ static void compare_counts(struct result *result, const struct printed *ours,
         result->failed = counts;
     else
         result_note(result, counts);
+    if (result->row->run != run_report_inlines)
+        return;
+    /* perf also marks some functions that were not inlined, and gives up on some files. */
+    counts = text("inlined frames: unspool %zu, perf %zu", ours->inlined, theirs->inlined);
+    if (!theirs->inlined || 2 * ours->inlined < theirs->inlined)
+        result->failed = counts;
+    else
+        result_note(result, counts);
 }
 
 static void run_contest(struct result *result, const struct contest *contest)
@@ -91,6 +99,14 @@ static void run_on_both_libraries(struct result *result, struct contest *contest
     run_contest(result, contest);
 }
 
+static bool add_indexer(struct result *result, struct command *command)
+{
+    const char *path =
+        COMPILED(result, "index", "g++", "-O2", "-g", build_path("bench/inputs/index.cc"));
+    WORDS_ADD(&command->argv, path, settings.quick ? "5" : "100");
+    return path;
+}
+
 /* Gives the recording's path, or null if the row cannot go on. */
 static const char *record_with_perf(struct result *result)
 {
@@ -101,7 +117,9 @@ static const char *record_with_perf(struct result *result)
     struct command command = {.unwitnessed = true};
     WORDS_ADD(&command.argv, perf, "record", "-q", "--no-buildid-cache", "-e", "cpu-clock:u",
               "--call-graph", "dwarf", "-o", data, "--");
-    if (!program_add(result, &command, settings.quick ? SIZE_SMALL : SIZE_LARGE))
+    if (result->row->program == PROGRAM_INDEXER
+            ? !add_indexer(result, &command)
+            : !program_add(result, &command, settings.quick ? SIZE_SMALL : SIZE_LARGE))
         return NULL;
     progress_step("perf record");
     if (!command_run(&command).status)
@@ -111,9 +129,10 @@ static const char *record_with_perf(struct result *result)
     return NULL;
 }
 
-static void add_perf_script(struct command *command, const char *data)
+static void add_perf_script(struct command *command, const char *data, bool inlines)
 {
-    WORDS_ADD(&command->argv, peer_path(PEER_PERF), "script", "--no-inline", "-i", data);
+    WORDS_ADD(&command->argv, peer_path(PEER_PERF), "script", inlines ? "--inline" : "--no-inline",
+              "-i", data);
 }
 
 void run_perf_script(struct result *result)
@@ -124,7 +143,7 @@ void run_perf_script(struct result *result)
         return;
     set_outputs(&contest, FORMAT_PERF_SCRIPT, FORMAT_PERF_SCRIPT);
     for (int i = 0; i < 2; i++)
-        add_perf_script(&contest.commands[i], data);
+        add_perf_script(&contest.commands[i], data, false);
     run_on_both_libraries(result, &contest);
 }
 
@@ -161,7 +180,7 @@ void run_heap_profiler(struct result *result)
     run_on_both_libraries(result, &contest);
 }
 
-void run_report(struct result *result)
+static void race_report(struct result *result, bool inlines)
 {
     struct contest contest = {0};
     const char *data = record_with_perf(result);
@@ -169,11 +188,21 @@ void run_report(struct result *result)
         return;
     set_outputs(&contest, FORMAT_FOLDED, FORMAT_PERF_SCRIPT);
     WORDS_ADD(&contest.commands[0].argv, build_path("unspool"), "report", "--format", "folded",
-              data);
-    add_perf_script(&contest.commands[1], data);
+              inlines ? "--inlines" : "--no-inlines", data);
+    add_perf_script(&contest.commands[1], data, inlines);
     result_add(result, "unspool report", METHOD_NONE, "", true);
     result->reference = result_add(result, "perf script", METHOD_NONE, "", false);
     run_contest(result, &contest);
+}
+
+void run_report(struct result *result)
+{
+    race_report(result, false);
+}
+
+void run_report_inlines(struct result *result)
+{
+    race_report(result, true);
 }
 
 /* The byte comes just before the main thread parks, so a moment more is allowed. */
@@ -197,7 +226,8 @@ void run_stack(struct result *result)
 
     struct contest contest = {0};
     set_outputs(&contest, FORMAT_NUMBERED, FORMAT_NUMBERED);
-    WORDS_ADD(&contest.commands[0].argv, build_path("unspool"), "stack", text("%d", pid));
+    WORDS_ADD(&contest.commands[0].argv, build_path("unspool"), "stack", "--no-lines",
+              text("%d", pid));
     result_add(result, "unspool stack", METHOD_NONE, "", true);
     if (peer_optional(result, PEER_EU_STACK)) {
         WORDS_ADD(&contest.commands[1].argv, peer_path(PEER_EU_STACK), "-p", text("%d", pid));

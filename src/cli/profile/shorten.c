@@ -155,11 +155,12 @@ char *short_name(const char *name, bool is_demangled)
 {
     char *text = xstrdup(name);
     char *end = (is_demangled || is_plain_template(name) ? shorten : shorten_go)(name, text);
-    if (end && end > text)
+    if (end && end - text > 0) {
         *end = '\0';
-    else
-        memcpy(text, name, strlen(name) + 1);
-    return text;
+        return text;
+    }
+    free(text);
+    return xstrdup(name);
 }
 
 /* A closure, or a compiler's copy of a function, says nothing without the name before it. */
