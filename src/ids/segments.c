@@ -69,25 +69,18 @@ static stored_t find_same(stored_t at, uint64_t start, uint64_t fingerprint)
     return at;
 }
 
-int usp_segment_at(uint64_t address, uint64_t state, segment_t *found)
+static int find_or_add(const struct loaded *module, const Elf64_Phdr *phdr, uint64_t state,
+                       segment_t *found)
 {
-    struct loaded module;
-    bool is_found = usp_loader_find(address, &module);
-    const Elf64_Phdr *phdr =
-        is_found && !module.is_permanent ? usp_loaded_segment_phdr(&module, address) : NULL;
-    *found = is_found && module.is_permanent ? SEGMENT_PERMANENT : SEGMENT_NONE;
-    if (!phdr)
-        return 0;
-
-    uint64_t start = module.bias + phdr->p_vaddr;
+    uint64_t start = module->bias + phdr->p_vaddr;
     _Atomic stored_t *list = &lists[hash_word(0, start) % COUNT_OF(lists)];
     stored_t head = *list, fresh = 0;
     if (loader_is_at_rest(state) && (*found = find_seen(head, start, state)))
         return 0;
-    uint64_t fingerprint = fingerprint_of(&module);
+    uint64_t fingerprint = fingerprint_of(module);
     /* Whoever loses the exchange searches again, so a segment is never noted twice. */
     while (!(*found = find_same(head, start, fingerprint))) {
-        int error = fresh ? 0 : make(&module, phdr, fingerprint, &fresh);
+        int error = fresh ? 0 : make(module, phdr, fingerprint, &fresh);
         if (error)
             return error;
         ((struct segment *)store_at(fresh))->next = head;
@@ -96,6 +89,18 @@ int usp_segment_at(uint64_t address, uint64_t state, segment_t *found)
     }
     ((struct segment *)store_at(*found))->seen_in = state;
     return 0;
+}
+
+int usp_segment_at(uint64_t address, uint64_t state, struct located *found)
+{
+    struct loaded module;
+    const Elf64_Phdr *phdr =
+        usp_loader_find(address, &module) ? usp_loaded_segment_phdr(&module, address) : NULL;
+    *found = (struct located){.segment = SEGMENT_NONE};
+    if (!phdr)
+        return 0;
+    *found = (struct located){module.bias + phdr->p_vaddr, phdr->p_memsz, SEGMENT_PERMANENT};
+    return module.is_permanent ? 0 : find_or_add(&module, phdr, state, &found->segment);
 }
 
 bool usp_segment_is_loaded(const struct segment *segment)

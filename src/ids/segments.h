@@ -21,9 +21,15 @@ struct segment {
     char path[];
 };
 
+/* A segment, with its addresses. */
+struct located {
+    uint64_t start, size;
+    segment_t segment;
+};
+
 /* The segment at an address, in code that cannot be unloaded meanwhile. `state` is loader_state().
  * Returns 0, or the error of a segment that could not be noted. */
-int usp_segment_at(uint64_t address, uint64_t state, segment_t *found);
+int usp_segment_at(uint64_t address, uint64_t state, struct located *found);
 
 /* Null for the two that are not in the store. */
 static inline struct segment *segment_of(segment_t which)

@@ -77,42 +77,43 @@ static ALWAYS_INLINE bool is_known_current(const struct stack *stack)
     return seen_in == STACK_LASTS || seen_in == loader_state();
 }
 
-static int find_segment(const struct sought *sought, int frame, uint64_t state, segment_t *found)
+/* `found` is the former frame's, which is mostly this one's too. */
+static ALWAYS_INLINE int locate(const struct sought *sought, int frame, uint64_t state,
+                                struct located *found)
 {
     uint64_t site = trace_site(sought->ips, sought->flags, sought->count, frame);
-    const struct segment *last = segment_of(*found);
-    return last && site - last->start < last->size ? 0 : usp_segment_at(site, state, found);
+    return likely(site - found->start < found->size) ? 0 : usp_segment_at(site, state, found);
 }
 
 /* 1 if the segments of a stack with these frames are still theirs, 0 if not, or an error. */
 static int is_current(const struct stack *stack, const struct sought *sought, uint64_t state)
 {
-    segment_t found = SEGMENT_PERMANENT;
+    struct located found = {0};
     for (int i = 0; i < sought->count; i++) {
-        int error = stack_segment(stack, i) == SEGMENT_PERMANENT
-                        ? 0
-                        : find_segment(sought, i, state, &found);
-        if (error)
-            return error;
+        segment_t noted = stack_segment(stack, i);
+        if (noted == SEGMENT_PERMANENT)
+            continue;
+        int error = locate(sought, i, state, &found);
         /* Before the constructor has run, no library is known to be permanent. */
-        if (stack_segment(stack, i) != SEGMENT_PERMANENT && found != SEGMENT_PERMANENT &&
-            found != stack_segment(stack, i))
-            return 0;
+        if (error || (found.segment != SEGMENT_PERMANENT && found.segment != noted))
+            return error;
     }
     return 1;
 }
 
 static int note_segments(struct stack *stack, const struct sought *sought, uint64_t state)
 {
-    segment_t found = SEGMENT_PERMANENT;
+    struct located found = {0};
+    segment_t *segments = NULL;
     for (int i = 0; i < sought->count; i++) {
-        int error = find_segment(sought, i, state, &found);
-        if (!error && found != SEGMENT_PERMANENT && !stack->segments)
-            error = usp_store_take(sought->count * sizeof found, &stack->segments);
+        int error = locate(sought, i, state, &found);
+        if (!error && found.segment != SEGMENT_PERMANENT && !segments &&
+            !(error = usp_store_take(sought->count * sizeof *segments, &stack->segments)))
+            segments = store_at(stack->segments);
         if (error)
             return error;
-        if (stack->segments)
-            ((segment_t *)store_at(stack->segments))[i] = found;
+        if (segments)
+            segments[i] = found.segment;
     }
     return 0;
 }

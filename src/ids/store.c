@@ -4,7 +4,8 @@
 
 #include "common/pages.h"
 
-enum { ALIGNMENT = 8 };
+/* A page fault costs more than adding all the stacks on that page, so they are taken in batches. */
+enum { ALIGNMENT = 8, BATCH_BYTES = 128 << 10 };
 
 char *_Atomic usp_store_chunks[STORE_BYTES / STORE_CHUNK_BYTES];
 static _Atomic stored_t used;
@@ -23,6 +24,8 @@ int usp_store_take(size_t size, stored_t *block)
         if (!usp_pages_share(&usp_store_chunks[*block / STORE_CHUNK_BYTES], STORE_CHUNK_BYTES))
             return -ENOMEM;
     } while (!atomic_compare_exchange_weak(&used, &start, end));
+    if ((start - 1) / BATCH_BYTES != (end - 1) / BATCH_BYTES && start)
+        pages_populate(store_at((end - 1) / BATCH_BYTES * BATCH_BYTES), BATCH_BYTES);
     return 0;
 }
 
