@@ -201,10 +201,11 @@ static ALWAYS_INLINE struct memo_run memo_walk(struct memo *memo, struct stride 
                 !memo_advance(memo, &walker, at, top, goal_sp, MIN(goal - MEMO_GAP - 1, wanted))))
             goto ended;
         lowest = at->sp;
-        if (likely(at->sp == goal_sp)) {
+        /* The first steps were taken without a look at the room. */
+        if (likely(at->sp == goal_sp && walker.walked < goal - MEMO_GAP)) {
             if (likely(kept = memo_check_links(memo, at, top, &lowest)))
                 break;
-        } else if (at->sp < goal_sp) {
+        } else if (at->sp <= goal_sp) {
             /* With no room left the remembered frames go first, and then the run ends. */
             if (goal == memo->capacity || walker.walked >= wanted) {
                 memo->overflowed |= walker.walked < wanted;
