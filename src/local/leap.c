@@ -51,6 +51,8 @@ static ALWAYS_INLINE enum unspool_end go_by_memo(struct stride *stride)
         return END_NONE;
     struct stride at = *stride;
     struct memo_run run;
+    /* A trace that interrupted this one may only just have leased the memo and its table. */
+    at.near = usp_thread_briefs.near;
     const uint64_t *first = --at.next;
     enum unspool_end end = memo_trace(memo, &at, usp_own_stack.top, 0, &run);
     long stored = at.next - first;

@@ -34,6 +34,12 @@ static FRAME void flush_and_trace(void)
     is_wrong |= !traces_right(entry, &shadow);
 }
 
+static FRAME void trace_once(void)
+{
+    SHADOW_ALLOW_GAP(&shadow);
+    is_wrong |= !traces_right(entry, &shadow);
+}
+
 static FRAME void trace(bool is_stepped)
 {
     SHADOW_ENTER(&shadow);
@@ -106,6 +112,14 @@ static bool sampled(void)
     return play(10);
 }
 
+/* A trace that interrupts this one gives the thread its memo. */
+static bool first_sample(void)
+{
+    is_sampled = true;
+    handle(SIGPROF, on_sample, SA_NODEFER);
+    return play(0);
+}
+
 /* The memo is then confirmed in one pass. */
 static bool repeated(void)
 {
@@ -144,6 +158,7 @@ int main(void)
                                                 {"siglongjmp", interleave_jump}};
     interleaving.visits_max = 1;
     bool is_right = against_each("a first trace", first, intruders, 2);
+    is_right &= interleave("a first sample, against a trace", first_sample, trace_once);
     is_right &= against_each("a second trace", second, intruders, 2);
     is_right &= against_each("a trace after a flush", after_a_flush, intruders, 1);
     interleaving.visits_max = 3;
