@@ -5,7 +5,6 @@
  */
 #include "local/briefs.h"
 
-#include "common/hash.h"
 #include "common/signals.h"
 #include "local/prepared.h"
 #include "local/shapes.h"
@@ -54,8 +53,10 @@ NOINLINE void usp_briefs_catch_up(uint64_t state)
  * over the lines. */
 static ALWAYS_INLINE bool put_in(uintptr_t far, uint64_t state, brief_t brief)
 {
-    /* A word for address 0 counts as free. This one tells the writers of two states apart. */
-    brief_t held, claim = hash_word(0, state) % RULE_CALLED | 1;
+    /* A word for address 0 counts as free. Claims differ, or a writer whose own was emptied out
+     * could take another's for it. Relaxed: only the number matters. */
+    uint32_t serial = atomic_fetch_add_explicit(&usp_briefs.claims, 1, memory_order_relaxed);
+    brief_t held, claim = serial % (RULE_CALLED - 1) + 1;
     _Atomic brief_t *place = far_place(far, brief >> BRIEF_ADDRESS_SHIFT, &held);
     bool is_free = !(held >> BRIEF_ADDRESS_SHIFT);
     return (is_free || brief_is_for(held, brief >> BRIEF_ADDRESS_SHIFT)) &&

@@ -15,7 +15,7 @@ extern HIDDEN struct briefs {
     _Atomic uint64_t resets;      /* times STATE_CHANGE, plus the bits above */
     _Atomic uintptr_t far;        /* as walk/brief.h describes it */
     _Atomic uint64_t emptied_for; /* the state that the far table was last emptied for */
-    _Atomic uint32_t used;
+    _Atomic uint32_t used, claims;
     bool is_watched; /* by a checker; here because every trace loads this line anyway */
 } usp_briefs;
 

@@ -1,8 +1,8 @@
-/* src/local/briefs.[ch], with one place in the far table. One thread patches code and flushes, one
- * stores a brief, and two trace. A trace must never use a brief from before a
+/* src/local/briefs.[ch], with one place in the far table. One thread patches code and flushes, two
+ * store a brief, and two trace. A trace must never use a brief from before a
  * flush that it has seen. */
 #define WORDS 4
-#define THREADS 4
+#define THREADS 5
 #include "memory.pml"
 
 #define CODE 0
@@ -10,8 +10,8 @@
 #define EMPTIED_FOR 2
 #define PLACE 3
 
-#define CLAIM 1
-#define brief_of(code) (2 + (code))
+#define CLAIM _pid
+#define brief_of(code) (THREADS + (code))
 
 active proctype flusher() {
     start();
@@ -19,7 +19,7 @@ active proctype flusher() {
     add(RESETS, RESET)
 }
 
-active proctype learner() {
+active [2] proctype learner() {
     byte code, state, later;
     bool is_done;
     has_started;

@@ -8,7 +8,7 @@
 #define acq_rel 3
 #define seq_cst 7
 
-#define STORES 6
+#define STORES 8
 
 typedef view { byte oldest[WORDS] };
 typedef word { byte last; byte value[STORES]; view released[STORES] };
