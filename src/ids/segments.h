@@ -12,11 +12,12 @@ enum { SEGMENT_PERMANENT, SEGMENT_NONE };
 /* A segment of a module. Reloading the same file at the same address gives the same one. */
 struct segment {
     uint64_t start, size, file_offset, bias;
-    uint64_t fingerprint;
+    uint64_t key;             /* of its module */
     _Atomic uint64_t seen_in; /* the latest state of the loader in which it was found loaded */
     stored_t next;
     struct build_id build_id;
     struct file_stamp stamp; /* of its file, if it has no build-id; zeros if that was gone */
+    uint64_t inode;          /* of its mapping, likewise; 0 without /proc */
     struct unspool_space *_Atomic space; /* in which it is named, once that has been asked for */
     char path[];
 };

@@ -4,7 +4,6 @@
 #include <limits.h>
 
 #include "common/checked.h"
-#include "common/hash.h"
 #include "common/signals.h"
 #include "elf/note.h"
 #include "local/host.h"
@@ -188,13 +187,4 @@ bool usp_backing_close(struct backing *backing)
     bool is_same = backing->file.fd < 0 || usp_image_file_close(&backing->file);
     usp_signals_release();
     return is_same;
-}
-
-NOINLINE uint64_t usp_backing_stamp(const struct loaded *module)
-{
-    struct file_stamp stamp;
-    if (module->is_permanent || usp_loaded_build_id(module).size ||
-        usp_image_file_stamp(module->path, &stamp))
-        return 0;
-    return hash_bytes(0, &stamp, sizeof stamp);
 }

@@ -21,7 +21,3 @@ bool usp_backing_close(struct backing *backing);
 /* The loader's name for the module, or the one that the program was started by. It may be relative
  * to a former working directory. */
 const char *usp_backing_name(const struct loaded *module);
-
-/* Without a build-id, two files can load the same bytes and differ in their symbols alone. For such
- * a module, if it can be unloaded, this is a hash of the stamp of the file at its path; else 0. */
-uint64_t usp_backing_stamp(const struct loaded *module);

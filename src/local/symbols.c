@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "common/hash.h"
 #include "common/signals.h"
 #include "elf/dynamic.h"
 #include "image/symbols.h"
@@ -27,10 +28,20 @@ static enum name_result copy_text(char *buffer, size_t size, const char *text)
     return result_of(length, size);
 }
 
+/* Without a build-id, two files can load the same bytes and differ in their symbols alone. */
+static NOINLINE uint64_t stamp_of(const struct loaded *module)
+{
+    struct file_stamp stamp;
+    if (module->is_permanent || usp_loaded_build_id(module).size ||
+        usp_image_file_stamp(module->path, &stamp))
+        return 0;
+    return hash_bytes(0, &stamp, sizeof stamp);
+}
+
 static int load_symbols(const struct loaded *module, struct slot_data *data)
 {
     struct backing backing;
-    data->stamp = usp_backing_stamp(module);
+    data->stamp = stamp_of(module);
     int error = usp_backing_open(&backing, module);
     if (!error)
         error = usp_symbols_load(&data->symbols, &backing.file.elf, &backing.origin, &HOST->plt);
@@ -40,7 +51,7 @@ static int load_symbols(const struct loaded *module, struct slot_data *data)
 const struct symbol_index *usp_local_pin_symbols(const struct loaded *module,
                                                  struct module_slot **slot)
 {
-    uint64_t stamp = usp_backing_stamp(module);
+    uint64_t stamp = stamp_of(module);
     for (int tries = 2; tries && (*slot = usp_module_slots_pin(module)); tries--) {
         const struct slot_data *data =
             usp_module_slots_data(*slot, SLOT_SYMBOLS, module, load_symbols);

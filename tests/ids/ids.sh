@@ -16,7 +16,7 @@ for id in none sha1; do
     for name in alpha omega; do
         compile -g -shared -fPIC -DNAME=$name "$here/library.c" -Wl,--build-id=$id -o $id/$name.so
     done
-    for case in successors rebuilt named replaced; do
+    for case in successors rebuilt named replaced disowned; do
         cp --remove-destination $id/*.so .
         touch -d '1 hour ago' omega.so
         check "$case, with build-id $id" ./plugins $case

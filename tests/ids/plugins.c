@@ -1,6 +1,7 @@
 /* Run in a folder that has alpha.so and omega.so, which differ only in a function's name. */
 #include <errno.h>
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "names.h"
 
@@ -70,6 +71,21 @@ static void replaced_while_loaded(void)
     must(!is_named(id, "omega"));
 }
 
+/* The library stays the same through changes to its path, and to the loader's state. */
+static void disowned(void)
+{
+    void *other;
+    int32_t id = id_in("./alpha.so");
+    must(rename("alpha.so", "moved.so") == 0);
+    load("./omega.so", &other);
+    must(first(library_id) == id && rename("moved.so", "alpha.so") == 0);
+    must(mkdir("elsewhere", 0700) == 0 && chdir("elsewhere") == 0 && dlclose(other) == 0);
+    must(first(library_id) == id && chdir("..") == 0 && rmdir("elsewhere") == 0);
+    load("./omega.so", &other);
+    must(rename("omega.so", "alpha.so") == 0 && first(library_id) == id);
+    must(!strcmp(name_of(id, 1).name, "enter") && !is_named(id, "omega"));
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -77,6 +93,7 @@ int main(int argc, char **argv)
         void (*run)(void);
     } cases[] = {{"successors", successors},
                  {"rebuilt", rebuilt},
+                 {"disowned", disowned},
                  {"named", named_before_it_was_rebuilt},
                  {"replaced", replaced_while_loaded}};
     /* The table is mapped now, so that it takes no library's place. */
