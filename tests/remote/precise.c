@@ -64,7 +64,7 @@ static void on_step(int number, siginfo_t *info, void *context)
     last_sp = sp;
 }
 
-void stepped(void (*function)(void)), direct(void), indirect(void), ambiguous(void);
+void stepped(void (*function)(void)), direct(void), indirect(void), ambiguous(void), clear(void);
 
 #define FUNCTION(name, body) \
     ".p2align 5; .type " #name ", @function; " #name ": .cfi_startproc;" body "; .cfi_endproc;"
@@ -86,6 +86,10 @@ __asm__(".pushsection .text;"
     FUNCTION(small, GROW(8) "call leaf;" SHRINK(8) "ret")
     FUNCTION(large, GROW(40) "lea 2f(%rip), %rax; mov %rax, 8(%rsp); call leaf;" SHRINK(40) "ret")
     FUNCTION(ambiguous, GROW(8) "call large;" SHRINK(8) "ret; call small; 2: ud2")
+    /* Here it lies elsewhere. */
+    FUNCTION(roomy, GROW(40) "lea 2b(%rip), %rax; mov %rax, 24(%rsp); lea leaf+1(%rip), %rax;"
+                    "mov %rax, 8(%rsp); call leaf;" SHRINK(40) "ret")
+    FUNCTION(clear, GROW(8) "call roomy;" SHRINK(8) "ret")
     ".popsection");
 /* clang-format on */
 
@@ -124,6 +128,7 @@ static void two_callers_that_fit_give_none(void **state)
 {
     (void)state;
     run(ambiguous, 0, 0, 3);
+    run(clear, 0, 1, 2);
 }
 
 int main(void)
