@@ -175,6 +175,8 @@ struct call_tree call_tree_build(const struct profile *profile, struct tree_shap
     struct builder builder = {
         .shape = shape,
         .names = &tree.names,
+        .places = xcalloc(profile->frame_count, sizeof *builder.places),
+        .place_capacity = profile->frame_count,
         .runs = xcalloc(profile->frame_count, sizeof *builder.runs),
         .members = xcalloc(profile->stack_count, sizeof *builder.members),
         .spare = xcalloc(profile->stack_count, sizeof *builder.spare),

@@ -178,10 +178,10 @@ size_t scope_length(const char *name)
     size_t scope = 0;
     if (strstr(name, "+0x"))
         return 0;
-    /* After a space, a dot belongs to a file's name. */
+    /* After a space, a dot belongs to a file's name; after a bracket, to a section's. */
     const char *space = name + strcspn(name, " ");
     for (const char *at = name; *at && !starts(at, "operator "); at++) {
-        size_t length = *at == '.' ? at < space : starts(at, "::");
+        size_t length = *at == '.' ? at < space && at > name && at[-1] != '(' : starts(at, "::");
         if (length && can_stand_alone(at + length))
             scope = at + length - name;
     }

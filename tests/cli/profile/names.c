@@ -188,6 +188,7 @@ TEST(scopes)
         {"a::f::{lambda#1}::operator()", "f::{lambda#1}::operator()"},
         {"net/http.(*conn).serve.func1", "serve.func1"},
         {"a::function", "function"},
+        {"runtime/cgo(.text)", "runtime/cgo(.text)"},
         {"&mut a::B::put at b.rs:1", "put at b.rs:1"},
         {"a::operator b::c", "operator b::c"},
         {"parse.part.0", "parse.part.0"},
