@@ -52,7 +52,7 @@ static void on_step(int number, siginfo_t *info, void *context)
 {
     (void)number, (void)info;
     const greg_t *regs = ((ucontext_t *)context)->uc_mcontext.gregs;
-    uint64_t ip = regs[REG_RIP], sp = regs[REG_RSP], top;
+    uint64_t ip = regs[REG_RIP], sp = regs[REG_RSP], top = 0;
     copy_stack(&top, sp, sizeof top);
     bool is_return = depth && sp == last_sp + 8 && ip == callers[depth - 1];
     if (depth)

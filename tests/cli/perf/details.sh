@@ -102,11 +102,11 @@ check_equal "debuginfod's cache" "$inlined" \
 [[ -x /usr/bin/python3 ]] || skip 'python3 is not installed'
 /usr/bin/python3 -c 'import ctypes; ctypes.CDLL("libdebuginfod.so.1")' 2>/dev/null ||
     skip 'libdebuginfod is not installed'
-mkfifo port
-(cd served && exec /usr/bin/python3 "$here/server.py" >../port 2>>../requests) &
+mkfifo ready
+(cd served && exec /usr/bin/python3 "$here/server.py" >../ready 2>>../requests) &
 server=$!
 at_exit "kill $server"
-read -r port <port
+read -r port <ready
 export no_proxy=127.0.0.1 NO_PROXY=127.0.0.1 DEBUGINFOD_URLS=http://127.0.0.1:$port
 
 afresh() {
