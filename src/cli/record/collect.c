@@ -170,14 +170,15 @@ void collector_name(struct collector *collector, struct target *target, const st
                     struct named_stack *stack)
 {
     begin_stack(stack, trace->count, trace->end);
+    struct unspool_location near = {0}; /* as a rule, a frame lies in the last one's mapping */
     for (int i = 0; i < trace->count; i++) {
-        struct stray stray = {target->pid,
-                              trace->ips[i] - !(trace->flags[i] & UNSPOOL_FRAME_EXACT)};
-        struct unspool_location location;
-        if (locate(target, stray.address, &location) && !location.module)
-            push(stack, add_stray(collector, stray));
+        uint64_t address = trace->ips[i] - !(trace->flags[i] & UNSPOOL_FRAME_EXACT);
+        if (address - near.map_start >= near.map_size && !locate(target, address, &near))
+            near = (struct unspool_location){0};
+        if (near.map_size && !near.module)
+            push(stack, add_stray(collector, (struct stray){target->pid, address}));
         else if (trace->ips[i])
-            push(stack, symbolize(collector->symbolizer, target, stray.address));
+            push(stack, symbolize(collector->symbolizer, target, address));
     }
     end_stack(collector, stack);
 }

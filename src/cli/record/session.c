@@ -179,7 +179,9 @@ static bool sample(struct session *session, int64_t start)
                                  : MIN(now - start + QUICK_POLL_INTERVAL, POLL_INTERVAL));
         }
         int64_t due = session->outside ? outside_step(session->outside) : end;
-        child_wait(&session->child, MIN(MIN(due, poll_at), end) - clock_read(CLOCK_MONOTONIC));
+        if (session->is_preloaded)
+            due = MIN(due, poll_at);
+        child_wait(&session->child, MIN(due, end) - clock_read(CLOCK_MONOTONIC));
     }
     return has_ended;
 }
