@@ -18,6 +18,23 @@ for case in $(./stacks); do
     check_case ./stacks "$case"
 done
 check_case ./as-go adopted
+compile -Wl,-z,now -o pure-go -xc - <<'END'
+/* As Go without cgo: the thread pointer is its own before it has a handler of SIGPROF. */
+#include <asm/prctl.h>
+#include <sys/syscall.h>
+__asm__(".section .note.go.buildid, \"a\", @note; .balign 4; .long 4, 4, 4; .ascii \"Go\\0\\0abcd\"; .text");
+int main(void)
+{
+    static long words[2];
+    long call = SYS_arch_prctl;
+    __asm__ volatile("syscall" : "+a"(call) : "D"(ARCH_SET_FS), "S"(words) : "rcx", "r11", "memory");
+    for (volatile int i = 0; i < 30000000; i++)
+        continue;
+    __asm__ volatile("syscall" : : "a"(SYS_exit_group), "D"(0));
+}
+END
+record --sampler preload ./pure-go
+check_equal "Go without cgo survives" 0 "$status"
 
 # Generated code is sought in every library, which makes its frames dearer still.
 echo 'int unused;' >empty.c

@@ -236,6 +236,8 @@ INTERPOSED int sigaction(int number, const struct sigaction *action, struct siga
     if (!channel || number < 1 || number >= NSIG)
         return NEXT(sigaction)(number, action, old);
 
+    thread_uses_libc();
+
     struct action former = action_of(number);
     /* A child of vfork shares our variables, and leaves the timers behind. */
     bool is_taken = action && needs_us(number, action) && (!self.pid || self.pid == sys_getpid());

@@ -36,9 +36,10 @@ struct action {
 struct thread {
     pid_t pid, tid; /* a child of vfork shares this structure, and must leave it alone */
     int timer;
-    bool timed;   /* the thread has a timer */
-    bool ticking; /* the timer has fired at least once */
-    bool masked;  /* the program believes that SIGPROF is blocked */
+    bool timed;       /* the thread has a timer */
+    bool ticking;     /* the timer has fired at least once */
+    bool masked;      /* the program believes that SIGPROF is blocked */
+    bool awaits_libc; /* its timer is not armed yet */
     /* In nanoseconds of CPU time: */
     int64_t armed, charged;
     int64_t overhead;         /* of samples, and not yet taken out of the timer's count */
@@ -60,6 +61,8 @@ void sampler_start(void);
 void threads_start(void);
 bool thread_is_sampled(void);
 void thread_stop(void);
+/* Go calls sigaction through the C library only if it keeps that library's threads intact. */
+void thread_uses_libc(void);
 int64_t thread_cpu_time(void);
 /* How many periods a signal of the thread's timer stands for. */
 uint32_t thread_periods(const siginfo_t *info);

@@ -144,11 +144,22 @@ static void thread_start(bool masked, const void *routine)
         budget_start(routine);
         signals_unmask();
         self.armed = routine ? 0 : thread_cpu_time(); /* a new thread has used none */
-        arm(1, 0);
+        /* Without cgo, Go takes the thread pointer for itself, and our handler would crash. */
+        self.awaits_libc = is_go_program && !routine;
+        if (!self.awaits_libc)
+            arm(1, 0);
     } else {
         channel->untimed++;
     }
     errno = saved_errno;
+}
+
+void thread_uses_libc(void)
+{
+    if (self.awaits_libc && thread_is_sampled()) {
+        self.awaits_libc = false;
+        arm(1, 0);
+    }
 }
 
 static void after_fork(void)
