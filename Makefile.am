@@ -8,6 +8,8 @@ AM_CFLAGS = -std=gnu11 $(WARNINGS) -Wstrict-prototypes -fvisibility=hidden -fno-
 AM_CXXFLAGS = $(WARNINGS)
 # nodelete: hooks and other threads may still be inside a library when its user closes it.
 LIBRARY_LDFLAGS = -Wl,-z,now -Wl,-z,relro -Wl,-z,nodelete
+# All code is position-independent, so the archives can do with the shared libraries' objects.
+%.lo: AM_LIBTOOLFLAGS = --tag=disable-static
 
 # Each folder's Makefile.inc adds to these.
 lib_LTLIBRARIES =
