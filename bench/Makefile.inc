@@ -66,4 +66,4 @@ EXTRA_bench_unspool_bench_DEPENDENCIES = libunspool.la bench/stacks bench/snapsh
 	bench/tracer bench/embed $(bench_modules) libunspool-exceptions.la
 endif
 
-EXTRA_DIST += bench/chart.py
+EXTRA_DIST += bench/chart.py bench/inputs/work.lua
