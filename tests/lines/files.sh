@@ -93,14 +93,15 @@ for kind in zlib zlib-gnu zstd; do
     fi
 done
 mkdir lacking
-echo 'int nothing;' | compile -shared -xc - -o lacking/libz.so.1
+# The command itself is linked with zlib, so this one lacks only a call that the library needs.
+LC_ALL=C sed 's/inflateCopy/inflateGone/' "$(gcc -print-file-name=libz.so.1)" >lacking/libz.so.1
 LD_LIBRARY_PATH=lacking warns 'without zlib' 'needs zlib' "^0x$mark outer\$" zlib
 if have xz; then
     objcopy --strip-debug whole.debug mini
     xz mini
     objcopy --strip-all --add-section .gnu_debugdata=mini.xz whole fedora
     warns MiniDebugInfo 'no debug information' "^0x$mark outer\$" fedora
-    cp lacking/libz.so.1 lacking/liblzma.so.5
+    echo 'int nothing;' | compile -shared -xc - -o lacking/liblzma.so.5
     LD_LIBRARY_PATH=lacking warns 'without liblzma' 'need liblzma' "^0x$mark \\?\\?\$" fedora
 else
     skip_check MiniDebugInfo 'xz is not installed'
