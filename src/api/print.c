@@ -139,12 +139,10 @@ static int put_function(void *arg, const struct unspool_source *source)
 
 static void put_frame(struct printer *printer, size_t frame)
 {
-    /* A signal handler returns to the first byte of the trampoline, which no call precedes. */
     const struct stack *stack = printer->stack;
-    bool is_exact = stack->flags[frame] & UNSPOOL_FRAME_EXACT ||
-                    (frame + 1 < stack->count && stack->flags[frame + 1] & UNSPOOL_FRAME_EXACT);
+    uint64_t site = trace_site(stack->ips, stack->flags, (int)stack->count, (int)frame);
     printer->frame = frame;
-    if (usp_local_source(stack->ips[frame] - !is_exact, put_function, printer) < 0)
+    if (usp_local_source(site, put_function, printer) < 0)
         put_function(printer, &(struct unspool_source){0});
     /* Each frame is out before the next is looked up, in case the process is killed meanwhile. */
     flush(printer);

@@ -12,6 +12,6 @@ bool usp_recheck_is_stray(const struct mapping *mapping, uint64_t address);
  * one. Otherwise load the space again. */
 bool usp_recheck(const struct unspool_space *space, int pid, uint64_t address);
 
-/* Whether all code is as the space has them, given the maps as they are now. It
- * costs a system call for each module. */
+/* Whether all code is as the space has it, given the maps as they are now. It costs a system call
+ * for each module. */
 bool usp_recheck_all(const struct unspool_space *space, const struct listing *listing);
