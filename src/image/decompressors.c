@@ -103,7 +103,7 @@ bool usp_error_is_lack(int error)
     return error == -UNSPOOL_ENOZLIB || error == -UNSPOOL_ENOZSTD || error == -UNSPOOL_ENOLZMA;
 }
 
-bool usp_decompressor_is_lacking(int lack)
+static bool is_lacking(int lack)
 {
     return lack == -UNSPOOL_ENOZLIB ? !usp_zlib : lack == -UNSPOOL_ENOZSTD ? !usp_zstd : !usp_xz;
 }
@@ -149,7 +149,7 @@ void usp_decompressors_forget_missing(void)
 bool usp_decompressor_load(int lack)
 {
     unsigned bit = 1U << (-lack - UNSPOOL_ENOZLIB);
-    if (!usp_decompressor_is_lacking(lack))
+    if (!is_lacking(lack))
         return true;
     if (missing & bit)
         return false;
@@ -162,6 +162,6 @@ bool usp_decompressor_load(int lack)
     else
         LOAD(usp_xz, "liblzma.so.5", "lzma_stream_decoder", "lzma_code", "lzma_end");
     errno = saved;
-    missing |= usp_decompressor_is_lacking(lack) ? bit : 0;
-    return !usp_decompressor_is_lacking(lack);
+    missing |= is_lacking(lack) ? bit : 0;
+    return !is_lacking(lack);
 }

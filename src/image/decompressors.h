@@ -87,9 +87,6 @@ int usp_zlib_start(const struct zlib *zlib, struct zlib_stream *stream);
 /* Whether an error is -UNSPOOL_ENOZLIB, -UNSPOOL_ENOZSTD or -UNSPOOL_ENOLZMA. */
 bool usp_error_is_lack(int error);
 
-/* Whether such an error would still be given. */
-bool usp_decompressor_is_lacking(int lack);
-
 /* Loads the library that such an error names, and says whether it is there now. This call alone is
  * not safe anywhere. It takes the loader's lock, so none of ours may be held. A library
  * that was missing is not sought again until usp_decompressors_forget_missing. */

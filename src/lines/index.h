@@ -10,7 +10,7 @@ struct indexed_unit {
     struct unit_table *_Atomic table;
 };
 
-/* Only the tables change, each once. */
+/* Only the tables change: each is made, and replaced if a file that it lacked turns up. */
 struct unit_index {
     size_t bytes;
     int flaw;

@@ -14,8 +14,8 @@ struct workshop {
     struct debug_files files;
     struct abbreviations abbreviations;
     struct draft draft;
-    unsigned path_changes; /* when it was made */
-    size_t counted;        /* in the lines' bytes */
+    unsigned era;   /* in which it was made */
+    size_t counted; /* in the lines' bytes */
 };
 
 enum { INDEX_LISTED, INDEX_OTHERS, INDEX_COUNT };
@@ -24,9 +24,15 @@ struct lines {
     struct unit_index *_Atomic indexes[INDEX_COUNT];
     struct workshop *_Atomic idle; /* whoever finds none makes another */
     _Atomic uint64_t signature;    /* of the file that the indexes describe */
-    _Atomic uint64_t refusal;      /* why there is no such file, below the path's changes by then */
+    _Atomic uint64_t refusal;      /* why there is no such file, below the era in which that held */
     _Atomic size_t bytes;
 };
+
+/* It moves on whenever a file that could not be found or read is worth another try. */
+static unsigned current_era(void)
+{
+    return usp_debug_path_changes() + !!usp_zlib + !!usp_zstd + !!usp_xz;
+}
 
 /* ---- Workshops ---- */
 
@@ -43,14 +49,14 @@ static void free_workshop(struct lines *lines, struct workshop *workshop)
 
 static struct workshop *take_workshop(struct lines *lines)
 {
-    unsigned changes = usp_debug_path_changes();
+    unsigned era = current_era();
     struct workshop *workshop = atomic_exchange(&lines->idle, NULL);
-    if (workshop && workshop->path_changes == changes)
+    if (workshop && workshop->era == era)
         return workshop;
     free_workshop(lines, workshop);
     workshop = sys_map(sizeof *workshop);
     if (workshop)
-        workshop->path_changes = changes;
+        workshop->era = era;
     return workshop;
 }
 
@@ -107,17 +113,19 @@ void usp_lines_shed(struct lines *lines, size_t allowance)
 struct need {
     int index;
     struct indexed_unit *unit;
+    struct unit_table *table; /* the unit's present one, if any */
 };
 
-/* A refusal stands until the debug path changes, or the missing library is loaded. */
 static int standing_refusal(const struct lines *lines)
 {
     uint64_t refusal = lines->refusal;
-    int error = (int32_t)refusal;
-    if (refusal >> 32 != usp_debug_path_changes() ||
-        (usp_error_is_lack(error) && !usp_decompressor_is_lacking(error)))
-        return 0;
-    return error;
+    return refusal >> 32 == current_era() ? (int32_t)refusal : 0;
+}
+
+static bool is_outdated(const struct unit_table *table)
+{
+    return (table->flaw == -UNSPOOL_ENOPART || usp_error_is_lack(table->flaw)) &&
+           table->era != current_era();
 }
 
 static bool search(struct lines *lines, uint64_t address, struct place *place, struct need *need)
@@ -125,10 +133,14 @@ static bool search(struct lines *lines, uint64_t address, struct place *place, s
     int flaw = 0;
     for (int i = 0; i < INDEX_COUNT; i++) {
         struct unit_index *index = lines->indexes[i];
-        *need = (struct need){i, index ? index_find(index, address) : NULL};
-        const struct unit_table *table = need->unit ? need->unit->table : NULL;
-        if (!index || (need->unit && !table)) {
+        struct indexed_unit *unit = index ? index_find(index, address) : NULL;
+        struct unit_table *table = unit ? unit->table : NULL;
+        *need = (struct need){i, unit, table};
+        if (!index || (unit && (!table || is_outdated(table)))) {
             *place = (struct place){.error = standing_refusal(lines)};
+            /* An outdated table still serves if the unit cannot be read again. */
+            if (table)
+                usp_table_find(table, address, &place->cursor);
             return place->error;
         }
         if (table && usp_table_find(table, address, &place->cursor)) {
@@ -177,6 +189,21 @@ static bool is_same_file(struct lines *lines, const struct debug_file *file)
            first == signature || debug_flaw(file->files, -ESTALE);
 }
 
+/* False if the table is not wanted: it is no better than the present one, or another came first. */
+static bool publish_table(struct need need, struct unit_table *table, unsigned era)
+{
+    if (need.table && need.table->flaw == table->flaw) {
+        need.table->era = era;
+        return false;
+    }
+    table->era = era;
+    table->former = need.table;
+    if (atomic_compare_exchange_strong(&need.unit->table, &need.table, table))
+        return true;
+    table->former = NULL;
+    return false;
+}
+
 /* Returns 0, or why the need could not be met. */
 static int meet(struct lines *lines, struct need need, struct image_access *access)
 {
@@ -184,7 +211,7 @@ static int meet(struct lines *lines, struct need need, struct image_access *acce
     if (!workshop)
         return -ENOMEM;
     struct debug_files *files = &workshop->files;
-    struct unit_table *table = NULL, *no_table = NULL;
+    struct unit_table *table = NULL;
     struct unit_index *index = NULL, *no_index = NULL;
     usp_debug_begin(files, access);
     usp_draft_begin(&workshop->draft, files);
@@ -202,9 +229,9 @@ static int meet(struct lines *lines, struct need need, struct image_access *acce
     int error = usp_debug_end(files);
     if (!error && !table && !index) {
         error = files->flaw;
-        lines->refusal = (uint64_t)workshop->path_changes << 32 | (uint32_t)error;
+        lines->refusal = (uint64_t)workshop->era << 32 | (uint32_t)error;
     }
-    if (!error && table && atomic_compare_exchange_strong(&need.unit->table, &no_table, table))
+    if (!error && table && publish_table(need, table, workshop->era))
         lines->bytes += table->bytes;
     else
         table_free(table);
@@ -231,7 +258,7 @@ void usp_lines_find(struct lines *lines, uint64_t address, struct image_access *
         if (error == -ESTALE && may_retry) {
             may_retry = false;
         } else if (error) {
-            *place = (struct place){.error = error};
+            place->error = error;
             return;
         }
     }

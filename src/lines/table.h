@@ -1,7 +1,8 @@
 /* All that we keep of one unit: its lines, its functions and their names, in one block that needs
- * no section. It never changes, so any number of threads may search it. */
+ * no section. Its parts never change, so any number of threads may search it. */
 #pragma once
 #include <errno.h>
+#include <stdatomic.h>
 
 #include "lines/files.h"
 #include "lines/intervals.h"
@@ -65,7 +66,9 @@ void usp_draft_free(struct draft *draft);
 
 struct unit_table {
     size_t bytes;
-    int flaw; /* why it may be incomplete, or 0 */
+    int flaw;                  /* why it may be incomplete, or 0 */
+    atomic_uint era;           /* in which the unit was last read */
+    struct unit_table *former; /* the one that it replaced, which a thread may still be searching */
     size_t offsets[PART_COUNT + 1];
 };
 
@@ -74,8 +77,10 @@ struct unit_table *usp_table_new(const struct draft *draft);
 
 static inline void table_free(struct unit_table *table)
 {
-    if (table)
+    for (struct unit_table *former; table; table = former) {
+        former = table->former;
         sys_unmap(table, table->bytes);
+    }
 }
 
 /* Steps through the functions at an address, from the innermost. */

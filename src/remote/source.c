@@ -42,15 +42,13 @@ static struct place find_place(const struct unspool_space *space, const struct m
                                uint64_t address)
 {
     struct place place = {0};
-    struct module_data *data;
-    while ((data = module_data_get(space, mapping, DATA_LINES, &place.error))) {
+    struct module_data *data = module_data_get(space, mapping, DATA_LINES, &place.error);
+    if (!data)
+        return place;
+    do {
         if (!usp_lines_recall(data->lines, address, &place))
             read_more(space, mapping, data, address, &place);
-        if (!usp_error_is_lack(place.error) || !usp_decompressor_load(place.error))
-            break;
-        usp_modules_drop_data(mapping->module, DATA_LINES);
-        place = (struct place){0};
-    }
+    } while (usp_error_is_lack(place.error) && usp_decompressor_load(place.error));
     return place;
 }
 

@@ -152,6 +152,19 @@ static void prepare(const char *scene)
     pthread_t thread;
     bool is_ruinous = !strcmp(scene, "heap") || !strcmp(scene, "wild");
     first_block = malloc(100);
+    /* The unit is first read while its .dwo file cannot be. */
+    if (!strncmp(scene, "late-", 5)) {
+        unspool_lookup((const char *)fall, count_function, &(int){0});
+        scene += 5;
+    }
+    for (int i = 0; i < 2 && !strcmp(scene, "path"); i++) {
+        unspool_set_debug_path(i ? "parts" : "nowhere");
+        unspool_lookup((const char *)fall, count_function, &(int){0});
+    }
+    if (!strcmp(scene, "removal")) {
+        unlink("doomed.debug");
+        unspool_set_debug_path(NULL);
+    }
     if (is_ruinous)
         unspool_load_decompressors();
     if (!strcmp(scene, "decompressors") && unspool_load_decompressors() == -UNSPOOL_ENOZLIB)

@@ -89,10 +89,23 @@ is_whole zlib
 if objcopy --compress-debug-sections=zstd pie packed 2>/dev/null; then
     crash zstd ./packed decompressors
     is_whole zstd
+else
+    skip_check zstd 'objcopy cannot write such sections'
 fi
 compile -g -gsplit-dwarf -fPIE -c "$HERE/crash.c"
 objcopy --compress-debug-sections=zlib crash.dwo
 compile_native crash.o -Wl,-z,now -ldl -o halves
 crash 'a compressed .dwo file' ./halves decompressors
 is_whole 'a compressed .dwo file'
+crash 'zlib comes after a lookup' ./halves late-decompressors
+is_whole 'zlib comes after a lookup'
+mkdir parts
+objcopy --decompress-debug-sections crash.dwo parts/crash.dwo
+rm crash.dwo
+crash 'the path comes after a lookup' ./halves late-path
+is_whole 'the path comes after a lookup'
+objcopy --only-keep-debug halves doomed.debug
+objcopy --strip-debug --add-gnu-debuglink=doomed.debug halves
+crash 'the debug file goes after a lookup' ./halves late-removal
+check_match 'the lines that were read remain' "^#0 fall $(at STORE)\$" plain
 finish
