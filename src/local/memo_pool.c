@@ -5,6 +5,7 @@
 
 #include <errno.h>
 
+#include "common/keys.h"
 #include "common/pages.h"
 #include "common/signals.h"
 #include "local/briefs.h"
@@ -56,7 +57,10 @@ static uint32_t mark_of(const struct lease *lease)
 
 static bool has_lost_mark(uintptr_t holder, const struct lease *lease)
 {
+    /* Storage under a protection key would otherwise seem to be unmapped. */
+    uint64_t rights = keys_open();
     int result = usp_checked_compare(holder, mark_of(lease));
+    keys_close(rights);
     return result == -EAGAIN || result == -EFAULT;
 }
 

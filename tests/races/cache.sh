@@ -18,4 +18,5 @@ is_built static || skip "static libraries are not built"
 compile -Wl,-z,now -I"$SRCDIR/src" "$here/leases.c" "$NATIVE_DIR/libunspool.a" -pthread -ldl -o leases
 check "leases of memos" ./leases
 check "a descendant with its ancestor's process id" ./leases pid
+check "a thread whose storage is under a protection key" ./leases key
 finish

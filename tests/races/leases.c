@@ -1,6 +1,7 @@
 /* No two live threads may hold one memo. */
 #include <sched.h>
 #include <semaphore.h>
+#include <sys/syscall.h>
 
 #include "local/memo_pool.h"
 #include "races.h"
@@ -207,6 +208,21 @@ static void *trace_and_fork(void *unused)
     return unused;
 }
 
+/* A live thread's mark lies under a protection key that bars the thread which asks for it. */
+static int claim_beside_keyed_thread(void)
+{
+    long key = syscall(SYS_pkey_alloc, 0, 0);
+    if (key < 0)
+        return CANNOT_RUN;
+    must(!syscall(SYS_pkey_mprotect, stacks, RIVALS * STACK_BYTES, PROT_READ | PROT_WRITE, key));
+    start_stranger();
+    uint64_t barred = key_rights() | 1U << 2 * key;
+    set_key_rights(barred);
+    bool is_right = are_all_apart() && key_rights() == barred;
+    keys_open();
+    return !is_right;
+}
+
 static void *nothing(void *unused)
 {
     return unused;
@@ -216,6 +232,8 @@ int main(int argc, char **argv)
 {
     stacks = map_bytes(RIVALS * STACK_BYTES, MAP_PRIVATE);
     sem_init(&has_traced, 0, 0);
+    if (argc > 1 && !strcmp(argv[1], "key"))
+        return claim_beside_keyed_thread();
     if (argc > 1 && !strcmp(argv[1], "pid")) {
         enter_pid_namespace();
         for (int i = 0; i < 20; i++)
