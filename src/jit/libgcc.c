@@ -73,6 +73,13 @@ static struct next find_for_plugin(const void *caller, const char *name)
     return next;
 }
 
+/* A plugin may have brought the unwinder into the global scope, and would take it away again. */
+static bool keep_loaded(libgcc_fn *call)
+{
+    Dl_info info;
+    return call && dladdr((void *)call, &info) && dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+}
+
 struct hook {
     const char *symbol;
     libgcc_fn *_Atomic call; /* once it has been found in the global scope; set last */
@@ -87,7 +94,8 @@ static struct next find_next(struct hook *hook, const void *caller)
     int saved = errno;
     struct next next = find_in(RTLD_NEXT, hook->symbol);
     hook->is_libgcc |= next.is_libgcc;
-    hook->call = next.call;
+    if (keep_loaded(next.call))
+        hook->call = next.call;
     if (!next.call)
         next = find_for_plugin(caller, hook->symbol);
     dlerror(); /* a failed look-up of ours is not the program's */

@@ -40,6 +40,27 @@ compile host.c -ldl -o host
 check_equal "preloaded, with libgcc in a plugin's scope" "$seen" \
     "$(LD_PRELOAD=$DROP_IN_DIR/libunwind.so.8 ./host)"
 
+# The page that held libgcc's call is kept from it, should it be loaded a second time.
+cat >reloader.c <<'END'
+#include <dlfcn.h>
+#include <stdint.h>
+#include <sys/mman.h>
+int main(void)
+{
+    for (int i = 0; i < 2; i++) {
+        void *plugin = dlopen("./plugin.so", RTLD_NOW | RTLD_GLOBAL);
+        uintptr_t call = (uintptr_t)dlsym(plugin, "__register_frame");
+        if (((int (*)(void))dlsym(plugin, "run"))() || dlclose(plugin))
+            return 1;
+        mmap((void *)(call & -4096), 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    }
+    return 0;
+}
+END
+compile reloader.c -ldl -o reloader
+check_equal "libgcc comes and goes with a plugin, in the global scope" "$seen"$'\n'"$seen" \
+    "$(LD_PRELOAD=$DROP_IN_DIR/libunwind.so.8 ./reloader)"
+
 # Where we cannot stand in front of libgcc, it must work as if we were not there.
 compile_native -Wl,--no-as-needed -lgcc_s linkage.o -o late
 check_equal "linked after libgcc" "$unseen" "$(./late)"
