@@ -116,8 +116,10 @@ static enum unspool_end start(struct walk *walk, const struct request *request)
     else
         start_at_caller(walk, request->caller);
     enum unspool_end end = END_NONE;
+    /* Warily, or a word that wrong CFI takes for a return address would count as a frame. */
     for (int i = 0; i < request->skip && !end; i++)
-        end = usp_local_step(walk);
+        end = usp_walk_step_warily(walk,
+                                   find_shape(walk, walk->pc, walk->flags & UNSPOOL_FRAME_EXACT));
     return end;
 }
 
@@ -125,6 +127,11 @@ static enum unspool_end start(struct walk *walk, const struct request *request)
 static NOINLINE enum unspool_end resume(const struct request *request, struct stride *stride)
 {
     struct walk walk;
+    /* A stride that has only skipped may have landed on a word that is no return address. */
+    if (request->skip && stride->next == request->ips + 1) {
+        stride->next = stride->flagged = request->ips;
+        stride->flags = request->flags;
+    }
     enum unspool_end end = start(&walk, request);
     if (end)
         return end;

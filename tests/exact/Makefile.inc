@@ -4,5 +4,5 @@ EXTRA_DIST += \
 	tests/exact/edges.c tests/exact/edges.sh \
 	tests/exact/ledger.h tests/exact/libraries.c tests/exact/musl.sh \
 	tests/exact/oracle.c tests/exact/oracle.h tests/exact/oracle.sh tests/exact/outside.h \
-	tests/exact/switches.c tests/exact/switches.sh tests/exact/thrower.cc \
+	tests/exact/skipping.c tests/exact/switches.c tests/exact/switches.sh tests/exact/thrower.cc \
 	tests/exact/unusual.S

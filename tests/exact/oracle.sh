@@ -79,6 +79,8 @@ observe "unusual, wrong and missing CFI" "" "$here/unusual.S"
 check "the same, with prepared tables" env PREPARED=1 ./fixture
 check_match "wrong CFI is mended" '^wrong_cfi: .* about the caller at 0,.* [1-9][0-9]* mended' tallies
 check_match "what cannot be mended is counted" '^wrong_cfi_for_good: .* the caller at [1-9]' tallies
+compile_native "$here/skipping.c" -o skipping
+check "skipping over wrong CFI" ./skipping
 
 if echo '#include <openssl/evp.h>' | compile -E - >/dev/null 2>&1; then
     observe "libc, libm and libcrypto" "" "$here/libraries.c" -lm -lcrypto
