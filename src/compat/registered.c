@@ -51,6 +51,8 @@ void _U_dyn_cancel(unw_dyn_info_t *info)
             info->next->prev = info->prev;
         info->prev = NULL;
         cancellations++;
+        /* Release: it is counted before the caller can overwrite the entry. */
+        atomic_thread_fence(memory_order_release);
         length--;
         procedures -= info->format == UNW_INFO_FORMAT_DYNAMIC;
         list.generation++;
@@ -83,6 +85,9 @@ bool usp_registered_procedure(uint64_t address, struct dyn_info *dynamic)
         size_t before = cancellations;
         if (search_list(address, dynamic))
             return true;
+        /* Pairs with the fence in _U_dyn_cancel: a search that met a reused entry sees the count.
+         */
+        atomic_thread_fence(memory_order_acquire);
         if (cancellations == before)
             break;
     }

@@ -130,7 +130,8 @@ static size_t guide_entry(const struct dwarf_hdr *hdr, size_t stretch)
     return stretch * hdr->count / DWARF_GUIDE_SIZE;
 }
 
-/* The stretch of the table that holds `wanted`. Racing searches store the same keys. */
+/* The stretch of the table that holds `wanted`. Racing searches store the same keys, so
+ * they need no order. */
 static ALWAYS_INLINE size_t search_guide(const struct dwarf_hdr *hdr, uint32_t wanted)
 {
     size_t stretch = 0;

@@ -70,7 +70,8 @@ static ALWAYS_INLINE bool has_frames(const struct stack *stack, const struct sou
     return !difference;
 }
 
-/* One state of the loader has one module at each address. */
+/* One state of the loader has one module at each address. Relaxed: nothing is read on the strength
+ * of `seen_in` but the id, which was acquired with the stack. */
 static ALWAYS_INLINE bool is_known_current(const struct stack *stack)
 {
     uint64_t seen_in = atomic_load_explicit(&stack->seen_in, memory_order_relaxed);

@@ -1,6 +1,8 @@
 /* Skip lists that one writer changes while any thread or signal handler reads them. Memory is
  * reused but never unmapped, so the writer need not wait for readers: a reader that was overtaken
- * reads stale bytes, sees that a ticket has changed, and starts again. */
+ * reads stale bytes, sees that a ticket has changed, and starts again. Tickets, keys and links are
+ * sequentially consistent, so a reader that finds a node sees all that was stored before its link.
+ */
 #pragma once
 #include <stdatomic.h>
 

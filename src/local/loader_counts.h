@@ -20,6 +20,7 @@ extern HIDDEN struct loader_counts {
 /* It takes the loader's lock, so it is for a constructor. */
 void usp_loader_counts_find(void);
 
+/* Acquire: `loads` is set last, so the other members are there. */
 static inline bool loader_is_counted(void)
 {
     return atomic_load_explicit(&usp_loader_counts.loads, memory_order_acquire);
@@ -34,24 +35,21 @@ static inline bool loader_is_unloading(void)
 enum { LOADER_STATE_BITS = 24 };
 
 /* A value that no two sets of modules share. Above its low LOADER_STATE_BITS it only ever grows.
- * Relaxed: code that was loaded reaches a thread's stack only after something has ordered the two.
- */
+ * Sequentially consistent: what a caller then reads of the modules is noted under this state, so it
+ * must not be read earlier; and a writer of briefs must not look before it has made its claim. */
 static ALWAYS_INLINE uint64_t loader_state(void)
 {
     const struct loader_counts *counts = &usp_loader_counts;
     const _Atomic uint64_t *loads = atomic_load_explicit(&counts->loads, memory_order_acquire);
     if (unlikely(!loads))
         return 0;
-    uint64_t modules = 0, i = atomic_load_explicit(counts->namespaces, memory_order_relaxed);
+    uint64_t modules = 0, i = *counts->namespaces;
 #pragma GCC unroll 1
     do
-        modules +=
-            atomic_load_explicit((const _Atomic uint32_t *)(counts->modules + --i * counts->stride),
-                                 memory_order_relaxed);
+        modules += *(const _Atomic uint32_t *)(counts->modules + --i * counts->stride);
     while (unlikely(i));
     /* A module is unmapped before it is counted out, while the loader says that it is at work. */
-    return (atomic_load_explicit(loads, memory_order_relaxed) << LOADER_STATE_BITS) + 4 * modules +
-           atomic_load_explicit(counts->activity, memory_order_relaxed);
+    return (*loads << LOADER_STATE_BITS) + 4 * modules + *counts->activity;
 }
 
 /* Whether the counts are known, and were read while the loader was not changing its lists. */

@@ -100,6 +100,7 @@ size_t usp_prepared_bytes(void)
     return bytes;
 }
 
+/* The kernel has the version's stores seen before any thread can read the zeroed pages. */
 static void drop(struct place *place)
 {
     place->version++;

@@ -70,7 +70,7 @@ static bool code_is_unchanged(uint64_t pc, shape_t shape, uint64_t digest)
 
 /* Hashes of the shapes that were confirmed by an FDE, or as in no module, each with the state that
  * the loader and the registered FDEs were in. While that lasts, they need no second confirmation.
- */
+ * Relaxed: a hash says all by itself, and leads to no other memory. */
 static _Atomic uint64_t vouched[1024];
 
 static NOINLINE bool holds_in_this_state(uint64_t key, uint64_t address, shape_t shape)

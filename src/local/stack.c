@@ -83,7 +83,8 @@ bool usp_stack_adopt(uint64_t sp)
  * is its memory. Each word is such a fact's hash; a lost one only costs a probe. */
 static _Alignas(64) _Atomic uint64_t crossings[CROSSING_SETS_MAX][CROSSING_WAYS];
 
-/* The sets in use double whenever many facts have been pushed out. */
+/* The sets in use double whenever many facts have been pushed out. Any count will do for a reader,
+ * as all the sets are always there. */
 static _Atomic uint32_t crossing_doublings, crossings_lost;
 
 /* The cached shape of a return address; an end, if there is none. */
@@ -109,7 +110,8 @@ static bool belongs_to_frame(uint64_t pc, uint64_t address)
     return shape_kind(caller) != SHAPE_END || shape_is_root(caller);
 }
 
-/* No branch on the way, so that the walk need not wait for the set. */
+/* No branch on the way, so that the walk need not wait for the set. Relaxed: a fact is one word,
+ * and leads to no other memory. */
 static ALWAYS_INLINE bool set_has(const _Atomic uint64_t *set, uint64_t fact)
 {
     bool has = false;

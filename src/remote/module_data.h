@@ -50,7 +50,8 @@ static inline struct module_data *module_data_get(const struct unspool_space *sp
                                                   enum data_kind kind, int *error)
 {
     struct module *module = mapping->module;
-    /* Tested first, so that threads do not take the cache line from each other. */
+    /* Tested first, so that threads do not take the cache line from each other. Relaxed: it only
+     * steers the choice of what to drop. */
     if (unlikely(!atomic_load_explicit(&module->was_used, memory_order_relaxed)))
         atomic_store_explicit(&module->was_used, true, memory_order_relaxed);
     struct module_data *data = module->data[kind];

@@ -23,7 +23,8 @@ static atomic_bool is_tidy_wanted;
 
 static void tidy(void);
 
-/* Whoever holds the lock comes here afterwards, so no wish is lost. */
+/* Whoever holds the lock comes here afterwards, so no wish is lost. A wisher stores and then tries
+ * the lock; a holder unlocks and then loads. A mutex orders neither pair, so the fences do. */
 static void serve_wishes(void)
 {
     atomic_thread_fence(memory_order_seq_cst);

@@ -2,7 +2,7 @@
 #include "dwarf/expr.h"
 #include "walk/move.h"
 
-static _Atomic uint64_t interpreted;
+static _Atomic uint64_t interpreted; /* only a statistic, so it needs no order */
 
 uint64_t usp_walk_interpreted(void)
 {

@@ -240,6 +240,7 @@ void rings_drain(struct rings *rings, record_fn *take_record, void *arg)
     uint64_t limit = clock_read(CLOCK_MONOTONIC);
     struct ring *end = rings->list + rings->count;
     for (struct ring *ring = rings->list; ring < end; ring++) {
+        /* Acquire: the kernel wrote the records before the head. */
         ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
         look_ahead(rings, ring);
     }
@@ -253,6 +254,7 @@ void rings_drain(struct rings *rings, record_fn *take_record, void *arg)
         if (!is_repeated(rings, first))
             take_record(arg, &first->record, (int64_t)first->time);
         first->tail += first->record.size;
+        /* Release: the record has been read before the kernel may overwrite it. */
         __atomic_store_n(&first->page->data_tail, first->tail, __ATOMIC_RELEASE);
         look_ahead(rings, first);
     }
