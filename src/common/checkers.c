@@ -21,6 +21,9 @@ unsigned usp_checkers_find(void)
     usp_checkers = (is_memcheck ? CHECKER_MEMCHECK : 0) |
                    (__tsan_ignore_thread_begin ? CHECKER_THREADS : 0) |
                    (__msan_scoped_disable_interceptor_checks ? CHECKER_MEMORY : 0);
+#ifdef UNSPOOL_RACE_CHECK
+    usp_checkers = 0; /* the engine is what is being checked, on its usual paths */
+#endif
     return usp_checkers;
 }
 

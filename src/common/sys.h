@@ -46,10 +46,16 @@ static inline void sys_close(int fd)
     sys_call(SYS_close, fd, 0, 0, 0, 0, 0);
 }
 
+/* -DUNSPOOL_RACE_CHECK is for a build with ThreadSanitizer, which must see memory change hands. */
 static inline void *sys_map_with(size_t size, int flags)
 {
+#ifdef UNSPOOL_RACE_CHECK
+    long address =
+        (long)mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+#else
     long address = sys_call(SYS_mmap, 0, (long)size, PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+#endif
     return address < 0 ? NULL : (void *)address;
 }
 
@@ -67,5 +73,9 @@ static inline void *sys_map_filled(size_t size)
 
 static inline void sys_unmap(void *address, size_t size)
 {
+#ifdef UNSPOOL_RACE_CHECK
+    munmap(address, size);
+#else
     sys_call(SYS_munmap, (long)address, (long)size, 0, 0, 0, 0);
+#endif
 }

@@ -5,6 +5,13 @@
 
 enum { FIRST_CHUNK_BITS = 8, BLOCK_MIN_BITS = 4, BLOCK_MAX_BITS = 32, SLAB_BYTES = 1 << 16 };
 
+/* ThreadSanitizer would report each stale read, though the reader discards it. */
+#ifdef UNSPOOL_RACE_CHECK
+#define REUSES false
+#else
+#define REUSES true
+#endif
+
 _Static_assert(sizeof(struct jit_node) == 128, "two cache lines");
 
 /* Chunk n holds the nodes whose number has n as its highest bit. */
@@ -30,7 +37,8 @@ static struct jit_node *node_at(uint32_t number)
 
 struct jit_node *usp_skiplist_node(uint64_t ticket)
 {
-    /* Keeps the caller's plain reads ahead of the ticket's. Pairs with the store in unlink. */
+    /* Pairs with the fence in unlink: a caller that has read a reused byte finds the ticket gone.
+     */
     atomic_thread_fence(memory_order_acquire);
     struct jit_node *node = node_at((uint32_t)ticket);
     return node && node->ticket == ticket ? node : NULL;
@@ -67,7 +75,7 @@ struct jit_node *usp_skiplist_floor(struct jit_node *head, uint64_t key, uint64_
 struct jit_node *usp_skiplist_new(void)
 {
     struct jit_node *node = node_at(free_nodes);
-    if (node) {
+    if (REUSES && node) {
         free_nodes = node->count;
         return node;
     }
@@ -125,6 +133,7 @@ void usp_skiplist_unlink(struct jit_node *head, struct jit_node *node)
         if (before[level]->next[level] == node->number)
             before[level]->next[level] = node->next[level];
     node->ticket = 0;
+    /* Release: the ticket goes before any plain store that reuses the node or its block. */
     atomic_thread_fence(memory_order_release);
 }
 
@@ -158,6 +167,8 @@ void *usp_skiplist_alloc(size_t size)
 
 void usp_skiplist_free(void *block, size_t size)
 {
+    if (!REUSES)
+        return;
     unsigned bits = block_bits(size);
     *(void **)block = free_blocks[bits];
     free_blocks[bits] = block;

@@ -11,7 +11,12 @@ DEFINE_SITES(many_sites, 6000);
 namespace
 {
 
-enum { THREADS = 2, SAMPLES = 12000 };
+// ThreadSanitizer holds a signal back, and calls the handler later from its own code.
+#ifdef UNSPOOL_RACE_CHECK
+enum { THREADS = 2, SAMPLES = 1000, IS_DEFERRED = true };
+#else
+enum { THREADS = 2, SAMPLES = 12000, IS_DEFERRED = false };
+#endif
 
 // Shared with the parent.
 struct Tally {
@@ -57,7 +62,8 @@ FRAME void on_timer(int, siginfo_t *info, void *context)
     int entry = int(count(&tally->samples) % ENTRY_COUNT);
     int frames = entry_trace(entry, ips, FRAMES_MAX);
     auto pc = static_cast<ucontext_t *>(context)->uc_mcontext.gregs[REG_RIP];
-    if (frames < 3 || ips[1] != __builtin_return_address(0) || greg_t(ips[2]) != pc)
+    if (frames < 3 || ips[1] != __builtin_return_address(0) ||
+        (!IS_DEFERRED && greg_t(ips[2]) != pc))
         count(&tally->wrong_samples);
     while (frames && ips[frames - 1] != anchor)
         frames--;
@@ -177,7 +183,7 @@ const struct Scene {
     {"throw", catcher, 2, false},
     {"thread start and exit", in_new_thread<allocate>, 2, false},
     {"a warm trace", trace, 1, true},
-    {"a process's first trace", trace, 200, true},
+    {"a process's first trace", trace, SAMPLES / 60, true},
     {"a thread's first trace", in_new_thread<trace>, 2, false},
     {"a growing table", grow, 10, true},
     {"a flush", flush, 2, true},

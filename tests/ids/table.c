@@ -4,7 +4,10 @@
 
 #include "names.h"
 
-enum { LEVELS = 6, STACKS = 1 << 3 * LEVELS, THREADS = 3 };
+#ifndef LEVELS
+#define LEVELS 6
+#endif
+enum { STACKS = 1 << 3 * LEVELS, THREADS = 3 };
 
 struct way {
     struct shadow shadow;

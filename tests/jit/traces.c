@@ -143,6 +143,7 @@ static FRAME void ask_libgcc(struct shadow *shadow)
 }
 
 static atomic_long allocations;
+#ifndef UNSPOOL_RACE_CHECK /* the sanitizer has its own */
 void *__libc_malloc(size_t size);
 
 void *malloc(size_t size)
@@ -150,6 +151,7 @@ void *malloc(size_t size)
     allocations++;
     return __libc_malloc(size);
 }
+#endif
 
 /* After the first round, any system call but read, write and exit is fatal. */
 static FRAME void probe_quietly(struct shadow *shadow)

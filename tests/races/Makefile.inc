@@ -5,4 +5,5 @@ EXTRA_DIST += $(RACE_TESTS) tests/races/jit.c tests/races/leases.c tests/races/m
 	tests/races/epochs.c tests/races/holds.c tests/races/lookups.c tests/races/slots.c \
 	tests/races/prepare.c tests/races/unload.c tests/races/witnesses.c tests/races/eviction.c \
 	tests/races/findings.c tests/races/listed.c tests/races/locks.c tests/races/shelf.c \
-	tests/races/stacks.c tests/races/places.c tests/races/shapes.c tests/races/plugins.sh
+	tests/races/stacks.c tests/races/places.c tests/races/shapes.c tests/races/plugins.sh \
+	tests/races/tsan.sh

@@ -473,7 +473,8 @@ static void threads_unwind_while_memory_is_dropped(void **state)
         for (int seen = walks; walks < seen + 2;)
             usleep(100);
         drop_what_is_loaded();
-#ifndef __SANITIZE_ADDRESS__ /* its malloc may stay locked in the child */
+/* A sanitizer's malloc may stay locked in the child. */
+#if !defined(__SANITIZE_ADDRESS__) && !defined(UNSPOOL_RACE_CHECK)
         if (round % 4 == 0) {
             int status = 1;
             pid_t child = fork();
@@ -511,5 +512,8 @@ int main(void)
         cmocka_unit_test(cap_holds_for_mapped_modules),
         cmocka_unit_test(threads_unwind_while_memory_is_dropped),
     };
+#ifdef UNSPOOL_RACE_CHECK
+    cmocka_set_test_filter("threads_*");
+#endif
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
