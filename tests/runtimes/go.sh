@@ -18,5 +18,7 @@ for leaf in go c; do
         awk '/^ *#/ { sub(/\+0x.*/, "", $3); printf "%s ", $3 } /incomplete/ { printf "cut" }' >names
     check_match "from $leaf" \
         "spin_in_$leaf (.* )?main.inner main.outer main.main runtime.main runtime.goexit[.a-z0-9]* \$" names
+    # Idle threads wait in the scheduler, on a stack of their own.
+    check_equal "every other thread is whole too" "" "$(grep incomplete stacks)"
 done
 finish

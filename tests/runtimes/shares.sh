@@ -4,25 +4,28 @@
 # no part of `make check`.
 #
 # Usage: BUILDDIR=build bash tests/runtimes/shares.sh [PROGRAM...]
-# KEEP=DIRECTORY keeps the stacks, as folded lines. STOPS is how often each program is stopped.
+# KEEP=DIRECTORY keeps the stacks, as folded lines. WAYS picks the columns.
 # shellcheck source=tests/support/script.sh
 . "$(dirname "$0")/../support/script.sh"
 programs=$SRCDIR/tests/runtimes/programs
 unspool=$BUILDDIR/unspool
-stops=${STOPS:-100} cores=5
+stops=50 cores=3
 export GOCACHE=$SCRATCH/cache GOPATH=$SCRATCH/path GOPROXY=off
 
-# prepare PROGRAM: builds it, and sets `command` and `roots`. Fails if its runtime is not installed.
+# prepare PROGRAM: builds it, and sets `command`, `roots` and `keeps_frame_pointers`.
 prepare() {
-    # Stripped programs name few functions: their entry point is then only an address.
-    roots='_start|_dl_start_user|ld-linux[^;]*|(__)?clone3?'
+    # A stripped program's entry point is only an address, and so is the start of Ruby's fibers.
+    keeps_frame_pointers=
+    roots='_start|[^;]*;__libc_start_main|_dl_start_user|ld-linux[^;]*|(__)?clone3?'
     case $1 in
     java)
-        command=(java -XX:+PreserveFramePointer -cp . Work)
+        command=(java -XX:+PreserveFramePointer -Xmx128m -XX:CompressedClassSpaceSize=16m -cp . Work)
+        keeps_frame_pointers=yes
         have javac && javac -d . "$programs/Work.java"
         ;;
     pure | cgo)
-        command=("./$1") roots+='|runtime\.(goexit|mstart|rt0_go|clone|mcall)(\.abi0)?'
+        command=("./$1") roots+='|runtime\.(goexit|mstart|rt0_go|clone|mcall|morestack)(\.abi0)?'
+        keeps_frame_pointers=yes
         have go && go build -o "$1" "$programs/$1.go"
         ;;
     ocaml)
@@ -43,7 +46,7 @@ prepare() {
         compile "$programs/threads.c" -pthread -o threads
         ;;
     luajit)
-        command=(luajit "$programs/traces.lua") roots+='|luajit\+0x[0-9a-f]+'
+        command=(luajit "$programs/traces.lua")
         have luajit
         ;;
     *) return 1 ;;
@@ -66,8 +69,12 @@ by_record() {
 }
 
 by_perf() {
-    perf record -q -N -e cpu-clock:u -F 1000 --call-graph dwarf,32768 -o perf.data -- "${command[@]}" &&
-        "$unspool" report -o "$1" perf.data
+    perf record -q -N -e cpu-clock -F 1000 --call-graph "${2:-dwarf,32768}" -o perf.data \
+        -- "${command[@]}" && "$unspool" report -o "$1" perf.data
+}
+
+by_chain() {
+    [[ -z $keeps_frame_pointers ]] || by_perf "$1" fp
 }
 
 # while_running COUNT FUNCTION: calls it with the program's pid, up to that often.
@@ -107,19 +114,19 @@ share() {
 
 # Tarantool walks its own sleeping fibers through libunwind. Prints how many C frames it lists.
 count_fiber_frames() {
-    "$@" tarantool "$programs/sleepers.lua" | grep -c '^\(sleeper\|reader\).*#' || true
+    "$@" tarantool "$programs/sleepers.lua" | grep -Ec '^(sleeper|reader)\s#' || true
 }
 
 (($#)) || set -- java pure cgo ocaml ruby boost threads luajit tarantool
-echo '| program | record | perf | ptrace | cores |'
-echo '|---|---:|---:|---:|---:|'
+echo '| program | record | perf, dwarf | perf -g | ptrace | cores |'
+echo '|---|---:|---:|---:|---:|---:|'
 for program; do
     if [[ $program == tarantool ]] && have tarantool; then
         echo "Tarantool's sleeping fibers: $(count_fiber_frames "$unspool" run --) frames," \
             "and $(count_fiber_frames env) with libunwind"
     elif prepare "$program"; then
         row="| $program |"
-        for way in ${WAYS:-record perf ptrace core}; do
+        for way in ${WAYS:-record perf chain ptrace core}; do
             stacks=${KEEP:-$SCRATCH}/$program-$way.folded
             : >"$stacks"
             "by_$way" "$stacks" &>"${stacks%.*}.log" || cat "${stacks%.*}.log" >&2

@@ -9,7 +9,7 @@ enum { LARGEST_COPY = 65528, FILES_SHOWN = 10 };
 
 static const char *const explanations[OUTCOME_COUNT] = {
     [OUTCOME_COPY_FAILED] =
-        "need stack that the kernel did not copy, as below the stack pointer or "
+        "need stack that the kernel did not copy, as on another stack, below the stack pointer or "
         "during a page fault, exec or exit: no setting helps",
     [OUTCOME_NO_FILE] = "stop in a file that is missing or refused: see below",
     [OUTCOME_NO_INFO] = "stop in code without unwind information: build it with "

@@ -72,6 +72,10 @@ static enum confidence read_frame(struct code_window *window, struct extent func
         *shape = shape_unsure(UNSURE_REHEARSED);
         return INFERRED_SURE;
     }
+    if (!is_exact && usp_is_after_scheduler(window, pc) && usp_infer_switch(window, function, pc)) {
+        *shape = shape_end(UNSPOOL_END_ROOT);
+        return INFERRED_SURE;
+    }
     struct exits exits;
     enum confidence confidence =
         usp_infer_ahead(window, function, is_module, pc, is_exact, shape, &exits);

@@ -51,6 +51,13 @@ bool usp_is_coroutine_exit(struct code_window *window, uint64_t address)
     return is_context_exit(window, address) || is_fcontext_exit(window, address);
 }
 
+/* pop %rax; jmp badmcall2. Later releases add a nop before, and pop %rbp between. */
+bool usp_is_after_scheduler(struct code_window *window, uint64_t pc)
+{
+    pc += CODE_IS(window, pc, "\x90");
+    return CODE_IS(window, pc, "\x58\xe9") || CODE_IS(window, pc, "\x58\x5d\xe9");
+}
+
 /* The child's side of musl's clone: xor %ebp, %ebp; pop %rdi; call *%r9; then SYS_exit. */
 bool usp_is_in_thread_start(struct code_window *window, uint64_t pc)
 {

@@ -14,6 +14,9 @@ bool usp_is_coroutine_exit(struct code_window *window, uint64_t address);
 bool usp_is_in_thread_start(struct code_window *window, uint64_t pc);
 bool usp_is_in_entry(struct code_window *window, uint64_t entry, uint64_t pc, bool is_exact);
 
+/* What follows the call by which Go's runtime.mcall enters the scheduler, never to come back. */
+bool usp_is_after_scheduler(struct code_window *window, uint64_t pc);
+
 /* Code that both a new thread and its creator run. */
 bool usp_is_after_clone(struct code_window *window, uint64_t pc);
 
