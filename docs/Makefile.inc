@@ -10,6 +10,7 @@ dist_doc_DATA += \
 	docs/names.md \
 	docs/performance.md \
 	docs/performance.svg \
+	docs/runtimes.md \
 	docs/safety.md
 EXTRA_DIST += docs/flamegraph.svg
 

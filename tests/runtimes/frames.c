@@ -90,6 +90,30 @@ static FRAME void next_segment(void)
                   digit ? pool[digit - '0'] + sizeof *pool : large_stack + sizeof large_stack);
 }
 
+/* ---- A switch without CFI that keeps the old rsp in thread-local storage, as Go's does ---- */
+
+__thread uintptr_t former_sp;
+
+void call_on_system_stack(void (*function)(void), char *top);
+__asm__(".pushsection .text; .p2align 4\n"
+        "call_on_system_stack: push %rbp; mov %rsp, %rbp\n"
+        "    mov %rsp, %fs:former_sp@tpoff; mov %rsi, %rsp; call *%rdi\n"
+        "    mov %fs:former_sp@tpoff, %rsp; pop %rbp; ret; .popsection");
+
+static FRAME void use_system_stack(char *system_stack)
+{
+    SHADOW_ENTER(&shadow);
+    order = NULL;
+    call_on_system_stack(on_segment, system_stack);
+}
+
+/* The system stack lies above the goroutine's, so the walk must go down. */
+static FRAME void start_goroutine(void)
+{
+    SHADOW_ALLOW_GAP(&shadow);
+    use_system_stack(large_stack + sizeof large_stack);
+}
+
 /* ---- CFI that takes `word` for the return address, as when Tarantool lists a fiber ---- */
 
 void call_over(void (*function)(void), const void *word);
@@ -189,6 +213,8 @@ int main(int argc, char **argv)
         pushed_return();
     else if (!strcmp(name, "small-stacks"))
         next_segment();
+    else if (!strcmp(name, "system-stack"))
+        call_on_stack(start_goroutine, large_stack + 4096);
     else if (!strcmp(name, "hidden-return"))
         hide_return(strcmp(order, "code") ? large_stack : after_padding);
     else if (!strcmp(name, "no-return"))

@@ -12,20 +12,19 @@ unspool=$BUILDDIR/unspool
 stops=50 cores=3
 export GOCACHE=$SCRATCH/cache GOPATH=$SCRATCH/path GOPROXY=off
 
-# prepare PROGRAM: builds it, and sets `command`, `roots` and `keeps_frame_pointers`.
+# prepare PROGRAM: builds it, and sets `command`, `roots`, and how to sample it.
 prepare() {
+    is_go='' period=1000000 copy=32768
     # A stripped program's entry point is only an address, and so is the start of Ruby's fibers.
-    keeps_frame_pointers=
     roots='_start|[^;]*;__libc_start_main|_dl_start_user|ld-linux[^;]*|(__)?clone3?'
     case $1 in
     java)
         command=(java -XX:+PreserveFramePointer -Xmx128m -XX:CompressedClassSpaceSize=16m -cp . Work)
-        keeps_frame_pointers=yes
         have javac && javac -d . "$programs/Work.java"
         ;;
     pure | cgo)
         command=("./$1") roots+='|runtime\.(goexit|mstart|rt0_go|clone|mcall|morestack)(\.abi0)?'
-        keeps_frame_pointers=yes
+        is_go=yes
         have go && go build -o "$1" "$programs/$1.go"
         ;;
     ocaml)
@@ -42,7 +41,7 @@ prepare() {
         FIXTURE_CC=g++ compile "$programs/context.cc" -lboost_context -o context
         ;;
     threads)
-        command=(./threads)
+        command=(./threads) period=20000 copy=2048
         compile "$programs/threads.c" -pthread -o threads
         ;;
     luajit)
@@ -59,22 +58,27 @@ fold_stacks() {
         /^thread/ { flush() }
         /^ *#/ { name = $3; sub(/\+0x.*/, "", name)
             if (name == "??") { name = $4; gsub(/.*\/|[()]/, "", name) }
+            if (name == "") name = "[anon]"
             stack = name (stack ? ";" stack : "") }
         /incomplete:/ { stack = "[incomplete];" stack }
         END { flush() }'
 }
 
 by_record() {
-    "$unspool" record -F 1000 -o "$1" -- "${command[@]}"
+    "$unspool" record -F 1000 -o "$1" "${@:2}" -- "${command[@]}"
+}
+
+by_stopping() {
+    [[ -z $is_go ]] || by_record "$1" --sampler ptrace
 }
 
 by_perf() {
-    perf record -q -N -e cpu-clock -F 1000 --call-graph "${2:-dwarf,32768}" -o perf.data \
+    perf record -q -N -e cpu-clock -c "$period" --call-graph "${2:-dwarf,$copy}" -o perf.data \
         -- "${command[@]}" && "$unspool" report -o "$1" perf.data
 }
 
 by_chain() {
-    [[ -z $keeps_frame_pointers ]] || by_perf "$1" fp
+    [[ -z $is_go ]] || by_perf "$1" fp
 }
 
 # while_running COUNT FUNCTION: calls it with the program's pid, up to that often.
@@ -118,15 +122,15 @@ count_fiber_frames() {
 }
 
 (($#)) || set -- java pure cgo ocaml ruby boost threads luajit tarantool
-echo '| program | record | perf, dwarf | perf -g | ptrace | cores |'
-echo '|---|---:|---:|---:|---:|---:|'
+echo '| program | record | with ptrace | perf, dwarf | perf -g | stack | cores |'
+echo '|---|---:|---:|---:|---:|---:|---:|'
 for program; do
     if [[ $program == tarantool ]] && have tarantool; then
         echo "Tarantool's sleeping fibers: $(count_fiber_frames "$unspool" run --) frames," \
             "and $(count_fiber_frames env) with libunwind"
     elif prepare "$program"; then
         row="| $program |"
-        for way in ${WAYS:-record perf chain ptrace core}; do
+        for way in ${WAYS:-record stopping perf chain ptrace core}; do
             stacks=${KEEP:-$SCRATCH}/$program-$way.folded
             : >"$stacks"
             "by_$way" "$stacks" &>"${stacks%.*}.log" || cat "${stacks%.*}.log" >&2

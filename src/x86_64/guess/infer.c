@@ -231,7 +231,8 @@ static uint64_t start_behind(struct code_window *window, struct extent function,
                              uint64_t bytes)
 {
     uint64_t address = pc - MIN(pc - function.start, bytes);
-    while (address < page_down(pc - 1) && !usp_code_window_at(window, address, 1))
+    /* By distances, since a wild `pc` may be at either end of the address space. */
+    while (pc - address > pc - page_down(pc - 1) && !usp_code_window_at(window, address, 1))
         address = page_down(address) + PAGE_BYTES;
     return address;
 }

@@ -1,7 +1,7 @@
 /* The steps for guesses that depend on a frame's values. */
 #include "walk/move.h"
 #include "x86_64/arch.h"
-#include "x86_64/guess/code_window.h"
+#include "x86_64/guess/infer.h"
 #include "x86_64/guess/rehearse.h"
 
 /* Takes the departure out through one more frame, of that shape. */
@@ -101,12 +101,13 @@ static uint64_t find_missed_call(struct walk *walk, uint64_t slot, uint64_t *pc)
     return found;
 }
 
-static NOINLINE enum unspool_end leave_borrowed(struct walk *walk)
+/* By rbp, which is that of the stack that the function has left, and so may lie below rsp. */
+static NOINLINE enum unspool_end leave_borrowed(struct walk *walk, bool has_frame)
 {
     struct departure to = {.homes[SAVE_FP] = walk->homes[UNSPOOL_RBP],
                            .values[SAVE_FP] = walk->values[UNSPOOL_RBP]};
     enum unspool_end end = pass_through(walk, &to, shape_frame_pointer());
-    uint64_t pc = 0, missed = end ? 0 : find_missed_call(walk, to.pc_home, &pc);
+    uint64_t pc = 0, missed = end || has_frame ? 0 : find_missed_call(walk, to.pc_home, &pc);
     if (missed) {
         to.homes[SAVE_FP] = walk->homes[UNSPOOL_RBP];
         to.pc = pc;
@@ -138,13 +139,24 @@ static enum unspool_end leave_stretched(struct walk *walk, shape_t shape)
     return usp_walk_leave_based(walk, shape);
 }
 
+static NOINLINE bool has_switched(struct walk *walk)
+{
+    struct code_window window;
+    code_window_open(&window, walk, OTHER_READS);
+    return usp_infer_switch(&window, (struct extent){0}, walk->pc);
+}
+
 enum unspool_end usp_x86_64_step_anyhow(struct walk *walk)
 {
     /* Generated code is full of calls that do not return, and mostly keeps a frame pointer. */
     if (!is_in_module(walk, walk_site(walk)) &&
         !usp_walk_leave_based(walk, shape_frame_pointer() | SHAPE_GUESSED))
         return END_NONE;
-    return leave_rehearsed(walk, OTHER_READS);
+    enum unspool_end end = leave_rehearsed(walk, OTHER_READS);
+    if (end != UNSPOOL_END_NO_INFO || !has_switched(walk))
+        return end;
+    shape_t shape = walk->ops->shape(walk, walk->pc, walk->flags & UNSPOOL_FRAME_EXACT);
+    return shapes_agree(shape, shape_frame_pointer()) ? leave_borrowed(walk, true) : end;
 }
 
 enum unspool_end usp_x86_64_step_unsure(struct walk *walk, shape_t shape)
@@ -166,7 +178,7 @@ enum unspool_end usp_x86_64_step_unsure(struct walk *walk, shape_t shape)
     end = leave_rehearsed(walk, MODULE_READS);
     if (!end || end == UNSPOOL_END_NO_REGISTER || what == UNSURE_REHEARSED)
         return end;
-    enum unspool_end other = what == UNSURE_BORROWED ? leave_borrowed(walk)
+    enum unspool_end other = what == UNSURE_BORROWED ? leave_borrowed(walk, false)
                              : what == UNSURE_REHEARSED_FIRST
                                  ? leave_unknown(walk)
                                  : usp_walk_leave_based(walk, shape_fallback(shape));
