@@ -402,6 +402,9 @@ int main(void)
         cmocka_unit_test(look_ups_stay_short),
         cmocka_unit_test_teardown(threads_and_forks_beside_a_writer, remove_slots),
     };
+#ifdef UNSPOOL_RACE_CHECK
+    cmocka_set_test_filter("threads_*");
+#endif
     alarm(300);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

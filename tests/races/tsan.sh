@@ -49,6 +49,8 @@ fixture ids ids/table.c -DNATIVE_ONLY -DLEVELS=5
 check "threads that add the same stacks" "${run[@]}" ./ids exact
 fixture jit jit/traces.c
 check "generated code that comes and goes" "${run[@]}" ./jit remote-table storm
+fixture registry jit/registry.c
+check "look-ups beside a writer of FDEs" "${run[@]}" ./registry
 fixture modules remote/modules.c
 check "threads on one space, under a small cap" "${run[@]}" ./modules
 FIXTURE_CC=g++ fixture storm harm/storm.cc
