@@ -38,6 +38,7 @@ include src/lines/Makefile.inc
 include src/jit/Makefile.inc
 include src/walk/Makefile.inc
 include src/x86_64/Makefile.inc
+include src/aarch64/Makefile.inc
 include src/local/Makefile.inc
 include src/ids/Makefile.inc
 include src/remote/Makefile.inc

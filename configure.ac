@@ -7,7 +7,10 @@ AC_CANONICAL_HOST
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
-AS_CASE([$host], [x86_64-*linux*], [], [AC_MSG_ERROR([unspool supports x86_64 Linux only, not $host])])
+AS_CASE([$host], [x86_64-*linux*|aarch64-*linux*], [],
+    [AC_MSG_ERROR([unspool supports Linux on x86_64 and aarch64, not $host])])
+AM_CONDITIONAL([HOST_X86_64], [test "$host_cpu" = x86_64])
+AM_CONDITIONAL([HOST_AARCH64], [test "$host_cpu" = aarch64])
 
 : "${CFLAGS=-O3 -g}"
 AC_PROG_CC

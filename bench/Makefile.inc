@@ -66,4 +66,10 @@ EXTRA_bench_unspool_bench_DEPENDENCIES = libunspool.la bench/stacks bench/snapsh
 	bench/tracer bench/embed $(bench_modules) libunspool-exceptions.la
 endif
 
-EXTRA_DIST += bench/chart.py bench/inputs/work.lua
+if HOST_AARCH64
+noinst_PROGRAMS += bench/unspool-levels
+endif
+bench_unspool_levels_SOURCES = bench/portable/levels.c
+bench_unspool_levels_LDADD = -ldl
+
+EXTRA_DIST += bench/chart.py bench/inputs/work.lua bench/portable/instructions.sh

@@ -40,6 +40,7 @@ dist_man_MANS += \
 	docs/man/unspool_space_map_bytes.3 \
 	docs/man/unspool_space_map_file.3 \
 	docs/man/unspool_space_new.3 \
+	docs/man/unspool_space_new_for.3 \
 	docs/man/unspool_space_open_core.3 \
 	docs/man/unspool_space_open_pid.3 \
 	docs/man/unspool_space_refresh.3 \
@@ -47,10 +48,12 @@ dist_man_MANS += \
 	docs/man/unspool_space_set_reader.3 \
 	docs/man/unspool_space_snapshot.3 \
 	docs/man/unspool_space_thread.3 \
+	docs/man/unspool_space_thread_state.3 \
 	docs/man/unspool_space_threads.3 \
 	docs/man/unspool_space_trace.3 \
 	docs/man/unspool_space_unmap.3 \
 	docs/man/unspool_space_unwind.3 \
+	docs/man/unspool_space_unwind_state.3 \
 	docs/man/unspool_space_unwind_precise.3 \
 	docs/man/unspool_stack_frames.3 \
 	docs/man/unspool_stack_id.3 \

@@ -1,4 +1,4 @@
-/* unspool: a stack unwinder for x86_64 Linux. SPDX-License-Identifier: MIT
+/* unspool: a stack unwinder for Linux on x86_64 and aarch64. SPDX-License-Identifier: MIT
  *
  * Each call states where it may run:
  *   Safety: anywhere   any thread, a signal handler, inside malloc or the loader, inside another
@@ -47,7 +47,7 @@ enum {
 /* Calls that can fail return 0, a negated errno value, or one of these, negated. */
 enum {
     UNSPOOL_ENOTELF = 4096, /* not an ELF file, or a damaged one */
-    UNSPOOL_EFOREIGN,       /* not 64-bit x86 */
+    UNSPOOL_EFOREIGN,       /* for a machine that is not known, or is not the space's */
     UNSPOOL_ENOTCORE,       /* an ELF file, but not a core */
     UNSPOOL_EBUILDID,       /* the file's build-id is not the one asked for */
     UNSPOOL_ECUTOFF,        /* a core is shorter than its headers say */
@@ -111,7 +111,10 @@ int unspool_jit_remove(const void *eh_frame);
 
 typedef struct unspool_space unspool_space;
 
-/* DWARF's register numbers. */
+/* ELF's numbers for the machines whose stacks can be walked, on a host of either. */
+enum { UNSPOOL_X86_64 = 62, UNSPOOL_AARCH64 = 183 };
+
+/* DWARF's register numbers on x86_64. */
 enum {
     UNSPOOL_RAX,
     UNSPOOL_RDX,
@@ -133,7 +136,17 @@ enum {
     UNSPOOL_REG_COUNT
 };
 
-/* A thread at one instant. The stack copy may be empty if the space can read memory itself. */
+/* On aarch64, x0 to x30 have their own numbers. VG is the length of an SVE vector, in words. */
+enum {
+    UNSPOOL_AARCH64_X29 = 29,
+    UNSPOOL_AARCH64_X30,
+    UNSPOOL_AARCH64_SP,
+    UNSPOOL_AARCH64_PC,
+    UNSPOOL_AARCH64_VG = 46
+};
+
+/* An x86_64 thread at one instant. The stack copy may be empty if the space can read memory itself.
+ */
 struct unspool_snapshot {
     uint64_t regs[UNSPOOL_REG_COUNT];
     uint64_t known; /* bit n is set if regs[n] holds a value; RIP and RSP must */
@@ -142,12 +155,26 @@ struct unspool_snapshot {
     uint64_t stack_address; /* where stack[0] was in the target */
 };
 
-/* Make an address space: empty; a copy, as at fork; the mappings and memory of a live process,
- * which is not stopped; or those of a core file. Safety: threads. */
+/* The same for any machine. Later releases may add fields. */
+struct unspool_state {
+    uint32_t size; /* sizeof this struct; the caller sets it, also when a call fills in the rest */
+    uint32_t machine;  /* UNSPOOL_X86_64 or UNSPOOL_AARCH64 */
+    uint64_t regs[48]; /* by DWARF's numbers */
+    uint64_t known;    /* bit n is set if regs[n] holds a value; the pc and sp must */
+    const void *stack;
+    size_t stack_size;
+    uint64_t stack_address;
+};
+
+/* Make an address space: empty, for this machine; a copy, as at fork; the mappings and memory of a
+ * live process, which is not stopped; or those of a core file. Safety: threads. */
 int unspool_space_new(unspool_space **space);
 int unspool_space_copy(const unspool_space *from, unspool_space **space);
 int unspool_space_open_pid(int pid, unspool_space **space);
 int unspool_space_open_core(const char *path, unspool_space **space);
+
+/* An empty address space for any machine. Safety: threads. */
+int unspool_space_new_for(unsigned machine, unspool_space **space);
 
 /* Accepts null. Safety: exclusive. */
 void unspool_space_free(unspool_space *space);
@@ -176,15 +203,19 @@ void unspool_space_set_reader(unspool_space *space, unspool_read_fn *read, void 
 int unspool_space_unwind(const unspool_space *space, const struct unspool_snapshot *snapshot,
                          uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end);
 
-/* The same for a precise sample (PERF_RECORD_MISC_EXACT_IP), whose other registers are from after
- * the instruction at RIP has run. Safety: threads. */
-int unspool_space_unwind_precise(const unspool_space *space,
-                                 const struct unspool_snapshot *snapshot, uint64_t *ips,
-                                 uint8_t *flags, int max, enum unspool_end *end);
-
 /* Fills in thread `index` of a core and returns its id. Past the last it returns -ENOENT, or
  * -UNSPOOL_ECUTOFF if the core is cut off and may lack threads or memory. Safety: threads. */
 int unspool_space_thread(const unspool_space *space, int index, struct unspool_snapshot *snapshot);
+
+/* Those two are for x86_64. These do the same in a space of any machine. Safety: threads. */
+int unspool_space_unwind_state(const unspool_space *space, const struct unspool_state *state,
+                               uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end);
+int unspool_space_thread_state(const unspool_space *space, int index, struct unspool_state *state);
+
+/* As unspool_space_unwind_state, for a precise sample (PERF_RECORD_MISC_EXACT_IP). On x86_64 its
+ * other registers are from after the instruction at RIP has run. Safety: threads. */
+int unspool_space_unwind_precise(const unspool_space *space, const struct unspool_state *state,
+                                 uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end);
 
 /* Whose core it is, and why it was dumped. Later releases may add fields. */
 struct unspool_core {
@@ -233,7 +264,7 @@ enum {
  * it is asleep and needs no more registers than the kernel shows, it is stopped for that moment,
  * and the caller gets a SIGCHLD. Safety: threads. */
 int unspool_space_snapshot(const unspool_space *space, int tid, unsigned options, void *buffer,
-                           size_t size, struct unspool_snapshot *snapshot);
+                           size_t size, struct unspool_state *state);
 
 /* Takes and walks a live thread's whole stack, however deep, and across signal stacks. Returns the
  * number of frames, or an error as above. Safety: threads. */

@@ -1,7 +1,7 @@
 AC_DEFUN([UNSPOOL_BENCH], [
 dnl The benchmark needs glibc's dlmopen and makecontext.
 AC_CHECK_DECL([__GLIBC__], [build_bench=$enable_shared], [build_bench=no], [[#include <limits.h>]])
-AM_CONDITIONAL([BUILD_BENCH], [test "$build_bench" = yes])
+AM_CONDITIONAL([BUILD_BENCH], [test "$build_bench" = yes && test "$host_cpu" = x86_64])
 AC_CONFIG_LINKS([bench/inputs/index.cc:bench/inputs/index.cc
                  bench/inputs/work.py:bench/inputs/work.py
                  bench/inputs/work.cc:bench/inputs/work.cc

@@ -12,7 +12,7 @@ EXTRA_DIST += dev .ci/run .clang-format .clang-tidy
 # Test code includes these as "support/NAME.h".
 AM_CPPFLAGS += -I$(srcdir)/tests
 EXTRA_DIST += tests/.shellcheckrc tests/support/count.sh tests/support/entry.h tests/support/interleave.h \
-	tests/support/libgcc.h \
+	tests/support/host.h tests/support/libgcc.h \
 	tests/support/probe.h tests/support/random.h tests/support/script.sh tests/support/shadow.h \
 	tests/support/sites.h tests/support/unit.h tests/support/layers.sh tests/support/machine.h \
 	tests/support/may_trace.c
@@ -36,27 +36,34 @@ list-unit-tests:
 if HAVE_CMOCKA
 include tests/common/Makefile.inc
 include tests/walk/Makefile.inc
-include tests/x86_64/Makefile.inc
+include tests/aarch64/Makefile.inc
 include tests/dwarf/Makefile.inc
+include tests/models/Makefile.inc
+include tests/elf/Makefile.inc
+include tests/image/Makefile.inc
+include tests/local/Makefile.inc
+include tests/remote/Makefile.inc
+include tests/exceptions/Makefile.inc
+include tests/compat/Makefile.inc
+include tests/cli/Makefile.inc
+include tests/release/Makefile.inc
+# The fixtures of these are written in x86_64 code.
+if HOST_X86_64
+include tests/x86_64/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/harm/Makefile.inc
 include tests/races/Makefile.inc
-include tests/models/Makefile.inc
 include tests/hosts/Makefile.inc
 include tests/exact/Makefile.inc
 include tests/runtimes/Makefile.inc
 include tests/jit/Makefile.inc
-include tests/elf/Makefile.inc
-include tests/image/Makefile.inc
 include tests/lines/Makefile.inc
-include tests/local/Makefile.inc
 include tests/ids/Makefile.inc
-include tests/remote/Makefile.inc
-include tests/exceptions/Makefile.inc
-include tests/compat/Makefile.inc
 include tests/clients/Makefile.inc
-include tests/cli/Makefile.inc
-include tests/release/Makefile.inc
+else
+dist-hook:
+	@echo 'A tarball made on this machine would lack some tests: make it on x86_64.' >&2; exit 1
+endif
 else
 # A tarball made here would lack the tests.
 dist-hook: check-local

@@ -3,7 +3,7 @@
  * Unless it says otherwise, a call returns 0 or a negated unw_error_t. On the local address space
  * it is safe in a signal handler, inside malloc and after fork, and leaves errno alone. On another,
  * it is as safe as the accessors are, and threads may share the space. */
-#include "libunwind-x86_64.h"
+#include "libunwind.h"
 
 #ifndef UNSPOOL_LIBUNWIND_COMMON_H
 #define UNSPOOL_LIBUNWIND_COMMON_H
@@ -16,14 +16,14 @@
 #define UNW_VERSION UNW_VERSION_CODE(UNW_VERSION_MAJOR, UNW_VERSION_MINOR)
 
 #ifdef UNW_LOCAL_ONLY
-#define UNW_PREFIX _ULx86_64_
+#define UNW_PREFIX UNW_PASTE(UNW_PASTE(_UL, UNW_TARGET), _)
 #else
-#define UNW_PREFIX _Ux86_64_
+#define UNW_PREFIX UNW_PASTE(UNW_PASTE(_U, UNW_TARGET), _)
 #endif
 #define UNW_PASTE2(left, right) left##right
 #define UNW_PASTE(left, right) UNW_PASTE2(left, right)
 #define UNW_OBJ(name) UNW_PASTE(UNW_PREFIX, name)
-#define UNW_ARCH_OBJ(name) UNW_PASTE(_Ux86_64_, name)
+#define UNW_ARCH_OBJ(name) UNW_PASTE(UNW_PASTE(UNW_PASTE(_U, UNW_TARGET), _), name)
 
 #define unw_apply_reg_state UNW_OBJ(apply_reg_state)
 #define unw_create_addr_space UNW_OBJ(create_addr_space)
@@ -57,7 +57,9 @@
 #define unw_get_accessors UNW_ARCH_OBJ(get_accessors)
 #define unw_regname UNW_ARCH_OBJ(regname)
 #define unw_strerror UNW_ARCH_OBJ(strerror)
+#ifdef UNW_TARGET_X86_64
 #define unw_tdep_getcontext UNW_ARCH_OBJ(getcontext)
+#endif
 #define unw_tdep_is_fpreg UNW_ARCH_OBJ(is_fpreg)
 #define unw_getcontext(context) unw_tdep_getcontext(context)
 #define unw_is_fpreg(reg) unw_tdep_is_fpreg(reg)
@@ -144,7 +146,7 @@ typedef struct unw_accessors {
                          unw_word_t *offset, void *arg);
     int (*get_elf_filename)(unw_addr_space_t space, unw_word_t ip, char *path, size_t size,
                             unw_word_t *offset, void *arg);
-    /* Never called on x86_64. */
+    /* Never called. */
     int (*get_proc_ip_range)(unw_addr_space_t space, unw_word_t ip, unw_word_t *start,
                              unw_word_t *end, void *arg);
     unw_word_t (*ptrauth_insn_mask)(unw_addr_space_t space, void *arg);
@@ -162,15 +164,17 @@ typedef int (*unw_iterate_phdr_func_t)(unw_iterate_phdr_callback_t callback, voi
 /* ---- Whole stacks of this thread ---- */
 
 /* Both return a count. The first starts with the return address into its caller, the second with
- * the context's own rip; its flag is as for unw_init_local2, and its context may be null. */
+ * the context's own IP; its flag is as for unw_init_local2, and its context may be null. */
 int unw_backtrace(void **ips, int max);
 int unw_backtrace2(void **ips, int max, unw_context_t *context, int flag);
 
 /* ---- Cursors ---- */
 
+#ifdef UNW_TARGET_X86_64
 int unw_tdep_getcontext(unw_context_t *context);
+#endif
 
-/* The context must outlast the cursor. Its rip is taken for a return address, unless the flag is
+/* The context must outlast the cursor. Its IP is taken for a return address, unless the flag is
  * UNW_INIT_SIGNAL_FRAME. */
 int unw_init_local(unw_cursor_t *cursor, unw_context_t *context);
 int unw_init_local2(unw_cursor_t *cursor, unw_context_t *context, int flag);
@@ -186,7 +190,7 @@ int unw_get_reg(unw_cursor_t *cursor, unw_regnum_t reg, unw_word_t *value);
 int unw_set_reg(unw_cursor_t *cursor, unw_regnum_t reg, unw_word_t value);
 int unw_get_save_loc(unw_cursor_t *cursor, unw_regnum_t reg, unw_save_loc_t *location);
 
-/* No floating-point register has a number: -UNW_EBADREG. */
+/* Only aarch64's V8 to V15, of which calls preserve the low half. Any other gives -UNW_EBADREG. */
 int unw_get_fpreg(unw_cursor_t *cursor, unw_regnum_t reg, unw_fpreg_t *value);
 int unw_set_fpreg(unw_cursor_t *cursor, unw_regnum_t reg, unw_fpreg_t value);
 

@@ -1,4 +1,4 @@
-#include "x86_64/entry.h"
+#include "local/entry.h"
 
 CAPTURING unspool_backtrace, usp_local_backtrace, 3
 CAPTURING unspool_trace, usp_local_trace, 7

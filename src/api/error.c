@@ -10,7 +10,7 @@ const char *unspool_error_text(int error)
     case UNSPOOL_ENOTELF:
         return "not an ELF file, or a damaged one";
     case UNSPOOL_EFOREIGN:
-        return "not 64-bit x86";
+        return "for another kind of machine";
     case UNSPOOL_ENOTCORE:
         return "not a core file";
     case UNSPOOL_EBUILDID:

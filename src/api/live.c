@@ -4,6 +4,7 @@
 #include "common/checkers.h"
 #include "remote/capture.h"
 #include "remote/process.h"
+#include "remote/state.h"
 #include "remote/task.h"
 
 static bool is_live(const unspool_space *space)
@@ -32,15 +33,16 @@ int unspool_space_threads(const unspool_space *space, struct unspool_thread *thr
 }
 
 int unspool_space_snapshot(const unspool_space *space, int tid, unsigned options, void *buffer,
-                           size_t size, struct unspool_snapshot *snapshot)
+                           size_t size, struct unspool_state *state)
 {
     MUTE_SANITIZERS();
-    if (!is_live(space) || !are_options(options) || (size && !buffer) || !snapshot)
+    if (!is_live(space) || !are_options(options) || (size && !buffer) || !state_is_whole(state))
         return -EINVAL;
-    int error = usp_capture_snapshot(space, tid, options, buffer, size, snapshot);
+    struct unspool_state taken;
+    int error = usp_capture_snapshot(space, tid, options, buffer, size, &taken);
     if (!error) {
-        note_result(snapshot, sizeof *snapshot);
-        note_result(buffer, snapshot->stack_size);
+        usp_state_hand_over(&taken, state);
+        note_result(buffer, taken.stack_size);
     }
     return error;
 }

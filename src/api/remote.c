@@ -2,12 +2,13 @@
 #include <errno.h>
 
 #include "common/checkers.h"
+#include "local/host.h"
 #include "remote/core.h"
 #include "remote/lookup.h"
+#include "remote/machines.h"
 #include "remote/process.h"
 #include "remote/shapes.h"
 #include "remote/snapshot.h"
-#include "x86_64/arch.h"
 
 static int hand_over(unspool_space *made, int error, unspool_space **space)
 {
@@ -20,10 +21,16 @@ static int hand_over(unspool_space *made, int error, unspool_space **space)
     return error;
 }
 
-int unspool_space_new(unspool_space **space)
+int unspool_space_new_for(unsigned machine, unspool_space **space)
 {
     MUTE_SANITIZERS();
-    return space ? hand_over(usp_space_new(&arch_x86_64), 0, space) : -EINVAL;
+    const struct arch *arch = usp_machine(machine);
+    return space ? hand_over(usp_space_new(arch), arch ? 0 : -UNSPOOL_EFOREIGN, space) : -EINVAL;
+}
+
+int unspool_space_new(unspool_space **space)
+{
+    return unspool_space_new_for(HOST->machine, space);
 }
 
 int unspool_space_copy(const unspool_space *from, unspool_space **space)
@@ -97,14 +104,15 @@ void unspool_space_set_reader(unspool_space *space, unspool_read_fn *read, void 
         space->reader = (struct memory){read, arg};
 }
 
+/* `snapshot` is null if the caller's is unfit for the space. */
 static ALWAYS_INLINE int unwind(__typeof__(usp_remote_unwind) *walk, const unspool_space *space,
-                                const struct unspool_snapshot *snapshot, uint64_t *ips,
-                                uint8_t *flags, int max, enum unspool_end *end)
+                                const struct snapshot *snapshot, uint64_t *ips, uint8_t *flags,
+                                int max, enum unspool_end *end)
 {
     MUTE_SANITIZERS();
     note_result(end, sizeof *end);
-    const uint64_t needed = 1 << UNSPOOL_RIP | 1 << UNSPOOL_RSP;
-    if (likely(space && snapshot && (snapshot->known & needed) == needed &&
+    if (likely(snapshot &&
+               snapshot->known >> space->arch->pc & snapshot->known >> space->arch->sp & 1 &&
                (snapshot->stack || !snapshot->stack_size) && max >= 0 && (ips || !max))) {
         int count = walk(space, snapshot, ips, flags, max, end);
         note_result(ips, count * sizeof *ips);
@@ -119,29 +127,57 @@ static ALWAYS_INLINE int unwind(__typeof__(usp_remote_unwind) *walk, const unspo
 int unspool_space_unwind(const unspool_space *space, const struct unspool_snapshot *snapshot,
                          uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end)
 {
-    return unwind(usp_remote_unwind, space, snapshot, ips, flags, max, end);
+    bool fits = space && snapshot && space->arch->machine == UNSPOOL_X86_64;
+    return unwind(usp_remote_unwind, space, fits ? &SNAPSHOT_OF(snapshot) : NULL, ips, flags, max,
+                  end);
 }
 
-int unspool_space_unwind_precise(const unspool_space *space,
-                                 const struct unspool_snapshot *snapshot, uint64_t *ips,
-                                 uint8_t *flags, int max, enum unspool_end *end)
+static bool state_fits(const struct unspool_state *state, const unspool_space *space)
 {
-    return unwind(usp_remote_unwind_precise, space, snapshot, ips, flags, max, end);
+    return space && state_is_whole(state) && state->machine == space->arch->machine;
 }
 
-int unspool_space_thread(const unspool_space *space, int index, struct unspool_snapshot *snapshot)
+int unspool_space_unwind_state(const unspool_space *space, const struct unspool_state *state,
+                               uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end)
+{
+    return unwind(usp_remote_unwind, space, state_fits(state, space) ? &SNAPSHOT_OF(state) : NULL,
+                  ips, flags, max, end);
+}
+
+int unspool_space_unwind_precise(const unspool_space *space, const struct unspool_state *state,
+                                 uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end)
+{
+    return unwind(usp_remote_unwind_precise, space,
+                  state_fits(state, space) ? &SNAPSHOT_OF(state) : NULL, ips, flags, max, end);
+}
+
+int unspool_space_thread_state(const unspool_space *space, int index, struct unspool_state *state)
 {
     MUTE_SANITIZERS();
     const struct core_info *core = space ? usp_core_info(space) : NULL;
-    if (!core || index < 0 || !snapshot)
+    if (!core || index < 0 || !state_is_whole(state))
         return -EINVAL;
     if ((size_t)index >= core->thread_count)
         return core->is_cut_off ? -UNSPOOL_ECUTOFF : -ENOENT;
     const struct core_thread *thread = &core->threads[index];
-    *snapshot = (struct unspool_snapshot){.known = (1 << UNSPOOL_REG_COUNT) - 1};
-    memcpy(snapshot->regs, thread->regs, sizeof snapshot->regs);
-    note_result(snapshot, sizeof *snapshot);
+    const struct unspool_state found = usp_state_of(space->arch, thread->regs, thread->known);
+    usp_state_hand_over(&found, state);
     return thread->tid;
+}
+
+int unspool_space_thread(const unspool_space *space, int index, struct unspool_snapshot *snapshot)
+{
+    struct unspool_state state = {.size = sizeof state};
+    int result = snapshot ? unspool_space_thread_state(space, index, &state) : -EINVAL;
+    if (result < 0)
+        return result;
+    if (state.machine != UNSPOOL_X86_64)
+        return -UNSPOOL_EFOREIGN;
+    MUTE_SANITIZERS();
+    *snapshot = (struct unspool_snapshot){.known = state.known};
+    memcpy(snapshot->regs, state.regs, sizeof snapshot->regs);
+    note_result(snapshot, sizeof *snapshot);
+    return result;
 }
 
 int unspool_space_core(const unspool_space *space, struct unspool_core *core, size_t size)

@@ -13,6 +13,7 @@ libcli_la_SOURCES = \
 	src/cli/alloc.c src/cli/alloc.h \
 	src/cli/escape.c src/cli/escape.h \
 	src/cli/intern.c src/cli/intern.h \
+	src/cli/machine.c src/cli/machine.h \
 	src/cli/message.c src/cli/message.h \
 	src/cli/options.c src/cli/options.h \
 	src/cli/output.c src/cli/output.h \

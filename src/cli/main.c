@@ -24,7 +24,7 @@ static const struct command {
 static void print_help(void)
 {
     puts("Usage: unspool COMMAND [ARGUMENT...]\n"
-         "Unwinds the stacks of x86_64 Linux programs.\n");
+         "Unwinds the stacks of Linux programs on x86_64 and aarch64.\n");
     for (const struct command *command = commands; command->name; command++)
         printf("  %-8s %s\n", command->name, command->summary);
     puts("\n  -h, --help     show this, or after a command, its options\n"

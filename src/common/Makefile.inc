@@ -7,10 +7,12 @@ libengine_la_SOURCES += \
 	src/common/hash.h \
 	src/common/hashtable.c src/common/hashtable.h \
 	src/common/host.h \
+	src/common/host_aarch64.h \
 	src/common/host_x86_64.h \
 	src/common/keys.c src/common/keys.h \
 	src/common/lock.c src/common/lock.h \
 	src/common/pages.c src/common/pages.h \
+	src/common/probe.h \
 	src/common/reader.c src/common/reader.h \
 	src/common/recursion.h \
 	src/common/signals.c src/common/signals.h \

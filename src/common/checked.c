@@ -26,7 +26,7 @@ static bool probe_by(unsigned probe, uint64_t address)
 {
     enum { NO_OPERATION = -1, SET_BYTES = 8 };
     /* The offset keeps the pointer from being null, which would mean "no set". */
-    address = page_down(address) + SET_BYTES;
+    address = page_down(host_untagged(address)) + SET_BYTES;
     /* The kernel copies the set in before it rejects the operation, so nothing changes. */
     if (likely(probe == PROBE_BY_MASK))
         return sys_call(SYS_rt_sigprocmask, NO_OPERATION, (long)address, 0, SET_BYTES, 0, 0) ==
@@ -95,7 +95,7 @@ size_t usp_checked_copy(void *buffer, uint64_t address, size_t size)
      * the process for asking. A filter may also fail the question whether there is one. */
     if (sys_call(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0, 0, 0) == 0) {
         struct iovec to = {buffer, size};
-        struct iovec from = {(void *)address, size};
+        struct iovec from = {(void *)host_untagged(address), size};
         long copied = sys_call(SYS_process_vm_readv, sys_gettid(), (long)&to, 1, (long)&from, 1, 0);
         if (copied >= 0)
             return copied;

@@ -7,7 +7,30 @@
 
 #include "common/compiler.h"
 
-enum { PAGE_BYTES = 4096 };
+enum { HOST_CODE_ALIGNMENT = 1, HOST_SAVED_REGISTERS = 6, HOST_SAVED_VECTORS = 0 };
+
+#define HOST_IS_LINKED 0
+#define HOST_BLOCK_IS_BELOW 0
+
+static inline size_t host_page_bytes(void)
+{
+    return 4096;
+}
+
+static inline uint64_t host_code_mask(void)
+{
+    return UINT64_MAX;
+}
+
+static inline uint64_t host_untagged(uint64_t address)
+{
+    return address;
+}
+
+static inline uint64_t host_ticks(void)
+{
+    return __builtin_ia32_rdtsc();
+}
 
 static inline long sys_call(long number, long a, long b, long c, long d, long e, long f)
 {

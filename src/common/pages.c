@@ -12,7 +12,7 @@ void *usp_pages_extend(struct pages *pages, size_t size)
         data = sys_map(size);
     } else if (pages->size + size > pages_bytes(pages)) {
         long moved = sys_call(SYS_mremap, (long)data, (long)pages_bytes(pages),
-                              (long)page_up(pages->size + size), MREMAP_MAYMOVE, 0, 0);
+                              (long)mapped_bytes(pages->size + size), MREMAP_MAYMOVE, 0, 0);
         data = moved < 0 ? NULL : (void *)moved;
     }
     if (!data)
@@ -29,8 +29,9 @@ int usp_pages_new(struct pages *pages, size_t size)
 
 void usp_pages_shrink(struct pages *pages, size_t size)
 {
-    if (page_up(size) < pages_bytes(pages))
-        sys_unmap((uint8_t *)pages->data + page_up(size), pages_bytes(pages) - page_up(size));
+    if (mapped_bytes(size) < pages_bytes(pages))
+        sys_unmap((uint8_t *)pages->data + mapped_bytes(size),
+                  pages_bytes(pages) - mapped_bytes(size));
     pages->size = size;
     if (!size)
         pages->data = NULL;

@@ -8,6 +8,13 @@ struct pages {
     size_t size; /* as asked for */
 };
 
+/* What a mapping of that size takes. */
+static inline size_t mapped_bytes(size_t size)
+{
+    size_t page = host_page_bytes();
+    return (size + page - 1) & -page;
+}
+
 /* Zeroed. Returns 0 or -ENOMEM; a size of 0 takes no memory. */
 int usp_pages_new(struct pages *pages, size_t size);
 
@@ -26,7 +33,8 @@ static inline void pages_populate(void *data, size_t size)
 {
     enum { POPULATE_WRITE = 23 };
     if (size > 4 * PAGE_BYTES)
-        sys_call(SYS_madvise, (long)page_down((uint64_t)data), (long)size, POPULATE_WRITE, 0, 0, 0);
+        sys_call(SYS_madvise, (long)data & -(long)host_page_bytes(), (long)size, POPULATE_WRITE, 0,
+                 0, 0);
 }
 
 /* Accepts zeroed and freed ones. */
@@ -37,7 +45,7 @@ static inline void pages_free(struct pages *pages)
 
 static inline size_t pages_bytes(const struct pages *pages)
 {
-    return page_up(pages->size);
+    return mapped_bytes(pages->size);
 }
 
 static inline struct span pages_span(const struct pages *pages, uint64_t address)

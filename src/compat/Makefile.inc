@@ -3,8 +3,12 @@ pkginclude_HEADERS = \
 	include/unspool/libunwind-common.h \
 	include/unspool/libunwind-coredump.h \
 	include/unspool/libunwind-dynamic.h \
-	include/unspool/libunwind-ptrace.h \
-	include/unspool/libunwind-x86_64.h
+	include/unspool/libunwind-ptrace.h
+if HOST_X86_64
+pkginclude_HEADERS += include/unspool/libunwind-x86_64.h
+else
+pkginclude_HEADERS += include/unspool/libunwind-aarch64.h
+endif
 
 # With the engine in it, this is also the static libunwind.a.
 noinst_LTLIBRARIES += libcompat.la
@@ -45,18 +49,30 @@ DROP_IN_PACKAGES = \
 	lib/unspool/pkgconfig/libunwind-generic.pc \
 	lib/unspool/pkgconfig/libunwind-ptrace.pc
 
+# Debian's libunwind has the _Unwind_ calls on x86_64 alone.
+if HOST_X86_64
+DROP_IN_EXCEPTIONS = libexceptions.la
+endif
+
 if BUILD_SHARED
 noinst_LTLIBRARIES += src/compat/libunwind.la
 src_compat_libunwind_la_SOURCES = $(LIBGCC_HOOK_SOURCES)
-src_compat_libunwind_la_LIBADD = libcompat.la libexceptions.la $(LIBGCC_HOOK_LIBS)
+src_compat_libunwind_la_LIBADD = libcompat.la $(DROP_IN_EXCEPTIONS) $(LIBGCC_HOOK_LIBS)
 src_compat_libunwind_la_LDFLAGS = $(DROP_IN_LDFLAGS) -version-info 8 \
 	-Wl,--version-script=$(srcdir)/src/compat/libunwind.map
-src_compat_libunwind_la_DEPENDENCIES = libcompat.la libexceptions.la src/compat/libunwind.map
+src_compat_libunwind_la_DEPENDENCIES = libcompat.la $(DROP_IN_EXCEPTIONS) src/compat/libunwind.map
 
+if HOST_X86_64
 noinst_LTLIBRARIES += src/compat/libunwind-x86_64.la
 src_compat_libunwind_x86_64_la_SOURCES = src/compat/siblings/generic.S
 src_compat_libunwind_x86_64_la_LDFLAGS = $(SIBLING_LDFLAGS) -version-info 8
 src_compat_libunwind_x86_64_la_DEPENDENCIES = lib/unspool/libunwind.so.8
+else
+noinst_LTLIBRARIES += src/compat/libunwind-aarch64.la
+src_compat_libunwind_aarch64_la_SOURCES = src/compat/siblings/generic.S
+src_compat_libunwind_aarch64_la_LDFLAGS = $(SIBLING_LDFLAGS) -version-info 8
+src_compat_libunwind_aarch64_la_DEPENDENCIES = lib/unspool/libunwind.so.8
+endif
 
 noinst_LTLIBRARIES += src/compat/libunwind-ptrace.la
 src_compat_libunwind_ptrace_la_SOURCES = src/compat/siblings/ptrace.S
@@ -72,13 +88,13 @@ DROP_IN_SHARED += \
 	lib/unspool/libunwind.so.8 \
 	lib/unspool/libunwind-coredump.so.0 \
 	lib/unspool/libunwind-ptrace.so.0 \
-	lib/unspool/libunwind-x86_64.so.8
+	lib/unspool/libunwind-$(host_cpu).so.8
 DROP_IN_LINKS += \
 	libunwind.so:libunwind.so.8 \
 	libunwind-coredump.so:libunwind-coredump.so.0 \
 	libunwind-ptrace.so:libunwind-ptrace.so.0 \
-	libunwind-generic.so:libunwind-x86_64.so.8 \
-	libunwind-x86_64.so:libunwind-x86_64.so.8
+	libunwind-generic.so:libunwind-$(host_cpu).so.8 \
+	libunwind-$(host_cpu).so:libunwind-$(host_cpu).so.8
 endif
 
 # One archive serves all the names, so their order on a command line does not matter.
@@ -88,7 +104,7 @@ DROP_IN_LINKS += \
 	libunwind-coredump.a:libunwind.a \
 	libunwind-generic.a:libunwind.a \
 	libunwind-ptrace.a:libunwind.a \
-	libunwind-x86_64.a:libunwind.a
+	libunwind-$(host_cpu).a:libunwind.a
 endif
 
 # By a rename, since a running program may have the old file mapped.
@@ -96,7 +112,7 @@ stage_as = $(AM_V_GEN)$(MKDIR_P) $(@D) && cp
 staged = $@.new && mv -f $@.new $@
 lib/unspool/libunwind.so.8: src/compat/libunwind.la
 	$(stage_as) src/compat/.libs/$(@F) $(staged)
-lib/unspool/libunwind-x86_64.so.8: src/compat/libunwind-x86_64.la
+lib/unspool/libunwind-$(host_cpu).so.8: src/compat/libunwind-$(host_cpu).la
 	$(stage_as) src/compat/.libs/$(@F) $(staged)
 lib/unspool/libunwind-ptrace.so.0: src/compat/libunwind-ptrace.la
 	$(stage_as) src/compat/.libs/$(@F) $(staged)

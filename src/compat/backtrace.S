@@ -1,5 +1,5 @@
 /* The calls that trace from their caller: no frame of ours may show. */
-#include "x86_64/entry.h"
+#include "local/entry.h"
 
 CAPTURING unw_backtrace, usp_local_backtrace, 3
 CAPTURING unw_backtrace2, usp_compat_backtrace2, 5

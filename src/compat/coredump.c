@@ -4,6 +4,7 @@
 #include <unspool/libunwind-coredump.h>
 
 #include "compat/target.h"
+#include "local/host.h"
 #include "remote/core.h"
 
 struct UCD_info {
@@ -27,6 +28,8 @@ struct UCD_info *_UCD_create(const char *path)
         return NULL;
     }
     int error = path ? usp_core_load(core->target.modules, path) : -EINVAL;
+    if (!error && core->target.modules->arch->machine != HOST->machine)
+        error = -UNSPOOL_EFOREIGN;
     if (error) {
         usp_target_release(&core->target);
         free(core);
@@ -112,9 +115,10 @@ int _UCD_access_reg(unw_addr_space_t space, unw_regnum_t reg, unw_word_t *value,
     const struct UCD_info *core = arg;
     if (write)
         return -UNW_EINVAL;
-    if ((unsigned)reg >= UNSPOOL_REG_COUNT)
+    unsigned column = dwarf_column((unsigned)reg);
+    if (!(core->thread->known >> column & 1))
         return -UNW_EBADREG;
-    *value = core->thread->regs[reg];
+    *value = core->thread->regs[column];
     return 0;
 }
 EXPORT_FORWARDED(_UCD_access_reg);

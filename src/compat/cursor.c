@@ -10,6 +10,9 @@ void usp_cursor_start(struct cursor *cursor, unw_addr_space_t space, void *arg,
                       const struct walk_ops *ops, uint64_t pc, uint64_t sp)
 {
     usp_walk_start(&cursor->walk, HOST, ops, pc, sp, true);
+    /* The target may have run elsewhere, and the accessors do not tell how high its code lies. */
+    if (HOST_IS_LINKED)
+        cursor->walk.code_mask &= code_mask_for(1ULL << 47 | pc | sp);
     cursor->kind = CURSOR_CLIENT;
     cursor->space = space;
     cursor->arg = arg;
@@ -141,14 +144,15 @@ static NOINLINE uint64_t pushed_arguments(struct cursor *cursor)
     return is_known ? row.args_size : 0;
 }
 
-int usp_cursor_resumed_regs(struct cursor *cursor, uint64_t values[UNSPOOL_REG_COUNT])
+int usp_cursor_resumed_regs(struct cursor *cursor, uint64_t values[REGISTERS_MAX])
 {
-    for (unsigned reg = 0; reg < UNW_REG_IP; reg++) {
+    for (unsigned reg = 0; reg < HOST->register_count; reg++) {
+        values[reg] = 0;
         int error = usp_cursor_reg(cursor, reg, &values[reg]);
-        if (error)
+        if (error && reg < HOST->pc)
             return error;
     }
-    values[UNW_REG_IP] = cursor->walk.pc;
+    values[HOST->pc] = cursor->walk.pc;
     values[UNW_REG_SP] = cursor->walk.sp + pushed_arguments(cursor);
     return 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 #include "compat/client/client.h"
 #include "compat/exports.h"
+#include "local/host.h"
 
 enum cursor_kind {
     CURSOR_LOCAL,
@@ -34,6 +35,14 @@ static inline struct cursor *cursor_of(unw_cursor_t *opaque)
     return (struct cursor *)opaque;
 }
 
+/* The walk's register for libunwind's number of a general one, or REGISTERS_MAX. */
+static inline unsigned cursor_column(unw_regnum_t reg)
+{
+    if (reg == UNW_REG_IP)
+        return HOST->pc;
+    return (unsigned)reg <= HOST->pc ? (unsigned)reg : REGISTERS_MAX;
+}
+
 /* Starts at an exact pc, in a space with accessors. */
 void usp_cursor_start(struct cursor *cursor, unw_addr_space_t space, void *arg,
                       const struct walk_ops *ops, uint64_t pc, uint64_t sp);
@@ -47,11 +56,15 @@ static inline struct walk *cursor_enter(struct cursor *cursor, struct client *cl
     return &cursor->walk;
 }
 
+static inline bool cursor_is_first(const struct cursor *cursor)
+{
+    return cursor->walk.homes[HOST->pc] - HOME_ORIGIN == HOST->pc;
+}
+
 /* Whether the frame was reached through a signal frame. */
 static inline bool cursor_is_interrupted(const struct cursor *cursor)
 {
-    return cursor->walk.flags & UNSPOOL_FRAME_EXACT &&
-           cursor->walk.homes[UNW_REG_IP] != HOME_ORIGIN + UNW_REG_IP;
+    return cursor->walk.flags & UNSPOOL_FRAME_EXACT && !cursor_is_first(cursor);
 }
 
 /* unw_step's result for a step that ended so. `error` is the accessors', or 0. */
@@ -61,7 +74,7 @@ int usp_cursor_stepped(struct cursor *cursor, enum unspool_end end, int error);
 int usp_cursor_reg(struct cursor *cursor, unsigned reg, uint64_t *value);
 
 /* Every register, as the frame would have them if it were resumed. */
-int usp_cursor_resumed_regs(struct cursor *cursor, uint64_t values[UNSPOOL_REG_COUNT]);
+int usp_cursor_resumed_regs(struct cursor *cursor, uint64_t values[REGISTERS_MAX]);
 
 /* The FDE at `address` in the cursor's space. It lasts until client_end. */
 enum unspool_end usp_cursor_describe(struct cursor *cursor, struct client *client, uint64_t address,

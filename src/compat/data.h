@@ -1,6 +1,8 @@
 /* Assembler macros for the data that libunwind.so.8 and a sibling must both define. */
 /* clang-format off */
+#ifdef __x86_64__
 #include "x86_64/context.h"
+#endif
 
 /* Programs copy this by a relocation, and the loader warns at every start if ours is larger than
  * the one that they were linked with. So it claims the 64 bytes of libunwind 1.6, and has the 88
@@ -26,8 +28,15 @@
     .globl _UPT_reg_offset
     .type _UPT_reg_offset, @object
 _UPT_reg_offset:
+#if defined(__x86_64__)
     .irp word, USER_REGS_WORDS
     .long 8 * \word
     .endr
+#elif defined(__aarch64__)
+    .rept 34
+    .long 2 * (. - _UPT_reg_offset)
+    .endr
+    .fill 64, 4, 0
+#endif
     .size _UPT_reg_offset, . - _UPT_reg_offset
 .endm

@@ -6,13 +6,18 @@
 
 #include "common/compiler.h"
 
-#define EXPORT_ALIAS(name, target) \
+/* In two steps, so that macros in the names are expanded. */
+#define EXPORT_ALIAS(name, target) EXPORT_EXPANDED(name, target)
+#define EXPORT_EXPANDED(name, target) \
     extern __typeof__(target) name EXPORT __attribute__((alias(#target))) /* NOLINT */
 
 /* After a function that a sibling library exports too. */
-#define EXPORT_FORWARDED(name) EXPORT_ALIAS(__unspool##name, name)
+#define EXPORT_FORWARDED(name) EXPORT_ALIAS(UNW_PASTE(__unspool, name), name)
+
+/* As UNW_ARCH_OBJ, with the prefix that UNW_LOCAL_ONLY selects. */
+#define LOCAL_OBJ(name) UNW_PASTE(UNW_PASTE(UNW_PASTE(_UL, UNW_TARGET), _), name)
 
 /* After unw_NAME, which exists under both prefixes. */
-#define EXPORT_BOTH(name)                            \
-    EXPORT_ALIAS(_ULx86_64_##name, _Ux86_64_##name); \
-    EXPORT_FORWARDED(_Ux86_64_##name)
+#define EXPORT_BOTH(name)                              \
+    EXPORT_ALIAS(LOCAL_OBJ(name), UNW_ARCH_OBJ(name)); \
+    EXPORT_FORWARDED(UNW_ARCH_OBJ(name))

@@ -62,11 +62,12 @@ int unw_get_proc_info_in_range(unw_word_t start_ip, unw_word_t end_ip, unw_word_
 EXPORT_BOTH(get_proc_info_in_range);
 
 /* perf declares this itself, so a declaration in our header could only conflict. */
-EXPORT int _Ux86_64_dwarf_search_unwind_table(unw_addr_space_t space, unw_word_t ip,
-                                              unw_dyn_info_t *table, unw_proc_info_t *info,
-                                              int need_unwind_info, void *arg);
-int _Ux86_64_dwarf_search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
-                                       unw_proc_info_t *info, int need_unwind_info, void *arg)
+EXPORT int UNW_ARCH_OBJ(dwarf_search_unwind_table)(unw_addr_space_t space, unw_word_t ip,
+                                                   unw_dyn_info_t *table, unw_proc_info_t *info,
+                                                   int need_unwind_info, void *arg);
+int UNW_ARCH_OBJ(dwarf_search_unwind_table)(unw_addr_space_t space, unw_word_t ip,
+                                            unw_dyn_info_t *table, unw_proc_info_t *info,
+                                            int need_unwind_info, void *arg)
 {
     struct client client;
     struct dyn_info dynamic = usp_dyn_info_decode(table);

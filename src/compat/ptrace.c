@@ -5,8 +5,10 @@
 #include <unspool/libunwind-ptrace.h>
 
 #include "compat/target.h"
+#include "local/host.h"
+#include "remote/syscall.h"
 
-extern const int _UPT_reg_offset[UNSPOOL_REG_COUNT];
+extern const int _UPT_reg_offset[UNW_REG_LAST + 1];
 
 void *_UPT_create(pid_t tid)
 {
@@ -54,15 +56,39 @@ int _UPT_access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *valu
 }
 EXPORT_FORWARDED(_UPT_access_mem);
 
+#if defined(__x86_64__)
+static bool access_reg(const struct target *target, unsigned reg, uint64_t *value, bool write)
+{
+    return reg < CONTEXT_REGISTERS &&
+           request(target, write ? PTRACE_POKEUSER : PTRACE_PEEKUSER, _UPT_reg_offset[reg],
+                   write ? *value : (uint64_t)value);
+}
+#else
+/* ptrace has only whole sets of registers here. */
+static bool access_reg(const struct target *target, unsigned reg, uint64_t *value, bool write)
+{
+    uint64_t words[USER_REGS_COUNT], regs[REGISTERS_MAX];
+    struct iovec set = {words, sizeof words};
+    if (reg == NUMBER_VECTOR_LENGTH) {
+        bool is_read =
+            !write && request(target, PTRACE_GETREGSET, REGSET_MORE, (uint64_t)&set) &&
+            HOST->read_regset(REGSET_MORE, (struct span){set.iov_base, set.iov_len, 0}, regs);
+        if (is_read)
+            *value = regs[COLUMN_VECTOR_LENGTH];
+        return is_read;
+    }
+    if (reg >= CONTEXT_REGISTERS || !request(target, PTRACE_GETREGSET, NT_PRSTATUS, (uint64_t)&set))
+        return false;
+    *(write ? &words[reg] : value) = write ? *value : words[reg];
+    return !write || request(target, PTRACE_SETREGSET, NT_PRSTATUS, (uint64_t)&set);
+}
+#endif
+
 int _UPT_access_reg(unw_addr_space_t space, unw_regnum_t reg, unw_word_t *value, int write,
                     void *target)
 {
     (void)space;
-    return (unsigned)reg < UNSPOOL_REG_COUNT &&
-                   request(target, write ? PTRACE_POKEUSER : PTRACE_PEEKUSER, _UPT_reg_offset[reg],
-                           write ? *value : (uint64_t)value)
-               ? 0
-               : -UNW_EBADREG;
+    return access_reg(target, reg, value, write) ? 0 : -UNW_EBADREG;
 }
 EXPORT_FORWARDED(_UPT_access_reg);
 
@@ -77,6 +103,6 @@ EXPORT_FORWARDED(_UPT_resume);
 unw_word_t _UPT_ptrauth_insn_mask(unw_addr_space_t space, void *target)
 {
     (void)space, (void)target;
-    return 0;
+    return ~host_code_mask() << 9 >> 9; /* the top byte and the bit under it are never part of it */
 }
 EXPORT_FORWARDED(_UPT_ptrauth_insn_mask);

@@ -3,9 +3,30 @@
 #include "compat/self.h"
 #include "local/host.h"
 
-static bool is_callee_saved(unw_regnum_t reg)
+#if defined(__x86_64__)
+enum { REG_CFA = UNW_X86_64_CFA, REG_FIRST_VECTOR = 0, VECTOR_COUNT = 0 };
+#elif defined(__aarch64__)
+enum { REG_CFA = UNW_AARCH64_CFA, REG_FIRST_VECTOR = UNW_AARCH64_V0, VECTOR_COUNT = 32 };
+#endif
+
+static bool is_callee_saved(unsigned reg)
 {
-    return (unsigned)reg < HOST->register_count && memchr(HOST->saved, reg, sizeof HOST->saved);
+    return memchr(HOST->saved, (int)reg, HOST->saved_count);
+}
+
+/* The walk's register for a floating-point one, or REGISTERS_MAX. */
+static unsigned vector_column(unw_regnum_t reg)
+{
+    return unw_is_fpreg(reg) ? dwarf_column(reg) : REGISTERS_MAX;
+}
+
+/* A walk does not follow such as the flags, so only the first frame has them. */
+static NOINLINE int get_untracked(struct cursor *cursor, unw_regnum_t reg, unw_word_t *value)
+{
+    struct unw_addr_space *space = cursor->space;
+    if ((unsigned)reg > UNW_REG_LAST || unw_is_fpreg(reg) || !cursor_is_first(cursor))
+        return -UNW_EBADREG;
+    return MIN(space->accessors.access_reg(space, reg, value, 0, cursor->arg), 0);
 }
 
 int unw_get_reg(unw_cursor_t *opaque, unw_regnum_t reg, unw_word_t *value)
@@ -16,11 +37,13 @@ int unw_get_reg(unw_cursor_t *opaque, unw_regnum_t reg, unw_word_t *value)
         *value = cursor->walk.pc;
         return 0;
     }
-    if (reg == UNW_REG_SP || reg == UNW_X86_64_CFA) {
+    if (reg == UNW_REG_SP || reg == REG_CFA) {
         *value = cursor->walk.sp;
         return 0;
     }
-    return (unsigned)reg < UNSPOOL_REG_COUNT ? usp_cursor_reg(cursor, reg, value) : -UNW_EBADREG;
+    unsigned column = cursor_column(reg);
+    return column < REGISTERS_MAX ? usp_cursor_reg(cursor, column, value)
+                                  : get_untracked(cursor, reg, value);
 }
 EXPORT_BOTH(get_reg);
 
@@ -30,7 +53,7 @@ static int write_home(struct cursor *cursor, unsigned reg, unw_word_t value)
     uint64_t home = cursor->walk.homes[reg];
     if (home >= HOME_MEMORY)
         return MIN(space->accessors.access_mem(space, home, &value, 1, cursor->arg), 0);
-    if (home >= HOME_ORIGIN) {
+    if (home >= HOME_ORIGIN && reg <= HOST->pc) {
         int origin = (int)(home - HOME_ORIGIN);
         return MIN(space->accessors.access_reg(space, origin, &value, 1, cursor->arg), 0);
     }
@@ -39,16 +62,16 @@ static int write_home(struct cursor *cursor, unsigned reg, unw_word_t value)
     return 0;
 }
 
-int unw_set_reg(unw_cursor_t *opaque, unw_regnum_t reg, unw_word_t value)
+int unw_set_reg(unw_cursor_t *opaque, unw_regnum_t number, unw_word_t value)
 {
     struct cursor *cursor = cursor_of(opaque);
     struct walk *walk = &cursor->walk;
-    if ((unsigned)reg >= UNSPOOL_REG_COUNT)
-        return reg == UNW_X86_64_CFA ? -UNW_EREADONLYREG : -UNW_EBADREG;
+    unsigned reg = cursor_column(number);
+    if (reg == REGISTERS_MAX)
+        return number == REG_CFA ? -UNW_EREADONLYREG : -UNW_EBADREG;
     /* A call preserves no scratch register, so its home is some inner frame's. */
-    bool is_first = walk->homes[UNW_REG_IP] == HOME_ORIGIN + UNW_REG_IP;
-    if (!is_first && !(walk->flags & UNSPOOL_FRAME_EXACT) && !is_callee_saved(reg) &&
-        reg != UNW_REG_IP)
+    if (!cursor_is_first(cursor) && !(walk->flags & UNSPOOL_FRAME_EXACT) && !is_callee_saved(reg) &&
+        reg != HOST->pc)
         walk->homes[reg] = HOME_VALUE;
     int error = write_home(cursor, reg, value);
     if (error)
@@ -56,7 +79,7 @@ int unw_set_reg(unw_cursor_t *opaque, unw_regnum_t reg, unw_word_t value)
 
     if (reg == UNW_REG_SP) {
         walk->sp = walk->climb_start = value;
-    } else if (reg == UNW_REG_IP && value != walk->pc) {
+    } else if (reg == HOST->pc && value != walk->pc) {
         if (!cursor->diverted.site || cursor->diverted.sp != walk->sp)
             cursor->diverted.site = walk->flags & UNSPOOL_FRAME_EXACT ? 0 : walk_site(walk);
         cursor->diverted.sp = walk->sp;
@@ -70,7 +93,9 @@ int unw_get_save_loc(unw_cursor_t *opaque, unw_regnum_t reg, unw_save_loc_t *loc
 {
     struct cursor *cursor = cursor_of(opaque);
     memset(location, 0, sizeof *location);
-    uint64_t home = is_callee_saved(reg) || reg == UNW_REG_IP ? cursor->walk.homes[reg] : HOME_LOST;
+    unsigned column = MIN(cursor_column(reg), vector_column(reg));
+    uint64_t home =
+        is_callee_saved(column) || column == HOST->pc ? cursor->walk.homes[column] : HOME_LOST;
     if (home >= HOME_MEMORY) {
         location->type = UNW_SLT_MEMORY;
         location->u.addr = home;
@@ -79,7 +104,7 @@ int unw_get_save_loc(unw_cursor_t *opaque, unw_regnum_t reg, unw_save_loc_t *loc
         location->u.addr = (uint64_t)cursor->arg + context_offset(home - HOME_ORIGIN);
     } else if (home >= HOME_ORIGIN) {
         location->type = UNW_SLT_REG;
-        location->u.regnum = (int)(home - HOME_ORIGIN);
+        location->u.regnum = (int)dwarf_number(home - HOME_ORIGIN);
     }
     note_result(location, sizeof *location);
     return 0;
@@ -88,31 +113,37 @@ EXPORT_BOTH(get_save_loc);
 
 int unw_get_fpreg(unw_cursor_t *cursor, unw_regnum_t reg, unw_fpreg_t *value)
 {
-    (void)cursor, (void)reg, (void)value;
-    return -UNW_EBADREG;
+    uint64_t halves[2] = {0};
+    unsigned column = vector_column(reg);
+    int error =
+        column < REGISTERS_MAX ? usp_cursor_reg(cursor_of(cursor), column, halves) : -UNW_EBADREG;
+    if (!error)
+        memcpy(value, halves, sizeof halves);
+    return error;
 }
 EXPORT_BOTH(get_fpreg);
 
 int unw_set_fpreg(unw_cursor_t *cursor, unw_regnum_t reg, unw_fpreg_t value)
 {
-    (void)cursor, (void)reg, (void)value;
-    return -UNW_EBADREG;
+    uint64_t low;
+    unsigned column = vector_column(reg);
+    memcpy(&low, &value, sizeof low);
+    return column < REGISTERS_MAX ? write_home(cursor_of(cursor), column, low) : -UNW_EBADREG;
 }
 EXPORT_BOTH(set_fpreg);
 
 int unw_tdep_is_fpreg(unw_regnum_t reg)
 {
-    (void)reg;
-    return 0;
+    return reg >= REG_FIRST_VECTOR && reg < REG_FIRST_VECTOR + VECTOR_COUNT;
 }
-EXPORT_FORWARDED(_Ux86_64_is_fpreg);
+EXPORT_FORWARDED(UNW_ARCH_OBJ(is_fpreg));
 
 static int set_target_registers(struct cursor *cursor)
 {
     struct unw_addr_space *space = cursor->space;
-    uint64_t values[UNSPOOL_REG_COUNT];
+    uint64_t values[REGISTERS_MAX];
     int result = usp_cursor_resumed_regs(cursor, values);
-    for (int reg = 0; result >= 0 && reg < UNSPOOL_REG_COUNT; reg++)
+    for (int reg = 0; result >= 0 && reg <= HOST->pc; reg++)
         result = space->accessors.access_reg(space, reg, &values[reg], 1, cursor->arg);
     return MIN(result, 0);
 }

@@ -77,7 +77,7 @@ int unw_init_remote(unw_cursor_t *cursor, unw_addr_space_t space, void *arg)
     if (!space || !space->accessors.access_reg || !space->accessors.access_mem)
         return -UNW_EINVAL;
     unw_word_t pc, sp;
-    int result = space->accessors.access_reg(space, UNW_REG_IP, &pc, 0, arg);
+    int result = space->accessors.access_reg(space, HOST->pc, &pc, 0, arg);
     if (result >= 0)
         result = space->accessors.access_reg(space, UNW_REG_SP, &sp, 0, arg);
     if (result < 0)

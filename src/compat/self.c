@@ -6,7 +6,7 @@
 #include "local/host.h"
 #include "local/symbols.h"
 #include "local/trace.h"
-#include "x86_64/resume.h"
+#include "walk/resume.h"
 
 /* ---- The accessors. Their argument is a ucontext_t. ---- */
 
@@ -53,7 +53,9 @@ static int access_reg(unw_addr_space_t space, unw_regnum_t reg, unw_word_t *valu
                       void *context)
 {
     (void)space;
-    if ((unsigned)reg >= UNSPOOL_REG_COUNT)
+    if (reg == NUMBER_VECTOR_LENGTH && HOST->register_count > COLUMN_VECTOR_LENGTH && !write)
+        return context_read(context, COLUMN_VECTOR_LENGTH, value) ? 0 : -UNW_EBADREG;
+    if ((unsigned)reg >= CONTEXT_REGISTERS)
         return -UNW_EBADREG;
     unw_word_t *saved = (unw_word_t *)((char *)context + context_offset(reg));
     if (write)
@@ -84,7 +86,7 @@ static NOINLINE bool find_shadow(const struct walk *frame, uint64_t *word)
         return false;
     unw_context_t here;
     unw_getcontext(&here);
-    usp_local_start(&walk, &here, false);
+    usp_local_start(&walk, (const ucontext_t *)&here, false);
     for (*word -= is_first ? 8 : 0; !usp_local_step(&walk); *word += 8)
         if (walk.sp == sought.sp && !((walk.flags ^ sought.flags) & UNSPOOL_FRAME_EXACT))
             return true;
@@ -94,7 +96,7 @@ static NOINLINE bool find_shadow(const struct walk *frame, uint64_t *word)
 static int resume(unw_addr_space_t space, unw_cursor_t *opaque, void *context)
 {
     struct cursor *cursor = cursor_of(opaque);
-    uint64_t values[UNSPOOL_REG_COUNT];
+    uint64_t values[REGISTERS_MAX];
     int error = usp_cursor_resumed_regs(cursor, values);
     if (error)
         return error;
@@ -154,8 +156,8 @@ struct unw_addr_space usp_self_space = {
 };
 
 EXPORT_ALIAS(__unspool_local_space, usp_self_space);
-unw_addr_space_t _Ux86_64_local_addr_space = &usp_self_space;
-EXPORT unw_addr_space_t _ULx86_64_local_addr_space = &usp_self_space;
+unw_addr_space_t UNW_ARCH_OBJ(local_addr_space) = &usp_self_space;
+EXPORT unw_addr_space_t LOCAL_OBJ(local_addr_space) = &usp_self_space;
 
 /* Whether the client has replaced an accessor that a step would use. */
 static bool is_overridden(void)
@@ -183,7 +185,7 @@ int usp_self_start(struct cursor *cursor, unw_context_t *context, bool is_exact)
 {
     if (unlikely(!context))
         return -UNW_EINVAL;
-    usp_local_start(&cursor->walk, context, is_exact);
+    usp_local_start(&cursor->walk, (const ucontext_t *)context, is_exact);
     cursor->kind = CURSOR_LOCAL;
     cursor->space = &usp_self_space;
     cursor->arg = context;

@@ -21,7 +21,7 @@ unw_accessors_t *unw_get_accessors(unw_addr_space_t space)
         usp_self_settings.may_be_customised = true;
     return &space->accessors;
 }
-EXPORT_FORWARDED(_Ux86_64_get_accessors);
+EXPORT_FORWARDED(UNW_ARCH_OBJ(get_accessors));
 
 void unw_flush_cache(unw_addr_space_t space, unw_word_t start, unw_word_t end)
 {
@@ -30,7 +30,7 @@ void unw_flush_cache(unw_addr_space_t space, unw_word_t start, unw_word_t end)
         usp_local_flush();
     usp_client_flush(space);
 }
-EXPORT_FORWARDED(_Ux86_64_flush_cache);
+EXPORT_FORWARDED(UNW_ARCH_OBJ(flush_cache));
 
 /* The engine's own cache notices unloading, so there is never a reason to turn it off. */
 int unw_set_caching_policy(unw_addr_space_t space, unw_caching_policy_t policy)

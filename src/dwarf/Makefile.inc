@@ -1,4 +1,5 @@
 libengine_la_SOURCES += \
+	src/dwarf/columns.h \
 	src/dwarf/expr.c src/dwarf/expr.h \
 	src/dwarf/fde.c src/dwarf/fde.h \
 	src/dwarf/hdr.c src/dwarf/hdr.h \

@@ -64,7 +64,7 @@ static ALWAYS_INLINE bool parse_augmentation(const uint8_t *letters, size_t coun
             fde->personality_is_indirect = fde->personality && encoding & DW_EH_PE_indirect;
         } else if (letters[i] == 'S') {
             fde->is_signal_frame = true;
-        } else {
+        } else if (letters[i] != 'B' && letters[i] != 'G') { /* a signing key; a tagged stack */
             break;
         }
     }

@@ -35,6 +35,15 @@ struct dwarf_fde {
     bool is_signal_frame;
 };
 
+/* As an assembler writes it for a function whose author gave no directives. */
+static ALWAYS_INLINE bool fde_is_bare(const struct dwarf_fde *fde)
+{
+    for (size_t i = 0; i < fde->program.size; i++)
+        if (fde->program.data[i])
+            return false;
+    return true;
+}
+
 enum { DWARF_HEAD_MAX = 20 };
 
 /* Decodes the head of the record that starts `bytes`. The rest of the record need not be there, so

@@ -94,7 +94,7 @@ static NOINLINE struct instruction decode_rare(uint8_t opcode, struct reader *re
 {
     uint64_t factor = fde->data_align;
     switch (opcode) {
-    case DW_CFA_GNU_window_save: /* SPARC's; it has no operand, and no meaning here */
+    case DW_CFA_GNU_window_save: /* on aarch64, "signed"; a walk strips every return address */
         return act(DO_NOTHING, 0, 0);
     case DW_CFA_set_loc:
         return act(DO_SET_LOCATION, 0,
@@ -152,22 +152,34 @@ static ALWAYS_INLINE struct instruction decode(struct reader *reader, const stru
 struct interpreter {
     const struct dwarf_fde *fde;
     struct dwarf_row *row;
-    const struct dwarf_rule *initial; /* the CIE's rules; null while the CIE runs */
+    const struct dwarf_rule *initial; /* the CIE's rules */
+    unsigned initial_count;           /* 0 while the CIE runs */
     /* Kept across an expression: hand-written code returns to a register rule by naming only one
      * of the two, and libgcc accepts that. */
     uint64_t cfa_column, cfa_offset;
 };
 
-static uint16_t narrow_register(uint64_t number)
+/* The column of a register beyond the first few, for which the row is widened; or DWARF_COLUMNS. */
+static NOINLINE unsigned widen(struct dwarf_row *row, uint64_t number)
 {
-    return MIN(number, UINT16_MAX);
+    unsigned column = row->room < DWARF_COLUMNS ? DWARF_COLUMNS : dwarf_column(number);
+    if (column < DWARF_COLUMNS && row->columns < DWARF_COLUMNS) {
+        memset(row->rules + COLUMNS_FEW, 0, (DWARF_COLUMNS - COLUMNS_FEW) * sizeof *row->rules);
+        row->columns = DWARF_COLUMNS;
+    }
+    return column;
+}
+
+static ALWAYS_INLINE bool find_column(struct dwarf_row *row, uint64_t *number)
+{
+    return likely(*number < COLUMNS_FEW) || (*number = widen(row, *number)) < DWARF_COLUMNS;
 }
 
 static ALWAYS_INLINE void set_rule(struct dwarf_rule *target, struct instruction instruction)
 {
     *target = (struct dwarf_rule){.kind = instruction.kind};
     if (instruction.kind == RULE_REGISTER) {
-        target->reg = narrow_register(instruction.operand);
+        target->reg = dwarf_column(instruction.operand);
     } else if (instruction.kind >= RULE_EXPRESSION) {
         target->code = instruction.code;
         target->code_size = instruction.operand;
@@ -181,13 +193,14 @@ static ALWAYS_INLINE void apply(struct interpreter *state, struct instruction in
     struct dwarf_row *row = state->row;
     switch (instruction.action) {
     case DO_RULE:
-        if (instruction.column < DWARF_COLUMNS)
+        if (find_column(row, &instruction.column))
             set_rule(&row->rules[instruction.column], instruction);
         break;
     case DO_RESTORE_RULE:
-        if (instruction.column < DWARF_COLUMNS)
-            row->rules[instruction.column] =
-                state->initial ? state->initial[instruction.column] : (struct dwarf_rule){0};
+        if (find_column(row, &instruction.column))
+            row->rules[instruction.column] = instruction.column < state->initial_count
+                                                 ? state->initial[instruction.column]
+                                                 : (struct dwarf_rule){0};
         break;
     case DO_CFA:
         state->cfa_offset = instruction.operand;
@@ -265,39 +278,58 @@ static MISS_PATH NOINLINE bool run(struct interpreter *state, struct span progra
     return false;
 }
 
-/* Runs the CIE's program, and keeps its rules in `initial`. */
-static ALWAYS_INLINE bool start(struct interpreter *state, uint64_t address,
-                                struct dwarf_rule initial[DWARF_COLUMNS])
+/* Runs the CIE's program. */
+static ALWAYS_INLINE bool start(struct interpreter *state, uint64_t address, unsigned room)
 {
     const struct dwarf_fde *fde = state->fde;
-    if (fde->ra_column >= DWARF_COLUMNS)
+    struct dwarf_row *row = state->row;
+    if (fde->ra_column >= COLUMN_VECTOR_LENGTH)
         return false;
-    *state->row = (struct dwarf_row){.start = fde->start,
-                                     .end = fde->end,
-                                     .ra_column = fde->ra_column,
-                                     .is_signal_frame = fde->is_signal_frame};
-    if (!run(state, fde->cie_program, address))
-        return false;
-    state->initial = memcpy(initial, state->row->rules, sizeof state->row->rules);
-    return true;
+    memset(row, 0, offsetof(struct dwarf_row, rules[COLUMNS_FEW]));
+    row->start = fde->start;
+    row->end = fde->end;
+    row->ra_column = fde->ra_column;
+    row->is_signal_frame = fde->is_signal_frame;
+    row->columns = COLUMNS_FEW;
+    row->room = room;
+    return run(state, fde->cie_program, address);
+}
+
+/* Keeps the CIE's rules in `initial`, which has room for the row's. */
+static ALWAYS_INLINE void keep_initial(struct interpreter *state, struct dwarf_rule *initial)
+{
+    const struct dwarf_row *row = state->row;
+    state->initial = likely(row->columns == COLUMNS_FEW)
+                         ? memcpy(initial, row->rules, COLUMNS_FEW * sizeof *initial)
+                         : memcpy(initial, row->rules, row->columns * sizeof *initial);
+    state->initial_count = row->columns;
 }
 
 static ALWAYS_INLINE void complete_cfa(const struct interpreter *state)
 {
     if (state->row->cfa.kind == RULE_REGISTER)
         state->row->cfa = (struct dwarf_rule){.kind = RULE_REGISTER,
-                                              .reg = narrow_register(state->cfa_column),
+                                              .reg = dwarf_column(state->cfa_column),
                                               .offset = (int64_t)state->cfa_offset};
 }
 
-MISS_PATH bool usp_dwarf_row(const struct dwarf_fde *fde, uint64_t address, struct dwarf_row *row)
+MISS_PATH bool usp_dwarf_cut_row(const struct dwarf_fde *fde, uint64_t address,
+                                 struct dwarf_row *row, unsigned columns)
 {
     struct interpreter state = {.fde = fde, .row = row};
-    struct dwarf_rule initial[DWARF_COLUMNS];
-    if (!start(&state, address, initial) || !run(&state, fde->program, address))
+    if (!start(&state, address, columns))
+        return false;
+    struct dwarf_rule initial[row->columns];
+    keep_initial(&state, initial);
+    if (!run(&state, fde->program, address))
         return false;
     complete_cfa(&state);
     return true;
+}
+
+bool usp_dwarf_row(const struct dwarf_fde *fde, uint64_t address, struct dwarf_row *row)
+{
+    return usp_dwarf_cut_row(fde, address, row, DWARF_COLUMNS);
 }
 
 void usp_dwarf_rows(const struct dwarf_fde *fde, dwarf_row_fn *visit, void *arg)
@@ -310,8 +342,9 @@ void usp_dwarf_rows(const struct dwarf_fde *fde, dwarf_row_fn *visit, void *arg)
         struct dwarf_row row;
     } remembered[8];
     size_t depth = 0;
-    if (!start(&state, fde->start, initial) || row.end != fde->end)
+    if (!start(&state, fde->start, DWARF_COLUMNS) || row.end != fde->end)
         return;
+    keep_initial(&state, initial);
 
     for (struct reader reader = {.rest = fde->program}; row.start < fde->end;) {
         struct instruction instruction =
@@ -336,7 +369,8 @@ void usp_dwarf_rows(const struct dwarf_fde *fde, dwarf_row_fn *visit, void *arg)
                 return;
             state = remembered[depth].state;
             row.cfa = remembered[depth].row.cfa;
-            memcpy(row.rules, remembered[depth].row.rules, sizeof row.rules);
+            row.columns = remembered[depth].row.columns;
+            memcpy(row.rules, remembered[depth].row.rules, row.columns * sizeof *row.rules);
         } else if (instruction.action == DO_ARGS_SIZE) {
             row.args_size = instruction.operand;
         } else {

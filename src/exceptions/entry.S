@@ -1,5 +1,5 @@
 /* The calls that unwind from their caller. */
-#include "x86_64/entry.h"
+#include "local/entry.h"
 
 /* Debian's libunwind has a second name for each call. */
 .macro ENTRY name, function, place

@@ -18,8 +18,10 @@ static void place_walk(struct frame *frame)
         /* The interpreter tells by the pc's home that one return address is used twice. */
         if (reg != HOST->pc || walk->homes[reg] < HOME_MEMORY)
             walk->homes[reg] = HOME_VALUE;
-        walk->values[reg] = context->regs[reg];
+        walk->values[reg] = context->regs[dwarf_number(reg)];
     }
+    if (HOST->register_count > COLUMN_VECTOR_LENGTH)
+        context_read(NULL, COLUMN_VECTOR_LENGTH, &walk->values[COLUMN_VECTOR_LENGTH]);
 }
 
 /* A register that the CFI gives up keeps its value. */
@@ -30,7 +32,7 @@ static void adopt_walk(struct frame *frame)
     for (unsigned reg = 0; reg < HOST->register_count; reg++) {
         uint64_t value;
         if (!walk_fetch(walk, walk->homes[reg], &walk->values[reg], &value))
-            context->regs[reg] = value;
+            context->regs[dwarf_number(reg)] = value;
     }
     context->pc = walk->pc;
     context->sp = walk->sp;

@@ -16,15 +16,15 @@ struct frame {
 
 /* A throw is about to run the frames that it crosses, so it takes them for sound, and makes no
  * system call to check them. */
-#define WHOLE_MEMORY ((struct stack_window){PAGE_BYTES, INT64_MAX, 0})
+#define WHOLE_MEMORY ((struct stack_window){PAGE_BYTES, HOST_IS_LINKED ? UINT64_MAX : INT64_MAX, 0})
 
 /* Enough of a start for plain steps and for a landing. */
 static ALWAYS_INLINE void frame_place(struct frame *frame, const struct caller *caller)
 {
     struct context *context = &frame->context;
 #pragma GCC unroll 32
-    for (unsigned field = 0; field < SAVE_COUNT; field++)
-        context->regs[HOST->saved[field]] = caller->saved[field];
+    for (unsigned field = 0; field < HOST_SAVED_REGISTERS; field++)
+        context->regs[dwarf_number(HOST->saved[field])] = caller->saved[field];
     context->pc = caller->return_address;
     context->sp = (uintptr_t)(caller + 1);
     context->flags = CONTEXT_HAS_VALUES;
@@ -36,11 +36,11 @@ static ALWAYS_INLINE void frame_place(struct frame *frame, const struct caller *
 static ALWAYS_INLINE void frame_furnish(struct frame *frame, struct stack_window window)
 {
     struct context *context = &frame->context;
-    uint64_t saved = 0;
+    unsigned __int128 saved = 0;
 #pragma GCC unroll 32
-    for (unsigned field = 0; field < SAVE_COUNT; field++)
-        saved |= 1ULL << HOST->saved[field];
-#pragma GCC unroll 64
+    for (unsigned field = 0; field < HOST_SAVED_REGISTERS; field++)
+        saved |= (unsigned __int128)1 << dwarf_number(HOST->saved[field]);
+#pragma GCC unroll 128
     for (unsigned reg = 0; reg < LIBGCC_COLUMNS; reg++)
         if (!(saved >> reg & 1))
             context->regs[reg] = 0;
@@ -57,6 +57,8 @@ static ALWAYS_INLINE void frame_describe(struct frame *frame, struct sites_view 
     struct context *context = &frame->context;
     context->regs[HOST->pc] = context->pc;
     context->regs[HOST->sp] = context->sp;
+    if (HOST_IS_LINKED && !context_is_exact(context))
+        context->regs[HOST->link] = context->pc;
     if (unlikely(context_is_exact(context) ||
                  !site_recall(view, context->pc, false, purpose, context, &frame->site))) {
         usp_site_find(context, purpose, &frame->site);
@@ -76,21 +78,41 @@ static inline bool frame_is_broken(const struct frame *frame)
     return shape_kind(shape) == SHAPE_END && !shape_is_root(shape) && !frame_is_last(frame);
 }
 
+/* Loads what a frame has saved, on a linked machine. */
+static ALWAYS_INLINE void frame_restore_linked(struct context *context, shape_t shape,
+                                               uint64_t slot)
+{
+    uint64_t packed = slot + 8 + shape_gap(shape, true), depth = shape_depth(shape, SAVE_FP);
+    for (unsigned saves = shape_linked_saves(shape); saves; saves &= saves - 1) {
+        unsigned field = 1 + __builtin_ctz(saves);
+        context->regs[HOST->saved[field]] =
+            peek(shape &SHAPE_DOWNWARD ? packed -= 8 : slot + 8UL * field);
+    }
+    if (depth)
+        context->regs[HOST->fp] = peek(slot - 8 * depth);
+}
+
 /* The step from a return address by a plain shape; false, with nothing changed, if the slot is not
  * where one can be. Unless `is_checked`, the window is taken to be the whole of memory. */
 static ALWAYS_INLINE bool frame_step_plainly(struct frame *frame, shape_t shape, bool is_checked)
 {
     struct context *context = &frame->context;
-    uint64_t slot = context->sp + shape_offset(shape);
+    uint64_t slot = context->sp + shape_slot(shape, HOST_IS_LINKED),
+             gap = shape_gap(shape, HOST_IS_LINKED);
+    if (unlikely(shape_is_partial(shape, HOST_IS_LINKED)))
+        return false;
     if (shape_kind(shape) == SHAPE_FP) {
-        slot = context->regs[HOST->fp] + shape_offset(shape);
+        slot = context->regs[HOST->fp] + shape_slot(shape, HOST_IS_LINKED);
         if (unlikely(slot < context->sp))
             return false;
     }
-    if (is_checked && unlikely(slot < frame->window.start + 8 * SAVE_DEPTH_MAX ||
-                               !window_holds(&frame->window, slot)))
+    if (is_checked &&
+        unlikely(slot < frame->window.start + 8 * SAVE_DEPTH_MAX ||
+                 !window_holds(&frame->window, slot) || !window_holds(&frame->window, slot + gap)))
         return false;
-    if (is_checked || shape & SHAPE_SAVES) {
+    if (HOST_IS_LINKED) {
+        frame_restore_linked(context, shape, slot);
+    } else if (is_checked || shape & SHAPE_SAVES) {
 #pragma GCC unroll 32
         for (unsigned field = 0; field < SAVE_COUNT; field++) {
             uint64_t *reg = &context->regs[HOST->saved[field]];
@@ -102,8 +124,8 @@ static ALWAYS_INLINE bool frame_step_plainly(struct frame *frame, shape_t shape,
                 *reg = peek(slot - 8 * depth);
         }
     }
-    context->pc = peek(slot);
-    context->sp = slot + 8;
+    context->pc = peek(slot) & host_code_mask();
+    context->sp = slot + 8 + gap;
     frame->depth++;
     return true;
 }

@@ -48,8 +48,10 @@ static int add_table(struct builder *builder, const struct elf_file *file,
             uint64_t room = usp_elf_symbol_room(file, symbol);
             if (!room || symbol->st_name >= symbols->strings.size)
                 continue;
-            /* Plugins of compilers mark ranges of code with labels such as .annobin_x.c. */
-            if (!symbol->st_size && strings[symbol->st_name] == '.')
+            /* Plugins of compilers mark ranges of code with labels such as .annobin_x.c, and
+             * Arm's assemblers with $x and $d. */
+            if (!symbol->st_size &&
+                (strings[symbol->st_name] == '.' || strings[symbol->st_name] == '$'))
                 continue;
             struct entry entry = {.name = base + symbol->st_name,
                                   .size = MIN(room, ENTRY_SIZE_MAX),

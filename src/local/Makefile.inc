@@ -1,6 +1,7 @@
 libengine_la_SOURCES += \
 	src/local/backing.c src/local/backing.h \
 	src/local/briefs.c src/local/briefs.h \
+	src/local/entry.h \
 	src/local/fde.c src/local/fde.h \
 	src/local/host.h \
 	src/local/leap.c src/local/leap.h \

@@ -68,7 +68,8 @@ static bool is_same_block(const uint8_t *loaded, const uint8_t *stored, size_t s
     if (!memcmp(loaded, stored, size))
         return true;
     for (size_t i = 0; i < size; i++)
-        if (loaded[i] != stored[i] && !(is_code && loaded[i] == HOST->breakpoint))
+        if (loaded[i] != stored[i] &&
+            !(is_code && loaded[MIN(i | (HOST_CODE_ALIGNMENT - 1), size - 1)] == HOST->breakpoint))
             return false;
     return true;
 }

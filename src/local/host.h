@@ -1,9 +1,8 @@
-/* The machine of this process, bound at compile time. Its folder also supplies context_offset and
- * context_is_unfetched, for a ucontext_t. */
+/* The machine of this process, bound at compile time. */
 #pragma once
 
 #if defined(__x86_64__)
-#include "x86_64/arch.h"
-#include "x86_64/landing.h"
-#define HOST (&arch_x86_64)
+#include "x86_64/native.h"
+#elif defined(__aarch64__)
+#include "aarch64/native.h"
 #endif

@@ -76,12 +76,13 @@ TRACE_PATH bool usp_leap_from(struct stride *stride, const ucontext_t *context,
     shape_t shape;
     if (!usp_prepared_used || !usp_prepared_shape(pc, true, &shape))
         shape = usp_shapes_get(stride->lookup->confirmed, pc, true);
-    bool is_guessed = shape & SHAPE_GUESSED;
-    if (!shape_is_plain(shape & ~SHAPE_GUESSED) || (is_guessed && context_faulted_at_pc(context)))
+    bool is_guessed = shape & SHAPE_GUESSED, is_leaf = shape_is_leaf(shape, HOST_IS_LINKED);
+    if (!(is_leaf || shape_is_plain(shape & ~SHAPE_GUESSED)) ||
+        shape_lacks_size(shape, HOST_IS_LINKED) || (is_guessed && context_faulted_at_pc(context)))
         return false;
 
     struct stride frame = {.sp = sp, .fp_at = (uintptr_t)context + context_offset(HOST->fp)};
-    uint64_t slot = stride_slot(&frame, shape), save = shape_depth(shape, SAVE_FP);
+    uint64_t slot = is_leaf ? sp : stride_slot(&frame, shape), save = shape_depth(shape, SAVE_FP);
     struct stack_window window = enter(stride, sp);
     if (!window.end || slot - 8 * save < window.start)
         return false;
@@ -90,7 +91,8 @@ TRACE_PATH bool usp_leap_from(struct stride *stride, const ucontext_t *context,
             return false;
         window.end = page_up(slot + 8);
     }
-    uint64_t caller = peek(slot);
+    uint64_t caller = (is_leaf ? context_reg(context, HOST->link) : peek(slot)) & host_code_mask();
+    uint64_t gap = shape_gap(shape, HOST_IS_LINKED);
     if (!cache_admits(caller) || (is_guessed && !usp_briefs_accepts(stride->lookup, caller)))
         return false;
 
@@ -99,7 +101,8 @@ TRACE_PATH bool usp_leap_from(struct stride *stride, const ucontext_t *context,
     stride->fp_at = frame.fp_at;
     stride->last_slot = window.end - 8;
     stride->near = usp_thread_briefs.near;
-    stride_move(stride, *stride->next++ = caller, slot + 8, save, 0);
+    stride_move(stride, *stride->next++ = caller,
+                is_leaf ? sp + shape_offset(shape) : slot + 8 + gap, gap, save, 0);
     if (is_guessed)
         stride_flag(stride, UNSPOOL_FRAME_GUESSED);
     else
@@ -110,5 +113,5 @@ TRACE_PATH bool usp_leap_from(struct stride *stride, const ucontext_t *context,
 TRACE_PATH bool usp_leap(struct stride *stride, enum unspool_end *end)
 {
     return stride->sp + HOST->signal_bytes - 8 <= stride->last_slot &&
-           usp_leap_from(stride, (const ucontext_t *)stride->sp, end);
+           usp_leap_from(stride, (const ucontext_t *)(stride->sp + HOST->signal_context), end);
 }

@@ -80,7 +80,7 @@ TRACE_PATH void usp_prepared_prefetch(uint64_t pc, uint64_t sp, uint64_t end, _A
     blocks[0] = (pc - table.start) / RULE_BLOCK_BYTES;
     __builtin_prefetch(&table.index[blocks[0]]);
     for (uint64_t at = sp | 8; at < end && count < WANTED_MAX; at += 16) {
-        uint64_t word = peek(at), offset = word - 1 - table.start;
+        uint64_t word = peek(at) & host_code_mask(), offset = word - 1 - table.start;
         brief_t brief = atomic_load_explicit(near_place(near, word), memory_order_relaxed);
         blocks[count] = offset / RULE_BLOCK_BYTES;
         count += (offset < table.size) & !brief_is_for(brief, word);

@@ -32,13 +32,18 @@ void usp_stack_prepare(void)
  * words. A chance match can only raise the floor, which costs speed and nothing else. */
 static uint64_t find_floor(uint64_t block)
 {
-    uint64_t end = block + CONTROL_BLOCK_MAX;
+    /* Where the record lies below, the thread's variables lie above. */
+    const uint64_t above = HOST_BLOCK_IS_BELOW ? 1 << 20 : 2 * PAGE_BYTES;
+    uint64_t at = block - (HOST_BLOCK_IS_BELOW ? CONTROL_BLOCK_MAX : 0),
+             end = at + CONTROL_BLOCK_MAX;
+    if (page_down(at) != page_down(block) && !usp_checked_probe(at))
+        at = page_down(block);
     if (page_down(end) != page_down(block) && !usp_checked_probe(end))
         end = page_down(end);
-    for (uint64_t at = block; at + 16 <= end; at += 8) {
+    for (; at + 16 <= end; at += 8) {
         uint64_t start = peek(at), size = peek(at + 8);
         if (start && start < block - PAGE_BYTES && size < 1ULL << 40 &&
-            start + size - block < (uint64_t)2 * PAGE_BYTES)
+            start + size - block < above)
             return start;
     }
     return 0;
@@ -106,7 +111,7 @@ static bool belongs_to_frame(uint64_t pc, uint64_t address)
     enum shape_kind kind = shape_kind(known_shape(pc));
     if (kind == SHAPE_SIGNAL || kind == SHAPE_SPECIAL_1 || kind == SHAPE_SPECIAL_2)
         return true;
-    shape_t caller = known_shape(peek(address));
+    shape_t caller = known_shape(peek(address) & host_code_mask());
     return shape_kind(caller) != SHAPE_END || shape_is_root(caller);
 }
 

@@ -44,10 +44,7 @@ static enum unspool_end describe(struct walk *walk, uint64_t address, struct cod
 
 static enum unspool_end read_origin(struct walk *walk, unsigned reg, uint64_t *value)
 {
-    if (!walk->arg)
-        return UNSPOOL_END_NO_REGISTER;
-    *value = context_reg(walk->arg, reg);
-    return END_NONE;
+    return context_read(walk->arg, reg, value) ? END_NONE : UNSPOOL_END_NO_REGISTER;
 }
 
 static shape_t find_shape(struct walk *walk, uint64_t pc, bool is_exact)
@@ -74,7 +71,7 @@ static void start_at_caller(struct walk *walk, const struct caller *caller)
 {
     usp_walk_start(walk, HOST, &local_ops, caller->return_address, (uintptr_t)(caller + 1), false);
     walk->window = stack_window_around((uintptr_t)&caller->return_address);
-    for (unsigned field = 0; field < SAVE_COUNT; field++) {
+    for (unsigned field = 0; field < HOST_SAVED_REGISTERS; field++) {
         walk->homes[HOST->saved[field]] = HOME_VALUE;
         walk->values[HOST->saved[field]] = caller->saved[field];
     }
@@ -88,7 +85,7 @@ enum unspool_end usp_local_step(struct walk *walk)
                wordmap_probe(wordmap_view(&usp_local_cache, generation), walk->pc, &shape) &&
                shape >> SHAPE_KIND_SHIFT <= SHAPE_FP &&
                generation == wordmap_generation(&usp_local_cache) &&
-               move_plainly(walk, shape, HOST)))
+               move_plainly(walk, shape, HOST, HOST_IS_LINKED)))
         return END_NONE;
     MUTE_SANITIZERS();
     return usp_walk_step(walk);

@@ -7,7 +7,7 @@
 /* What the CAPTURING macro of the machine's entry.h leaves on the stack. The caller's sp is the
  * address just past it. */
 struct caller {
-    uint64_t saved[SAVE_COUNT]; /* in the order of struct arch's `saved` */
+    uint64_t saved[HOST_SAVED_REGISTERS]; /* in the order of struct arch's `saved` */
     uint64_t return_address;
 };
 

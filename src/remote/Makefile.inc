@@ -11,6 +11,7 @@ libengine_la_SOURCES += \
 	src/remote/jit_list.c src/remote/jit_list.h \
 	src/remote/jit_object.c src/remote/jit_object.h \
 	src/remote/lookup.c src/remote/lookup.h \
+	src/remote/machines.c src/remote/machines.h \
 	src/remote/mapped_file.c src/remote/mapped_file.h \
 	src/remote/mappings.c src/remote/mappings.h \
 	src/remote/module_data.c src/remote/module_data.h \
@@ -24,4 +25,6 @@ libengine_la_SOURCES += \
 	src/remote/snapshot.c src/remote/snapshot.h \
 	src/remote/source.c src/remote/source.h \
 	src/remote/space.c src/remote/space.h \
+	src/remote/state.c src/remote/state.h \
+	src/remote/syscall.h \
 	src/remote/task.c src/remote/task.h

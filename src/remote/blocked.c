@@ -5,7 +5,7 @@
 #include <sys/time.h>
 
 #include "common/sys.h"
-#include "x86_64/syscall.h"
+#include "remote/syscall.h"
 
 enum kind {
     WAITS,          /* for ever */
@@ -27,7 +27,9 @@ static const struct call {
     uint64_t mask;
 } calls[] = {
     {SYS_semop, WAITS, 0, 0},
+#ifdef SYS_epoll_wait
     {SYS_epoll_wait, WAITS_MS, 3, 0},
+#endif
     {SYS_epoll_pwait, WAITS_MS, 3, 0},
     {CALL_EPOLL_PWAIT2, WAITS_IF, 3, ANY},
     {SYS_rt_sigtimedwait, WAITS_IF, 2, ANY},

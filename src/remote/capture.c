@@ -8,7 +8,7 @@
 #include "remote/halt.h"
 #include "remote/process.h"
 #include "remote/snapshot.h"
-#include "x86_64/syscall.h"
+#include "remote/syscall.h"
 
 enum {
     COPY_BYTES = 64 << 10, /* a deeper stack is read by the walk itself */
@@ -21,7 +21,7 @@ struct capture {
 
     void *buffer;
     size_t size;
-    struct unspool_snapshot snapshot;
+    struct unspool_state snapshot;
 
     uint64_t *ips;
     uint8_t *flags;
@@ -37,27 +37,27 @@ static int begin(struct capture *capture, const struct unspool_space *space, int
     return tid == sys_gettid() ? -EINVAL : usp_task_find(&capture->task, space->pid, tid);
 }
 
-static void copy_stack(void *arg, const struct unspool_snapshot *registers)
+static void copy_stack(void *arg, const struct unspool_state *registers)
 {
     struct capture *capture = arg;
     const struct unspool_space *space = &capture->space;
-    struct unspool_snapshot *snapshot = &capture->snapshot;
+    struct unspool_state *snapshot = &capture->snapshot;
     *snapshot = *registers;
     snapshot->stack = capture->buffer;
     /* On a stack that is nearly full, the red zone is not there to be read. */
     for (int has_zone = 1; has_zone >= 0 && !snapshot->stack_size; has_zone--) {
         snapshot->stack_address =
-            snapshot->regs[space->arch->sp] - has_zone * space->arch->red_zone;
+            host_untagged(snapshot->regs[space->arch->sp]) - has_zone * space->arch->red_zone;
         snapshot->stack_size =
             memory_read(&space->target, snapshot->stack_address, capture->buffer, capture->size);
     }
 }
 
-static void walk(void *arg, const struct unspool_snapshot *snapshot)
+static void walk(void *arg, const struct unspool_state *snapshot)
 {
     struct capture *capture = arg;
-    capture->count = usp_remote_unwind(&capture->space, snapshot, capture->ips, capture->flags,
-                                       capture->max, &capture->end);
+    capture->count = usp_remote_unwind(&capture->space, &SNAPSHOT_OF(snapshot), capture->ips,
+                                       capture->flags, capture->max, &capture->end);
 }
 
 static size_t refuse_to_read(void *arg, uint64_t address, void *buffer, size_t size)
@@ -83,7 +83,9 @@ static int visit_sleeper(struct capture *capture, halted_fn *visit)
     struct task *task = &capture->task;
     struct sleep sleep;
     for (int look = 0; look < LOOKS && usp_task_sleep(task, &sleep); look++) {
-        struct unspool_snapshot snapshot = {.known = 1ULL << arch->sp | 1ULL << arch->pc};
+        struct unspool_state snapshot = {.size = sizeof snapshot,
+                                         .machine = arch->machine,
+                                         .known = 1ULL << arch->sp | 1ULL << arch->pc};
         snapshot.regs[arch->sp] = sleep.sp;
         snapshot.regs[arch->pc] = sleep.pc;
         for (size_t i = 0; i < COUNT_OF(argument_regs) && sleep.call >= 0; i++) {
@@ -107,10 +109,10 @@ static bool is_enough(const struct capture *capture)
 }
 
 /* An inferred frame pointer counts only if it leads all the way. */
-static void walk_unstopped(void *arg, const struct unspool_snapshot *registers)
+static void walk_unstopped(void *arg, const struct unspool_state *registers)
 {
     struct capture *capture = arg;
-    struct unspool_snapshot completed = *registers;
+    struct unspool_state completed = *registers;
     walk(capture, registers);
     int known = capture->count;
     if (capture->end != UNSPOOL_END_NO_REGISTER ||
@@ -136,7 +138,7 @@ static bool copy_needs_no_stop(struct capture *capture)
 }
 
 int usp_capture_snapshot(const struct unspool_space *space, int tid, unsigned options, void *buffer,
-                         size_t size, struct unspool_snapshot *snapshot)
+                         size_t size, struct unspool_state *snapshot)
 {
     struct capture capture = {.buffer = buffer, .size = size};
     int error = begin(&capture, space, tid);

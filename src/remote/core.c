@@ -156,7 +156,9 @@ static int map_core(struct unspool_space *space, struct core *core)
 int usp_core_load(struct unspool_space *space, const char *path)
 {
     struct core *core = NULL;
-    int error = usp_corefile_open(path, space->arch, &core);
+    int error = usp_corefile_open(path, &core);
+    if (!error)
+        space->arch = core->arch;
     if (!error && !core->files)
         error = usp_core_links_list(core, path);
     if (!error)

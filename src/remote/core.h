@@ -3,7 +3,8 @@
 #include "remote/corefile.h"
 #include "remote/space.h"
 
-/* Fills an empty space. Memory is then read with usp_remote_read. */
+/* Fills an empty space, which becomes one of the core's machine. Memory is then read with
+ * usp_remote_read. */
 int usp_core_load(struct unspool_space *space, const char *path);
 
 /* Null unless the space was loaded from a core. */

@@ -6,6 +6,7 @@
 
 #include "common/sort.h"
 #include "elf/note.h"
+#include "remote/machines.h"
 
 /* Of the kernel's elf_prstatus, elf_prpsinfo and siginfo_t. */
 enum { STATUS_SIGNAL = 12, STATUS_TID = 32, STATUS_REGS = 112, INFO_PID = 24 };
@@ -36,8 +37,9 @@ static int add_thread(struct core *core, struct span status)
     struct core_info *info = &core->info;
     struct core_thread thread = {.tid = (int)(field(status, STATUS_TID, 4) & INT32_MAX),
                                  .signal = (int)field(status, STATUS_SIGNAL, 2)};
-    if (!core->arch->regs_from_prstatus(span_from(status, status.address + STATUS_REGS),
-                                        thread.regs))
+    thread.known = core->arch->read_regset(
+        NT_PRSTATUS, span_from(status, status.address + STATUS_REGS), thread.regs);
+    if (!thread.known)
         return 0;
     struct core_thread *threads = with_room(info->threads, info->thread_count, sizeof *threads);
     if (!threads)
@@ -108,9 +110,19 @@ static void add_signal(struct unspool_core *process, struct span info)
     process->address = process->has_address ? field(info, SIGNAL_ADDRESS, 8) : 0;
 }
 
+static bool is_named(const struct elf_note *note, const char *name)
+{
+    return note->name.size == strlen(name) + 1 && !memcmp(note->name.data, name, note->name.size);
+}
+
 static int add_note(struct core *core, const struct elf_note *note)
 {
-    if (note->name.size != sizeof "CORE" || memcmp(note->name.data, "CORE", sizeof "CORE") != 0)
+    /* A thread's further registers follow its status. */
+    if (is_named(note, "LINUX") && core->info.thread_count) {
+        struct core_thread *thread = &core->info.threads[core->info.thread_count - 1];
+        thread->known |= core->arch->read_regset(note->type, note->desc, thread->regs);
+    }
+    if (!is_named(note, "CORE"))
         return 0;
     if (note->type == NT_PRSTATUS)
         return add_thread(core, note->desc);
@@ -155,7 +167,8 @@ static int add_segment(struct core *core, const Elf64_Phdr *phdr, struct elf_ext
 static int parse(struct core *core)
 {
     const struct elf_file *file = &core->file.elf;
-    if (file->machine != core->arch->machine)
+    core->arch = usp_machine(file->machine);
+    if (!core->arch)
         return -UNSPOOL_EFOREIGN;
     if (file->type != ET_CORE)
         return -UNSPOOL_ENOTCORE;
@@ -191,7 +204,7 @@ static int parse(struct core *core)
     return 0;
 }
 
-int usp_corefile_open(const char *path, const struct arch *arch, struct core **opened)
+int usp_corefile_open(const char *path, struct core **opened)
 {
     struct core *core = calloc(1, sizeof *core);
     if (!core)
@@ -202,7 +215,6 @@ int usp_corefile_open(const char *path, const struct arch *arch, struct core **o
         return error;
     }
     core->users = 1;
-    core->arch = arch;
     error = parse(core);
     if (error)
         usp_corefile_release(core);

@@ -9,7 +9,7 @@
 struct core_thread {
     int tid;
     int signal; /* the one that it was handling, or 0 */
-    uint64_t regs[REGISTERS_MAX];
+    uint64_t regs[REGISTERS_MAX], known;
 };
 
 struct core_info {
@@ -49,7 +49,7 @@ struct core {
     } * added;
 };
 
-int usp_corefile_open(const char *path, const struct arch *arch, struct core **opened);
+int usp_corefile_open(const char *path, struct core **opened);
 
 /* Accepts null. */
 void usp_corefile_release(struct core *core);

@@ -9,8 +9,8 @@ enum { CODE_BYTES = 16 << 10, STACK_BYTES = 16 << 10, FRAMES_MAX = 32 };
 
 /* The stack pointer of the last frame lies just above the word that holds its address. An older
  * copy of that word may lie lower, but a walk through the stack up to there gets less far. */
-static bool find_sp(const struct unspool_space *space, struct unspool_snapshot snapshot,
-                    uint64_t *stack, uint64_t address, int count, uint64_t *sp)
+static bool find_sp(const struct unspool_space *space, struct snapshot snapshot, uint64_t *stack,
+                    uint64_t address, int count, uint64_t *sp)
 {
     struct unspool_space blind = *space;
     uint64_t ips[FRAMES_MAX];
@@ -29,7 +29,7 @@ static bool find_sp(const struct unspool_space *space, struct unspool_snapshot s
     return false;
 }
 
-bool usp_frame_pointer_infer(const struct unspool_space *space, struct unspool_snapshot *registers,
+bool usp_frame_pointer_infer(const struct unspool_space *space, struct unspool_state *registers,
                              const uint64_t *ips, int count)
 {
     const struct arch *arch = space->arch;
@@ -41,9 +41,10 @@ bool usp_frame_pointer_infer(const struct unspool_space *space, struct unspool_s
     if (!buffer)
         return false;
     size_t size = MIN(address - mapping->start, CODE_BYTES);
-    bool is_found = memory_read(&space->target, address - size, buffer, size) == size &&
-                    arch->fp_distance((struct span){buffer, size, 0}, &distance) &&
-                    (count == 1 || find_sp(space, *registers, buffer, address, count, &sp));
+    bool is_found =
+        memory_read(&space->target, address - size, buffer, size) == size &&
+        arch->fp_distance((struct span){buffer, size, 0}, &distance) &&
+        (count == 1 || find_sp(space, SNAPSHOT_OF(registers), buffer, address, count, &sp));
     free(buffer);
     if (is_found) {
         registers->regs[arch->fp] = sp + distance;

@@ -11,7 +11,8 @@
 #include "common/checkers.h"
 #include "common/sys.h"
 #include "remote/blocked.h"
-#include "x86_64/syscall.h"
+#include "remote/state.h"
+#include "remote/syscall.h"
 
 /* In microseconds. A thread that is ready to run stops as soon as it does, which on a busy machine
  * takes a while. */
@@ -23,7 +24,7 @@ enum {
     WAIT_TIME_MAX = 10000000
 };
 
-enum { EVENT_STOP = 128, RESTART_UNLESS_HANDLED = 514 }; /* PTRACE_EVENT_STOP, ERESTARTNOHAND */
+enum { EVENT_STOP = 128 }; /* PTRACE_EVENT_STOP */
 
 struct halt {
     const struct arch *arch;
@@ -71,21 +72,30 @@ static int await_stop(struct task *task, int tid, siginfo_t *cause)
     return 0;
 }
 
-static int visit_stopped(const struct halt *halt, int tid, bool may_restart)
+/* `before` is where the thread slept just before the stop, if that was looked at. */
+static int visit_stopped(const struct halt *halt, int tid, bool may_restart,
+                         const struct sleep *before)
 {
-    uint64_t words[USER_REGS_COUNT] = {0};
+    const struct arch *arch = halt->arch;
+    uint64_t words[USER_REGS_COUNT] = {0}, more[2], regs[REGISTERS_MAX];
     struct iovec set = {words, sizeof words};
     int error = trace(PTRACE_GETREGSET, tid, NT_PRSTATUS, (long)&set);
     if (error)
         return error;
-    struct unspool_snapshot snapshot = {.known = (UINT64_C(1) << halt->arch->register_count) - 1};
-    if (!halt->arch->regs_from_prstatus((struct span){set.iov_base, set.iov_len, 0}, snapshot.regs))
+    uint64_t known =
+        arch->read_regset(NT_PRSTATUS, (struct span){set.iov_base, set.iov_len, 0}, regs);
+    if (!known)
         return -UNSPOOL_EFOREIGN;
-    /* With this result the kernel repeats the call, unless a signal's handler runs first. */
-    if (may_restart && (long)words[USER_REGS_RESULT] == -EINTR &&
-        usp_blocked_needs_restart((long)words[USER_REGS_CALL]))
-        trace(PTRACE_POKEUSER, tid, USER_REGS_RESULT * sizeof *words, -RESTART_UNLESS_HANDLED);
-    halt->visit(halt->arg, &snapshot);
+    set = (struct iovec){more, sizeof more};
+    if (REGSET_MORE != 0 && !trace(PTRACE_GETREGSET, tid, REGSET_MORE, (long)&set))
+        known |= arch->read_regset(REGSET_MORE, (struct span){set.iov_base, set.iov_len, 0}, regs);
+
+    long call = (long)words[USER_REGS_CALL];
+    bool is_same_call = before->call == call && before->pc == regs[arch->pc];
+    if (may_restart && (long)words[USER_REGS_RESULT] == -EINTR && usp_blocked_needs_restart(call))
+        syscall_restart(tid, words, is_same_call ? before->arguments : NULL);
+    const struct unspool_state state = usp_state_of(arch, regs, known);
+    halt->visit(halt->arg, &state);
     return 0;
 }
 
@@ -96,6 +106,9 @@ static int stop_and_visit(const struct halt *halt)
     if (error == -EPERM && !(error = usp_task_update(task)))
         error = task->thread.tracer ? -EBUSY : -EPERM;
     siginfo_t cause = {0};
+    struct sleep before = {.call = -1};
+    if (!error && SYSCALL_IS_REWOUND)
+        usp_task_sleep(task, &before);
     if (error || (error = trace(PTRACE_INTERRUPT, tid, 0, 0)) ||
         (error = await_stop(task, tid, &cause)))
         return error;
@@ -103,7 +116,8 @@ static int stop_and_visit(const struct halt *halt)
     /* An event is our interruption, or a stop of the whole process, to which the thread returns by
      * itself. Otherwise it has stopped to take a signal. */
     bool is_event = cause.si_code >> 8 == EVENT_STOP;
-    error = visit_stopped(halt, tid, !is_event || cause.si_signo == SIGTRAP);
+    error = visit_stopped(halt, tid, is_event ? cause.si_signo == SIGTRAP : !SYSCALL_IS_REWOUND,
+                          &before);
     trace(PTRACE_DETACH, tid, 0, is_event ? 0 : cause.si_signo);
     return error;
 }

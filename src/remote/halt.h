@@ -5,7 +5,7 @@
 #include "walk/arch.h"
 
 /* Runs in a thread of its own. The snapshot has all registers, and no stack. */
-typedef void halted_fn(void *arg, const struct unspool_snapshot *snapshot);
+typedef void halted_fn(void *arg, const struct unspool_state *snapshot);
 
 /* Stops the thread, calls `visit`, and lets it go on. `options` and the errors are those of
  * unspool_space_snapshot. */

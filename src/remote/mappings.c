@@ -134,5 +134,7 @@ int usp_mappings_replace(struct mappings *mappings, uint64_t start, uint64_t end
     split(above, end, &within, &above);
     release(within);
     mappings->root = join(join(below, added), join(tail, above));
+    if (mapping)
+        mappings->ceiling = MAX(mappings->ceiling, end - 1);
     return 0;
 }

@@ -23,6 +23,7 @@ struct mapping_node {
 /* A zeroed one is empty. */
 struct mappings {
     struct mapping_node *root;
+    uint64_t ceiling; /* the last address that was ever mapped */
 };
 
 void usp_mappings_copy(struct mappings *to, const struct mappings *from);

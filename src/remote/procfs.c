@@ -8,7 +8,7 @@
 
 #include "common/hash.h"
 #include "common/sys.h"
-#include "x86_64/syscall.h"
+#include "remote/syscall.h"
 
 const char *usp_proc_map_file(char path[PROC_PATH_MAX], int pid, uint64_t start, uint64_t end)
 {

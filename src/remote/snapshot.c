@@ -14,7 +14,7 @@ enum {
 };
 
 struct snapshot_walk {
-    const struct unspool_snapshot *snapshot;
+    const struct snapshot *snapshot;
     struct stack_window copy;
     struct walk walk;
     /* The reader's last answers. A trace runs ahead on a copy of `walk` and may come back to it, so
@@ -22,12 +22,18 @@ struct snapshot_walk {
     uint8_t chunks[2][CHUNK_BYTES];
 };
 
+static uint64_t tag_of(const struct arch *arch, uint64_t address)
+{
+    return arch->is_linked ? address >> 56 << 56 : 0;
+}
+
 static bool fetch(struct walk *walk, uint64_t start, uint64_t end, uint64_t address)
 {
     const struct unspool_space *space = walk->space;
     struct snapshot_walk *state = walk->arg;
     uint8_t *chunk = state->chunks[walk != &state->walk];
-    size_t size = memory_read(&space->reader, start, chunk, end - start);
+    size_t size =
+        memory_read(&space->reader, start ^ tag_of(walk->arch, start), chunk, end - start);
     walk->window = (struct stack_window){start, start + size, (uint64_t)chunk - start};
     return window_holds(&walk->window, address);
 }
@@ -66,10 +72,10 @@ static enum unspool_end read_word(struct walk *walk, uint64_t address, uint64_t 
 
 static enum unspool_end read_origin(struct walk *walk, unsigned reg, uint64_t *value)
 {
-    const struct unspool_snapshot *snapshot = ((const struct snapshot_walk *)walk->arg)->snapshot;
-    if (!(snapshot->known >> reg & 1))
+    const struct snapshot *snapshot = ((const struct snapshot_walk *)walk->arg)->snapshot;
+    if (reg >= COLUMN_VECTORS || !(snapshot->known >> dwarf_number(reg) & 1))
         return UNSPOOL_END_NO_REGISTER;
-    *value = snapshot->regs[reg];
+    *value = snapshot->regs[dwarf_number(reg)];
     return END_NONE;
 }
 
@@ -100,7 +106,7 @@ static ALWAYS_INLINE void prefetch_stack(const struct stack_window *copy, uint64
 
 static ALWAYS_INLINE struct walk *start_walk(struct snapshot_walk *state,
                                              const struct unspool_space *space,
-                                             const struct unspool_snapshot *snapshot)
+                                             const struct snapshot *snapshot)
 {
     static const struct walk_ops ops = {.read = read_word,
                                         .read_origin = read_origin,
@@ -109,6 +115,8 @@ static ALWAYS_INLINE struct walk *start_walk(struct snapshot_walk *state,
                                         .shape = find_shape,
                                         .region = find_region};
     uint64_t start = snapshot->stack_address;
+    /* Frames are found from sp, so the copy is placed under its tag. */
+    start ^= tag_of(space->arch, start ^ snapshot->regs[space->arch->sp]);
     state->snapshot = snapshot;
     state->copy =
         (struct stack_window){start, start + MIN(snapshot->stack_size, UINT64_MAX - start),
@@ -122,10 +130,12 @@ static ALWAYS_INLINE struct walk *start_walk(struct snapshot_walk *state,
     walk->space = (void *)space;
     walk->arg = state;
     walk->window = state->copy;
+    if (space->arch->is_linked)
+        walk->code_mask = code_mask_for(space->mappings.ceiling | walk->pc | walk->sp);
     return walk;
 }
 
-int usp_remote_unwind(const struct unspool_space *space, const struct unspool_snapshot *snapshot,
+int usp_remote_unwind(const struct unspool_space *space, const struct snapshot *snapshot,
                       uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end)
 {
     struct snapshot_walk state;
@@ -140,25 +150,26 @@ int usp_remote_unwind(const struct unspool_space *space, const struct unspool_sn
 }
 
 static NOINLINE enum settled settle(const struct unspool_space *space,
-                                    struct unspool_snapshot *snapshot)
+                                    const struct snapshot *snapshot, uint64_t *regs)
 {
     const struct arch *arch = space->arch;
     struct snapshot_walk state;
     struct walk *walk = start_walk(&state, space, snapshot);
     unsigned epoch = modules_enter();
-    enum settled settled = arch->settle(walk, &snapshot->regs[arch->pc], &snapshot->regs[arch->sp]);
+    enum settled settled = arch->settle(walk, &regs[arch->pc], &regs[arch->sp]);
     modules_leave(epoch);
     return settled;
 }
 
-int usp_remote_unwind_precise(const struct unspool_space *space,
-                              const struct unspool_snapshot *snapshot, uint64_t *ips,
-                              uint8_t *flags, int max, enum unspool_end *end)
+int usp_remote_unwind_precise(const struct unspool_space *space, const struct snapshot *snapshot,
+                              uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end)
 {
     if (!max || !space->arch->settle)
         return usp_remote_unwind(space, snapshot, ips, flags, max, end);
-    struct unspool_snapshot changed = *snapshot;
-    enum settled settled = settle(space, &changed);
+    struct snapshot changed = *snapshot;
+    uint64_t regs[REGISTERS_MAX];
+    changed.regs = memcpy(regs, snapshot->regs, space->arch->register_count * sizeof *regs);
+    enum settled settled = settle(space, &changed, regs);
     int count = settled != SETTLED_WITHIN;
     if (settled != SETTLED_NOWHERE)
         count += usp_remote_unwind(space, &changed, ips + count, flags ? flags + count : NULL,

@@ -5,7 +5,7 @@
 #include "elf/plt.h"
 #include "walk/shape.h"
 
-enum { REGISTERS_MAX = DWARF_COLUMNS };
+enum { REGISTERS_MAX = DWARF_COLUMNS, SAVED_MAX = 19 };
 
 struct walk;
 struct code_info;
@@ -19,13 +19,18 @@ enum settled { SETTLED_WITHIN, SETTLED_IN_CALLER, SETTLED_NOWHERE };
 
 struct arch {
     uint16_t machine; /* ELF's e_machine */
-    /* Registers have DWARF's numbers. */
-    uint8_t register_count, pc, sp, fp;
-    uint8_t saved[SAVE_COUNT]; /* the register behind each of a shape's saves */
-    uint16_t red_zone;         /* bytes below sp that a signal leaves alone */
-    uint16_t signal_bytes;     /* from a signal frame's sp to the end of what is read of it */
-    uint8_t breakpoint;        /* what debuggers and uprobes write into loaded code */
-    shape_t leaf;              /* at a function's first instruction */
+    /* A call leaves its return address in the register `link`, and pushes nothing. Such a machine
+     * may sign the address, and tag pointers in their top byte. */
+    bool is_linked;
+    /* Registers are the columns of a row. */
+    uint8_t register_count, pc, sp, fp, link;
+    uint8_t saved[SAVED_MAX]; /* those that calls preserve, in the order of a shape's saves */
+    uint8_t saved_count;
+    uint16_t red_zone;       /* bytes below sp that a signal leaves alone */
+    uint16_t signal_context; /* from a signal frame's sp to its ucontext_t */
+    uint16_t signal_bytes;   /* from a signal frame's sp to the end of what is read of it */
+    uint8_t breakpoint;      /* the last byte of what debuggers and uprobes write into code */
+    shape_t leaf;            /* at a function's first instruction */
 
     /* The shape of the row in force at `pc`, an ELF or a run-time address. */
     shape_t (*reduce)(const struct dwarf_row *row, uint64_t pc, bool is_exact);
@@ -62,7 +67,8 @@ struct arch {
      * copies of its pc and sp so that all agree. Null if the machine takes no such samples. */
     enum settled (*settle)(struct walk *walk, uint64_t *pc, uint64_t *sp);
 
-    /* From the registers of a core's NT_PRSTATUS; false if they are cut off. */
-    bool (*regs_from_prstatus)(struct span bytes, uint64_t *regs);
+    /* Takes what it can use of a register set, from a core or from ptrace: NT_PRSTATUS or another.
+     * Returns a bit for each register that it has filled in. */
+    uint64_t (*read_regset)(unsigned type, struct span bytes, uint64_t *regs);
     struct plt_format plt;
 };

@@ -1,66 +1,23 @@
 /* A brief is all that a trace needs of a return address, in one word that is read and written
  * whole: the address, and a 16-bit rule. Dense tables of them stand in front of the shape cache.
  *
- *    63              16  15    14       13        12     11     3  2    0
- *   +------------------+---+--------+-------------------------+--------+
- *   |  return address  | 0 | called |     size, in words      |  save  |   sp-based
- *   +------------------+---+--------+---------+------+--------+--------+
- *   |  return address  | 1 | called | guessed |  fp  |  size  |  save  |   all others
- *   +------------------+---+--------+---------+------+--------+--------+
- *
- * The size leads from sp to the caller's sp, and the save is the shape's SAVE_FP. So the commonest
- * rules are just those that are positive, and an empty word has no rule. */
+ * The commonest rules, those of sp-based frames, are just those that are positive, and an empty
+ * word has no rule. Only this process has briefs, so their rules are those of its kind of machine.
+ */
 #pragma once
 #include <stdatomic.h>
 
 #include "common/host.h"
-#include "walk/shape.h"
+
+#if HOST_IS_LINKED
+#include "walk/rule_linked.h"
+#else
+#include "walk/rule_pushed.h"
+#endif
 
 typedef uint64_t brief_t;
-typedef int16_t rule_t;
 
-enum {
-    BRIEF_ADDRESS_SHIFT = 16,
-    RULE_SAVE = 7,
-    RULE_SIZE = 0x3ff8,
-    RULE_GUESSED_SIZE = 0xff8,
-    RULE_FP = 0x1000,
-    RULE_GUESSED = 0x2000,
-    RULE_CALLED = 0x4000, /* the address has been found fit to follow a guessed frame */
-    RULE_OTHER = INT16_MIN,
-    RULE_ROOT = RULE_OTHER,
-    RULE_SIGNAL = RULE_OTHER | 8,
-};
-
-/* 0 if the shape has no rule. Its owner is ignored. */
-static inline rule_t rule_of(shape_t shape)
-{
-    uint64_t size = shape_offset(shape) + 8ULL;
-    int save = (int)shape_depth(shape, SAVE_FP);
-    int other = shape & SHAPE_GUESSED ? RULE_OTHER | RULE_GUESSED : 0;
-    if (shape_kind(shape) == SHAPE_SP)
-        return (rule_t)(size & ~(other ? RULE_GUESSED_SIZE : RULE_SIZE) ? 0 : other | size | save);
-    if (shape_kind(shape) == SHAPE_FP)
-        return (rule_t)(shape & SHAPE_ODD_FP || save != 1 ? 0
-                                                          : RULE_OTHER | other | RULE_FP | save);
-    if (shape_is_root(shape))
-        return RULE_ROOT;
-    return shape_kind(shape) == SHAPE_SIGNAL && !other ? RULE_SIGNAL : 0;
-}
-
-/* The shape that a rule came from, with no save but fp's. */
-static inline shape_t rule_shape(rule_t rule)
-{
-    shape_t save = shape_saving(SAVE_FP, rule & RULE_SAVE);
-    if (rule > 0)
-        return shape_make(SHAPE_SP, (rule & RULE_SIZE) - 8) | save;
-    shape_t guessed = rule & RULE_GUESSED ? SHAPE_GUESSED : 0;
-    if (rule & RULE_FP)
-        return shape_make(SHAPE_FP, 8) | save | guessed;
-    if (guessed)
-        return shape_make(SHAPE_SP, (rule & RULE_GUESSED_SIZE) - 8) | save | guessed;
-    return rule & RULE_SIZE ? shape_make(SHAPE_SIGNAL, 0) : shape_end(UNSPOOL_END_ROOT);
-}
+enum { BRIEF_ADDRESS_SHIFT = 16 };
 
 /* Whether the rule is that of a frame pointer's standard frame, by its CFI. */
 static ALWAYS_INLINE bool rule_is_framed(rule_t rule)
@@ -96,7 +53,7 @@ enum { NEAR_BRIEFS = 512 };
 
 static ALWAYS_INLINE _Atomic brief_t *near_place(_Atomic brief_t *near, uint64_t pc)
 {
-    return &near[pc % NEAR_BRIEFS];
+    return &near[pc / HOST_CODE_ALIGNMENT % NEAR_BRIEFS];
 }
 
 /* ---- The far table, which threads share. An address has a place, and failing that any in

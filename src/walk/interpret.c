@@ -11,7 +11,7 @@ uint64_t usp_walk_interpreted(void)
 
 static enum unspool_end machine_reg(void *walk, uint64_t number, uint64_t *value)
 {
-    return usp_walk_reg(walk, MIN(number, REGISTERS_MAX), value);
+    return usp_walk_reg(walk, dwarf_column(number), value);
 }
 
 /* A short load reads the aligned words that hold it, so it never reaches into another page. */
@@ -100,7 +100,7 @@ static enum unspool_end fetch(struct walk *walk, struct place place, uint64_t *v
 
 /* The caller's frame, as a row's rules give it. */
 struct outcome {
-    struct place places[REGISTERS_MAX];
+    struct place *places; /* one for each register */
     uint64_t pc, sp;
 };
 
@@ -111,9 +111,10 @@ static enum unspool_end follow_row(struct walk *walk, const struct dwarf_row *ro
     unsigned ra = row->ra_column;
     if (ra >= walk->arch->register_count)
         return UNSPOOL_END_BAD_INFO;
-    if (row->rules[ra].kind == RULE_UNDEFINED)
+    const struct dwarf_rule *ra_rule = dwarf_rule_of(row, ra);
+    if (ra_rule->kind == RULE_UNDEFINED)
         return UNSPOOL_END_ROOT;
-    if (ra == walk->arch->pc && row->rules[ra].kind <= RULE_SAME)
+    if (ra == walk->arch->pc && ra_rule->kind <= RULE_SAME)
         return UNSPOOL_END_BAD_INFO;
     uint64_t cfa = 0;
     enum unspool_end end = find_cfa(walk, row, bias, &cfa);
@@ -123,7 +124,7 @@ static enum unspool_end follow_row(struct walk *walk, const struct dwarf_row *ro
     struct place *places = caller->places;
     uint64_t stale = walk->arch->stale_rules(walk, row, cfa);
     for (unsigned reg = 0; reg < walk->arch->register_count; reg++) {
-        const struct dwarf_rule *rule = &row->rules[reg];
+        const struct dwarf_rule *rule = dwarf_rule_of(row, reg);
         struct place own =
             reg == walk->arch->sp ? (struct place){HOME_VALUE, cfa} : place_of(walk, reg);
         bool is_vital = reg == ra || reg == walk->arch->sp;
@@ -141,11 +142,12 @@ static enum unspool_end follow_row(struct walk *walk, const struct dwarf_row *ro
 
     places[walk->arch->pc] = places[ra];
     end = fetch(walk, places[walk->arch->pc], &caller->pc);
+    caller->pc &= walk->code_mask;
     if (!end)
         end = fetch(walk, places[walk->arch->sp], &caller->sp);
     /* One return address serves one frame. A walk that used it again would never run out. */
     if (!end && caller->pc == walk->pc && places[ra].home == walk->homes[walk->arch->pc] &&
-        row->rules[ra].kind != RULE_VAL_EXPRESSION)
+        ra_rule->kind != RULE_VAL_EXPRESSION)
         end = UNSPOOL_END_LOOP;
     return end;
 }
@@ -164,7 +166,8 @@ static enum unspool_end move_to_caller(struct walk *walk, const struct dwarf_row
 
 enum unspool_end usp_walk_step_row(struct walk *walk, const struct dwarf_row *row, uint64_t bias)
 {
-    struct outcome caller = {0};
+    struct place places[walk->arch->register_count];
+    struct outcome caller = {.places = places};
     enum unspool_end end = follow_row(walk, row, bias, &caller);
     return end ? end : move_to_caller(walk, row, &caller);
 }
@@ -180,8 +183,10 @@ static NOINLINE enum unspool_end find_row(struct walk *walk, struct dwarf_row *r
     if (end)
         return end;
     *bias = info.bias;
-    return usp_dwarf_row(&info.fde, walk_site(walk) - info.bias, row) ? END_NONE
-                                                                      : UNSPOOL_END_BAD_INFO;
+    return usp_dwarf_cut_row(&info.fde, walk_site(walk) - info.bias, row,
+                             walk->arch->register_count)
+               ? END_NONE
+               : UNSPOOL_END_BAD_INFO;
 }
 
 /* Not inlined, so that the outcome is off the stack while the row is found. The row's expressions
@@ -189,7 +194,8 @@ static NOINLINE enum unspool_end find_row(struct walk *walk, struct dwarf_row *r
 static NOINLINE bool step_held(struct walk *walk, const struct dwarf_row *row, uint64_t bias,
                                struct fde_hold hold, enum unspool_end *end)
 {
-    struct outcome caller = {0};
+    struct place places[walk->arch->register_count];
+    struct outcome caller = {.places = places};
     if (!*end)
         *end = follow_row(walk, row, bias, &caller);
     if (!fde_release(hold))
@@ -203,12 +209,12 @@ enum unspool_end usp_walk_interpret(struct walk *walk)
 {
     /* Not an atomic addition: threads would queue for it, and the figure is only a statistic. */
     atomic_store_explicit(&interpreted, usp_walk_interpreted() + 1, memory_order_relaxed);
+    struct dwarf_row *row = DWARF_CUT_ROW(walk->arch->register_count);
     for (;;) {
-        struct dwarf_row row;
         struct fde_hold hold;
         uint64_t bias = 0;
-        enum unspool_end end = find_row(walk, &row, &bias, &hold);
-        if (step_held(walk, &row, bias, hold, &end))
+        enum unspool_end end = find_row(walk, row, &bias, &hold);
+        if (step_held(walk, row, bias, hold, &end))
             return end;
     }
 }

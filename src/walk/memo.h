@@ -9,6 +9,9 @@
  *   0                  walked          head         goal                 capacity
  *   | this trace's frames |    free     | left since | unchanged ... outermost |
  *
+ * On a linked machine a slot does not tell the frame's sp, which is kept too. A walk may come to
+ * the goal by another slot, so on landing it checks the pc, and notes the slot anew.
+ *
  * A memo holds one run of plain frames on the thread's own stack, which stays readable. Places on
  * it are kept as offsets from its top. The outermost frame is the root, or else the anchor, from
  * which a stride goes on: a frame that the run could not cross, or one beyond the caller's buffer.
@@ -46,14 +49,26 @@ struct memo {
     uint64_t *pcs;
 };
 
+/* On a linked machine they follow the slots, with as many entries. */
+static ALWAYS_INLINE int32_t *memo_sps(const struct memo *memo)
+{
+    return memo->slots + memo->capacity;
+}
+
+static ALWAYS_INLINE uint64_t memo_sp(const struct memo *memo, long index, uint64_t top)
+{
+    return HOST_IS_LINKED ? top + memo_sps(memo)[index] : top + memo->slots[index] + 8;
+}
+
 static inline void memo_init(struct memo *memo, size_t bytes)
 {
-    size_t capacity = (bytes - sizeof *memo) / (sizeof *memo->links + 4 + 8) & -(size_t)2;
+    size_t capacity =
+        (bytes - sizeof *memo) / (sizeof *memo->links + 4 + 4UL * HOST_IS_LINKED + 8) & -(size_t)2;
     memo->capacity = memo->head = (int32_t)capacity;
     memo->overflowed = memo->repeats = false;
     memo->links = (struct memo_link *)(memo + 1);
     memo->slots = (int32_t *)(memo->links + capacity);
-    memo->pcs = (uint64_t *)(memo->slots + capacity);
+    memo->pcs = (uint64_t *)(memo->slots + (1 + HOST_IS_LINKED) * capacity);
 }
 
 static ALWAYS_INLINE int32_t memo_place(uint64_t address, uint64_t top)
@@ -66,13 +81,14 @@ static ALWAYS_INLINE long memo_find_goal(const struct memo *memo, uint64_t top)
 {
     const int32_t *slots = memo->slots;
     const uint64_t *pcs = memo->pcs;
+    const uint64_t code_mask = host_code_mask();
     long goal = memo->capacity;
     if (unlikely(memo->head == goal))
         return goal;
     for (;; goal -= 4) {
 #pragma GCC unroll 4
         for (long i = 1; i <= 4; i++)
-            if (unlikely(peek(top + slots[goal - i]) != pcs[goal - i]))
+            if (unlikely((peek(top + slots[goal - i]) & code_mask) != pcs[goal - i]))
                 return goal - i + 1;
     }
 }
@@ -104,12 +120,13 @@ static ALWAYS_INLINE bool memo_repeat(struct memo *memo, struct stride *at, uint
     const int32_t *slots = memo->slots + memo->head;
     const uint64_t *pcs = memo->pcs + memo->head;
     long count = memo->capacity - memo->head;
-    uint64_t *out = at->next, unused;
-    if (!count || count > at->limit - out || top + slots[0] + 8 != at->sp)
+    uint64_t *out = at->next, unused, code_mask = host_code_mask();
+    if (!count || count > at->limit - out || memo_sp(memo, memo->head, top) != at->sp ||
+        (HOST_IS_LINKED && pcs[0] != at->pc))
         return false;
 #pragma GCC unroll 4
     for (long i = 0; i < count; i++)
-        if (unlikely((out[i] = peek(top + slots[i])) != pcs[i]))
+        if (unlikely((out[i] = peek(top + slots[i]) & code_mask) != pcs[i]))
             return false;
     if (!memo_check_links(memo, at, top, &unused))
         return false;
@@ -124,14 +141,17 @@ struct memo_run {
 };
 
 /* The rule at an address that the near table lacks; 0 if the run must end there. Frames too large
- * for a rule are no rarity near the root, so they get one for their last word, and add to *sp. */
-static ALWAYS_INLINE rule_t memo_missed_rule(const struct stride *at, uint64_t *sp)
+ * for a rule are no rarity near the root, so they get one for their return address. What lies below
+ * that is added to *sp, and what lies above to *gap. */
+static ALWAYS_INLINE rule_t memo_missed_rule(const struct stride *at, uint64_t *sp, uint64_t *gap)
 {
     shape_t shape = at->hooks->shape(at->lookup, at->pc, true);
     rule_t rule = rule_of(shape);
     if (unlikely(!rule) && shape >> SHAPE_KIND_SHIFT == SHAPE_SP) {
-        *sp += shape_offset(shape);
-        return (rule_t)(8 | shape_depth(shape, SAVE_FP));
+        shape_t least = HOST_IS_LINKED ? shape_linked(SHAPE_SP, 8, 0) : shape_make(SHAPE_SP, 0);
+        *sp += shape_slot(shape, HOST_IS_LINKED) - (uint64_t)shape_slot(least, HOST_IS_LINKED);
+        *gap = shape_gap(shape, HOST_IS_LINKED);
+        return rule_of(least | shape_saving(SAVE_FP, shape_depth(shape, SAVE_FP)));
     }
     return shape_owner(shape) ? 0 : rule;
 }
@@ -140,7 +160,8 @@ static ALWAYS_INLINE rule_t memo_missed_rule(const struct stride *at, uint64_t *
 struct memo_walker {
     long walked;
     struct memo_link *fresh;
-    rule_t rule; /* of the frame at which the run ended */
+    uint64_t slot; /* on a linked machine: where the stride's pc was found */
+    rule_t rule;   /* of the frame at which the run ended */
 };
 
 /* Walks while sp is below `goal_sp`, until `most` frames have been walked. Returns false at a frame
@@ -150,31 +171,38 @@ static ALWAYS_INLINE bool memo_advance(struct memo *memo, struct memo_walker *wa
 {
     uint64_t *pcs = memo->pcs;
     int32_t *slots = memo->slots;
+    const uint64_t code_mask = host_code_mask();
     for (; at->sp < goal_sp; walker->walked++) {
-        uint64_t sp = at->sp, fp = 0, caller;
+        uint64_t sp = at->sp, fp = 0, beyond = 0, caller;
         pcs[walker->walked] = at->pc;
-        slots[walker->walked] = (int32_t)(sp - 8 - top);
+        slots[walker->walked] = (int32_t)((HOST_IS_LINKED ? walker->slot : sp - 8) - top);
+        if (HOST_IS_LINKED)
+            memo_sps(memo)[walker->walked] = (int32_t)(sp - top);
         if (unlikely(walker->walked >= most))
             break;
         brief_t brief = atomic_load_explicit(near_place(at->near, at->pc), memory_order_relaxed);
         if (unlikely(!brief_is_for(brief, at->pc)))
-            brief = (uint16_t)memo_missed_rule(at, &sp);
+            brief = (uint16_t)memo_missed_rule(at, &sp, &beyond);
         rule_t rule = walker->rule = (rule_t)brief;
-        uint64_t size = brief & RULE_SIZE;
+        uint64_t size = rule_size(brief) + beyond;
         if (likely(rule > 0)) {
+            uint64_t gap = rule_gap(brief) + beyond;
             if (unlikely(sp + size > top))
                 return false;
             /* The load adds the two itself, a cycle sooner. */
-            if (unlikely(!cache_admits(caller = peek(hide(sp) + size - 8))))
+            if (unlikely(!cache_admits(caller = peek(hide(sp) + size - gap - 8) & code_mask)))
                 return false;
-            stride_move(at, caller, sp + size, brief & RULE_SAVE, 0);
+            stride_move(at, caller, sp + size, gap, rule_save(brief), 0);
+            walker->slot = sp + size - gap - 8;
         } else {
-            if (!rule_is_framed(rule) || (fp = peek(at->fp_at)) - sp > top - sp || fp + 16 > top ||
-                !cache_admits(caller = peek(fp + 8)))
+            uint64_t gap = rule_framed_gap(brief);
+            if (!rule_is_framed(rule) || (fp = peek(at->fp_at)) - sp > top - sp ||
+                fp + 16 + gap > top || !cache_admits(caller = peek(fp + 8) & code_mask))
                 return false;
             *walker->fresh++ = (struct memo_link){memo_place(at->fp_at, top), (int32_t)(fp - top)};
             at->fp_at = fp;
-            at->sp = fp + 16;
+            walker->slot = fp + 8;
+            at->sp = fp + 16 + gap;
             at->pc = caller;
         }
     }
@@ -186,7 +214,7 @@ static ALWAYS_INLINE bool memo_advance(struct memo *memo, struct memo_walker *wa
 static ALWAYS_INLINE struct memo_run memo_walk(struct memo *memo, struct stride *at, uint64_t top,
                                                long wanted)
 {
-    struct memo_walker walker = {.fresh = memo->links};
+    struct memo_walker walker = {.fresh = memo->links, .slot = at->sp - 8};
     struct memo_link *kept;
     /* These steps wait for one load after another, while the goal's loads are under way. */
     if (unlikely(!memo_advance(memo, &walker, at, top, UINT64_MAX, MEMO_FIRST_STEPS)))
@@ -194,16 +222,18 @@ static ALWAYS_INLINE struct memo_run memo_walk(struct memo *memo, struct stride 
     long goal = memo_find_goal(memo, top);
     for (uint64_t lowest = at->sp;;) {
         /* A slot that is no longer in use may well hold its old address. */
-        while (goal < memo->capacity && top + memo->slots[goal] + 8 < lowest)
+        while (goal < memo->capacity && memo_sp(memo, goal, top) < lowest)
             goal++;
-        uint64_t goal_sp = goal < memo->capacity ? top + memo->slots[goal] + 8 : UINT64_MAX;
+        uint64_t goal_sp = goal < memo->capacity ? memo_sp(memo, goal, top) : UINT64_MAX;
         if (unlikely(
                 !memo_advance(memo, &walker, at, top, goal_sp, MIN(goal - MEMO_GAP - 1, wanted))))
             goto ended;
         lowest = at->sp;
         /* The first steps were taken without a look at the room. */
         if (likely(at->sp == goal_sp && walker.walked < goal - MEMO_GAP)) {
-            if (likely(kept = memo_check_links(memo, at, top, &lowest)))
+            if (HOST_IS_LINKED && unlikely(at->pc != memo->pcs[goal]))
+                lowest++;
+            else if (likely(kept = memo_check_links(memo, at, top, &lowest)))
                 break;
         } else if (at->sp <= goal_sp) {
             /* With no room left the remembered frames go first, and then the run ends. */
@@ -215,6 +245,8 @@ static ALWAYS_INLINE struct memo_run memo_walk(struct memo *memo, struct stride 
             goal = memo->capacity;
         }
     }
+    if (HOST_IS_LINKED)
+        memo->slots[goal] = (int32_t)(walker.slot - top);
     if (memo->anchor_fp_at < (long)(at->sp - top))
         memo->anchor_fp_at = memo_place(at->fp_at, top);
     goto joined;
@@ -251,6 +283,8 @@ static ALWAYS_INLINE void memo_commit(struct memo *memo, struct memo_run run, ui
     for (long i = run.walked; i--;) {
         uint64_t pc = pcs[i] = walked_pcs[i];
         slots[i] = memo->slots[i];
+        if (HOST_IS_LINKED)
+            memo_sps(memo)[head + i] = memo_sps(memo)[i];
         if (out)
             out[i] = pc;
     }
@@ -300,7 +334,7 @@ static ALWAYS_INLINE enum unspool_end memo_trace(struct memo *memo, struct strid
     if (likely(memo->outermost == MEMO_ROOT))
         return UNSPOOL_END_ROOT;
     at->pc = memo->pcs[memo->capacity - 1];
-    at->sp = top + memo->slots[memo->capacity - 1] + 8;
+    at->sp = memo_sp(memo, memo->capacity - 1, top);
     if (memo->anchor_fp_at != MEMO_ELSEWHERE)
         at->fp_at = top + memo->anchor_fp_at;
     if (memo->outermost == MEMO_CUT)

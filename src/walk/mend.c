@@ -5,9 +5,12 @@
 static bool peek_caller(struct walk *walk, shape_t shape, uint64_t *caller)
 {
     uint64_t base = walk->sp;
-    return shape_kind(shape) <= SHAPE_FP &&
-           (shape_kind(shape) == SHAPE_SP || !usp_walk_reg(walk, walk->arch->fp, &base)) &&
-           !walk_read(walk, base + shape_offset(shape), caller);
+    if (shape_kind(shape) > SHAPE_FP ||
+        (shape_kind(shape) == SHAPE_FP && usp_walk_reg(walk, walk->arch->fp, &base)) ||
+        walk_read(walk, base + shape_slot(shape, walk->arch->is_linked), caller))
+        return false;
+    *caller &= walk->code_mask;
+    return true;
 }
 
 bool usp_walk_is_misled(struct walk *walk, shape_t shape)
@@ -53,7 +56,8 @@ bool usp_walk_step_past(struct walk *walk)
 {
     const struct arch *arch = walk->arch;
     uint64_t pc = walk->pc, sp = walk->sp, homes[SAVE_COUNT];
-    if (!walk->callee || walk->flags || walk->homes[arch->pc] != sp - 8)
+    /* On a linked machine the step has lost its register. */
+    if (arch->is_linked || !walk->callee || walk->flags || walk->homes[arch->pc] != sp - 8)
         return false;
     shape_t shape = walk->ops->shape(walk, walk->callee, false);
     if (shape_kind(shape) != SHAPE_SP)

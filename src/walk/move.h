@@ -14,12 +14,18 @@ static inline bool move_lands_close(const struct walk *walk, uint64_t sp)
     return sp > walk->climb_start && sp < walk->sp && walk->sp - sp < CLOSE_BYTES;
 }
 
+/* The usual empty frame on a linked machine. It is one for each signal, so it makes no cycle. */
+static inline bool move_leaves_leaf(const struct walk *walk, uint64_t sp, uint8_t flags)
+{
+    return walk->arch->is_linked && sp == walk->sp && walk->flags & ~flags & UNSPOOL_FRAME_EXACT;
+}
+
 /* Accepts the caller's frame, or says why it cannot be one. The homes are left to the caller. */
 static inline enum unspool_end move_to(struct walk *walk, uint64_t pc, uint64_t sp, uint8_t flags)
 {
     if (unlikely(!pc) && !(flags & UNSPOOL_FRAME_EXACT))
         return UNSPOOL_END_BAD_ADDRESS;
-    if (unlikely(sp <= walk->sp)) {
+    if (unlikely(sp <= walk->sp) && !move_leaves_leaf(walk, sp, flags)) {
         /* A frame is empty if it keeps its return address in a register. */
         bool is_empty_frame = sp == walk->sp && pc != walk->pc;
         bool goes_back = sp == walk->sp || sp == walk->climb_start || sp == walk->checkpoint;
@@ -62,11 +68,28 @@ static ALWAYS_INLINE void move_saves(struct walk *walk, shape_t shape, uint64_t 
     }
 }
 
+/* The same on a linked machine, after the move, for a return address that was at `slot`. */
+static ALWAYS_INLINE void move_linked_saves(struct walk *walk, shape_t shape, uint64_t slot,
+                                            const struct arch *arch)
+{
+    uint64_t packed = walk->sp, depth = shape_depth(shape, SAVE_FP);
+    for (unsigned saves = shape_linked_saves(shape); saves; saves &= saves - 1) {
+        unsigned field = 1 + __builtin_ctz(saves);
+        walk->homes[arch->saved[field]] = shape &SHAPE_DOWNWARD ? packed -= 8 : slot + 8UL * field;
+    }
+    if (depth)
+        walk->homes[arch->fp] = slot - 8 * depth;
+    walk->homes[arch->link] = slot;
+}
+
 /* The usual step, from a return address by a plain shape, where nothing can go wrong. Returns false
  * and changes nothing if this step is not one of those. */
-static ALWAYS_INLINE bool move_plainly(struct walk *walk, shape_t shape, const struct arch *arch)
+static ALWAYS_INLINE bool move_plainly(struct walk *walk, shape_t shape, const struct arch *arch,
+                                       const bool is_linked)
 {
-    uint64_t slot = walk->sp + shape_offset(shape);
+    uint64_t slot = walk->sp + shape_slot(shape, is_linked);
+    if (unlikely(shape_is_partial(shape, is_linked)))
+        return false;
     if (shape_kind(shape) == SHAPE_FP) {
         uint64_t home = walk->homes[arch->fp];
         if (!window_holds(&walk->window, home))
@@ -75,15 +98,18 @@ static ALWAYS_INLINE bool move_plainly(struct walk *walk, shape_t shape, const s
     }
     if (unlikely(slot < walk->sp || !window_holds(&walk->window, slot)))
         return false;
-    uint64_t pc = peek(slot + walk->window.delta);
+    uint64_t pc = peek(slot + walk->window.delta) & (is_linked ? walk->code_mask : UINT64_MAX);
     if (unlikely(!pc))
         return false;
-    move_saves(walk, shape, slot, arch);
+    if (!is_linked)
+        move_saves(walk, shape, slot, arch);
     walk->homes[arch->pc] = slot;
     walk->homes[arch->sp] = HOME_VALUE;
     walk->callee = walk->pc;
     walk->pc = pc;
-    walk->sp = slot + 8;
+    walk->sp = slot + 8 + shape_gap(shape, is_linked);
     walk->flags = 0;
+    if (is_linked)
+        move_linked_saves(walk, shape, slot, arch);
     return true;
 }

@@ -4,20 +4,23 @@
 static MISS_PATH NOINLINE shape_t from_fde(struct walk *walk, const struct code_info *info,
                                            uint64_t pc, bool is_exact, bool *is_doubted)
 {
-    struct dwarf_row row;
+    unsigned columns = walk->arch->register_count;
+    struct dwarf_row *row = DWARF_CUT_ROW(columns);
     uint64_t address = pc - info->bias;
-    if (!usp_dwarf_row(&info->fde, address - !is_exact, &row))
+    if (!usp_dwarf_cut_row(&info->fde, address - !is_exact, row, columns))
         return shape_end(UNSPOOL_END_BAD_INFO);
     /* A throw puts its landing pad in place of a return address. The row one byte back is then
      * that of other code, such as an epilogue. */
-    if (unlikely(row.end == address) && address != info->fde.end &&
-        !walk->arch->follows_call(walk, pc) && !usp_dwarf_row(&info->fde, address, &row))
+    if (unlikely(row->end == address) && address != info->fde.end &&
+        !walk->arch->follows_call(walk, pc) &&
+        !usp_dwarf_cut_row(&info->fde, address, row, columns))
         return shape_end(UNSPOOL_END_BAD_INFO);
     /* LuaJIT registers an FDE with no rules, only to have its personality routine called. */
-    if (unlikely(row.cfa.kind == RULE_UNSET) && row.rules[row.ra_column].kind == RULE_UNSET)
+    if (unlikely(row->cfa.kind == RULE_UNSET) &&
+        dwarf_rule_of(row, row->ra_column)->kind == RULE_UNSET)
         return shape_end(UNSPOOL_END_NO_INFO);
-    shape_t shape = walk->arch->reduce(&row, pc, is_exact);
-    *is_doubted = walk->arch->doubts(&info->fde, &row, shape);
+    shape_t shape = walk->arch->reduce(row, pc, is_exact);
+    *is_doubted = walk->arch->doubts(&info->fde, row, shape);
     return shape;
 }
 

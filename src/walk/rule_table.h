@@ -42,9 +42,8 @@ static ALWAYS_INLINE rule_t rule_table_find(struct rule_table table, uint64_t pc
     rule_t rule = (rule_t)rows[row];
     if (is_exact)
         return rule;
-    /* In an epilogue fp's copy lies under sp, where a stride must not load it. And a return address
-     * that starts a row may have been planted there, so that the row before is a stranger's. */
-    bool is_popped = rule > 0 && 8 * (rule & RULE_SAVE) >= (rule & RULE_SIZE);
+    /* A return address that starts a row may have been planted there, so that the row before is a
+     * stranger's. */
     bool starts_row = row < last && rows[row + 1] >> 16 == (uint16_t)(offset + 1);
-    return (rule_t)(is_popped || starts_row ? 0 : rule);
+    return (rule_t)(rule_is_for_exact_alone(rule) || starts_row ? 0 : rule);
 }

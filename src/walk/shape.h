@@ -74,6 +74,73 @@ static inline unsigned shape_depth(shape_t shape, unsigned field)
     return shape >> (SHAPE_SAVES_SHIFT + 3 * field) & 7;
 }
 
+/* ---- On a linked machine, a function stores its return address where it likes, or not at all.
+ * ----
+ *
+ *    49  47    46        45      44   35 34 32 31      14 13       0
+ *   +-----+---------+----------+-------+-----+----------+----------+
+ *   |     | partial | downward | saves | fp  | gap / 8  | slot / 8 |
+ *   +-----+---------+----------+-------+-----+----------+----------+
+ *
+ *   caller's sp -> +------------------+
+ *                  |  the gap         |    `saves` has a bit for each register after fp. The nth
+ * lies |  return address  | <- n words above the slot; if downward, they are packed |  saved fp |
+ * under the caller's sp. A partial shape lacks some saves.
+ */
+enum {
+    LINKED_SLOT_BITS = 14,
+    LINKED_SLOT_LIMIT = 8 << LINKED_SLOT_BITS,
+    LINKED_GAP_LIMIT = 8 << (32 - LINKED_SLOT_BITS),
+    LINKED_SAVES_SHIFT = 35,
+    LINKED_SAVES = 10,
+};
+
+#define SHAPE_DOWNWARD (1ULL << 45)
+#define SHAPE_PARTIAL (1ULL << 46)
+/* The return address is still in its register, and the offset is the frame's size. */
+#define SHAPE_LEAF SHAPE_SPECIAL_1
+
+static inline shape_t shape_linked(enum shape_kind kind, uint32_t slot, uint32_t gap)
+{
+    return (shape_make(kind, slot) ^ slot) | gap / 8 << LINKED_SLOT_BITS | slot / 8;
+}
+
+/* Of an sp- or fp-based shape: from the base to the slot. */
+static inline uint32_t shape_slot(shape_t shape, bool is_linked)
+{
+    return is_linked ? shape_offset(shape) * 8 % LINKED_SLOT_LIMIT : shape_offset(shape);
+}
+
+/* Of such a shape: the bytes between the return address and the caller's sp. */
+static inline uint32_t shape_gap(shape_t shape, bool is_linked)
+{
+    return is_linked ? (shape_offset(shape) >> LINKED_SLOT_BITS) * 8 : 0;
+}
+
+static inline unsigned shape_linked_saves(shape_t shape)
+{
+    return (shape >> LINKED_SAVES_SHIFT) % (1 << LINKED_SAVES);
+}
+
+static inline bool shape_is_leaf(shape_t shape, bool is_linked)
+{
+    return is_linked && shape_kind(shape) == SHAPE_LEAF;
+}
+
+static inline bool shape_is_partial(shape_t shape, bool is_linked)
+{
+    return is_linked && shape & SHAPE_PARTIAL;
+}
+
+/* A guess that goes by the frame record alone does not know the gap. */
+static inline bool shape_lacks_size(shape_t shape, bool is_linked)
+{
+    return is_linked && shape & SHAPE_GUESSED && shape_kind(shape) == SHAPE_FP &&
+           !shape_gap(shape, true);
+}
+
+/* ---- Owners and tests ---- */
+
 /* What must be confirmed before the shape is believed. Only the local cache uses owners. */
 static inline unsigned shape_owner(shape_t shape)
 {

@@ -14,7 +14,11 @@ void usp_walk_start(struct walk *walk, const struct arch *arch, const struct wal
     walk->ops = ops;
     walk->space = walk->arg = NULL;
     memset(walk->confirmed, 0, sizeof walk->confirmed);
-    for (unsigned reg = 0; reg < REGISTERS_MAX; reg++)
+    walk->code_mask = arch->is_linked ? host_code_mask() : UINT64_MAX;
+    for (unsigned reg = 0; reg < COLUMNS_FEW; reg++)
+        walk->homes[reg] = HOME_ORIGIN + reg;
+    for (unsigned reg = COLUMNS_FEW; arch->register_count > COLUMNS_FEW && reg < REGISTERS_MAX;
+         reg++)
         walk->homes[reg] = HOME_ORIGIN + reg;
 }
 
@@ -44,23 +48,57 @@ bool usp_walk_is_plausible_caller(struct walk *walk, uint64_t pc)
 static NOINLINE bool comes_back(struct walk *walk, shape_t shape, uint64_t pc, uint64_t slot,
                                 uint64_t anchor)
 {
-    uint64_t fp = 0;
+    bool is_linked = walk->arch->is_linked;
+    uint64_t fp = 0, sp;
     usp_walk_reg(walk, walk->arch->fp, &fp);
-    while (slot + 8 < walk->sp) {
-        uint64_t sp = slot + 8, depth = shape_depth(shape, SAVE_FP);
+    while ((sp = slot + 8 + shape_gap(shape, is_linked)) < walk->sp) {
+        uint64_t depth = shape_depth(shape, SAVE_FP);
         if (!pc || (depth && walk_read(walk, anchor - 8 * depth, &fp)))
             return false;
         shape = walk->ops->shape(walk, pc, false);
-        slot = anchor = (shape_kind(shape) == SHAPE_FP ? fp : sp) + shape_offset(shape);
+        slot = anchor = (shape_kind(shape) == SHAPE_FP ? fp : sp) + shape_slot(shape, is_linked);
         if (shape_kind(shape) > SHAPE_FP || slot < sp || walk_read(walk, slot, &pc))
             return false;
+        pc &= walk->code_mask;
     }
-    return slot + 8 == walk->sp && pc == walk->pc;
+    return sp == walk->sp && pc == walk->pc;
+}
+
+uint64_t usp_walk_sp_by_record(struct walk *walk, uint64_t pc, uint64_t fp, uint64_t lowest)
+{
+    shape_t shape = pc ? walk->ops->shape(walk, pc, false) : 0;
+    uint64_t sp = fp + 8 - shape_slot(shape, true);
+    bool has_record = shape_kind(shape) == SHAPE_SP && shape_depth(shape, SAVE_FP) == 1;
+    return has_record && sp - lowest < LINKED_GAP_LIMIT && sp % 16 == 0 ? sp : lowest;
+}
+
+/* Only a guess leaves a frame without knowing all its saves. */
+static void lose_saves(struct walk *walk)
+{
+    for (unsigned field = SAVE_FP + 1; field < walk->arch->saved_count; field++)
+        walk->homes[walk->arch->saved[field]] = HOME_LOST;
+}
+
+static NOINLINE enum unspool_end arrive_linked(struct walk *walk, shape_t shape, uint64_t pc,
+                                               uint64_t slot)
+{
+    uint64_t sp = slot + 8 + shape_gap(shape, true), fp;
+    if (shape_lacks_size(shape, true) && !walk_read(walk, slot - 8, &fp))
+        sp = usp_walk_sp_by_record(walk, pc, fp, sp);
+    enum unspool_end end = move_to(walk, pc, sp, shape & SHAPE_GUESSED ? UNSPOOL_FRAME_GUESSED : 0);
+    if (end)
+        return end;
+    if (shape & SHAPE_PARTIAL)
+        lose_saves(walk);
+    move_linked_saves(walk, shape, slot, walk->arch);
+    walk->homes[walk->arch->pc] = slot;
+    walk->homes[walk->arch->sp] = HOME_VALUE;
+    return END_NONE;
 }
 
 enum unspool_end usp_walk_leave(struct walk *walk, shape_t shape, uint64_t slot, uint64_t anchor)
 {
-    bool is_guessed = shape & SHAPE_GUESSED;
+    bool is_guessed = shape & SHAPE_GUESSED, is_linked = walk->arch->is_linked;
     if (is_guessed && slot < walk->sp)
         return UNSPOOL_END_NO_INFO;
     uint64_t pc;
@@ -71,10 +109,14 @@ enum unspool_end usp_walk_leave(struct walk *walk, shape_t shape, uint64_t slot,
         return UNSPOOL_END_NO_INFO;
     if (end)
         return end;
+    pc &= walk->code_mask;
     if (is_guessed && !usp_walk_is_plausible_caller(walk, pc))
         return UNSPOOL_END_NO_INFO;
-    if (unlikely(move_lands_close(walk, slot + 8)) && comes_back(walk, shape, pc, slot, anchor))
+    if (unlikely(move_lands_close(walk, slot + 8 + shape_gap(shape, is_linked))) &&
+        comes_back(walk, shape, pc, slot, anchor))
         return UNSPOOL_END_LOOP;
+    if (is_linked)
+        return arrive_linked(walk, shape, pc, slot);
 
     for (unsigned field = 0; walk->flags & UNSPOOL_FRAME_EXACT && field < SAVE_COUNT; field++) {
         unsigned depth = shape_depth(shape, field);
@@ -90,12 +132,33 @@ enum unspool_end usp_walk_leave(struct walk *walk, shape_t shape, uint64_t slot,
     return END_NONE;
 }
 
+enum unspool_end usp_walk_leave_leaf(struct walk *walk, shape_t shape, uint64_t sp)
+{
+    const struct arch *arch = walk->arch;
+    bool is_guessed = shape & SHAPE_GUESSED;
+    uint64_t pc = 0;
+    enum unspool_end end = usp_walk_reg(walk, arch->link, &pc);
+    pc &= walk->code_mask;
+    if (!end && is_guessed && !usp_walk_is_plausible_caller(walk, pc))
+        end = UNSPOOL_END_NO_INFO;
+    if (end || (end = move_to(walk, pc, sp, is_guessed ? UNSPOOL_FRAME_GUESSED : 0)))
+        return end;
+    if (shape & SHAPE_PARTIAL)
+        lose_saves(walk);
+    walk->homes[arch->pc] = walk->homes[arch->link];
+    walk->homes[arch->sp] = HOME_VALUE;
+    return END_NONE;
+}
+
 enum unspool_end usp_walk_leave_based(struct walk *walk, shape_t shape)
 {
+    bool is_linked = walk->arch->is_linked;
+    if (shape_is_leaf(shape, is_linked))
+        return usp_walk_leave_leaf(walk, shape, walk->sp + shape_offset(shape));
     uint64_t base = walk->sp;
     enum unspool_end end =
         shape_kind(shape) == SHAPE_FP ? usp_walk_reg(walk, walk->arch->fp, &base) : END_NONE;
-    uint64_t slot = base + shape_offset(shape);
+    uint64_t slot = base + shape_slot(shape, is_linked);
     return end ? end : usp_walk_leave(walk, shape, slot, slot);
 }
 
@@ -105,6 +168,8 @@ enum unspool_end usp_walk_obey(struct walk *walk, shape_t shape)
     if (unlikely(shape & SHAPE_GUESSED) && walk->is_unfetched &&
         !usp_walk_leave_based(walk, walk->arch->leaf | SHAPE_GUESSED))
         return END_NONE;
+    if (shape_is_partial(shape, walk->arch->is_linked) && !(shape & SHAPE_GUESSED))
+        return usp_walk_interpret(walk);
     switch (shape_kind(shape)) {
     case SHAPE_SP:
     case SHAPE_FP:
@@ -141,7 +206,9 @@ enum unspool_end usp_walk_step_shape(struct walk *walk, shape_t shape)
 {
     if (walk->flags & UNSPOOL_FRAME_EXACT)
         return usp_walk_step_warily(walk, shape);
-    if (shape_is_plain(shape) && move_plainly(walk, shape, walk->arch))
+    if (shape_is_plain(shape) &&
+        (walk->arch->is_linked ? move_plainly(walk, shape, walk->arch, true)
+                               : move_plainly(walk, shape, walk->arch, false)))
         return END_NONE;
     return step(walk, shape, false);
 }

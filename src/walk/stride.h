@@ -3,6 +3,7 @@
  * frame. It is inlined with a constant mode, which says where it finds each frame's rule.
  *
  *                 |     ...      | <- last_slot: no word above this is loaded
+ *                 |     gap      |    only on a linked machine
  *                 | return addr. | <- slot = sp + offset; the next pc, and the next sp is above it
  *                 |   saved fp   | <- the next fp_at, if the shape saves fp
  *           sp -> |    locals    |
@@ -52,7 +53,7 @@ struct stride {
     struct walk *walk;
 };
 
-enum stride_mode { STRIDE_FAR, STRIDE_NEAR, STRIDE_REMOTE };
+enum stride_mode { STRIDE_FAR, STRIDE_NEAR, STRIDE_REMOTE, STRIDE_REMOTE_LINKED };
 
 /* Gives the frames that have been stored their flags: `last` to the current one, none to the rest.
  */
@@ -68,22 +69,22 @@ static inline void stride_flag(struct stride *stride, uint8_t last)
 }
 
 /* No branch: whether a frame saves fp is a toss of a coin. */
-static ALWAYS_INLINE void stride_move(struct stride *stride, uint64_t pc, uint64_t sp,
+static ALWAYS_INLINE void stride_move(struct stride *stride, uint64_t pc, uint64_t sp, uint64_t gap,
                                       uint64_t save, uint64_t delta)
 {
-    stride->fp_at = choose(save, sp + delta - 8 - 8 * save, stride->fp_at);
+    stride->fp_at = choose(save, sp - gap + delta - 8 - 8 * save, stride->fp_at);
     stride->sp = sp;
     stride->pc = pc;
 }
 
 /* Moves to the caller, whose address is in `slot`, and stores it. */
-static ALWAYS_INLINE bool stride_step(struct stride *stride, uint64_t slot, uint64_t save,
-                                      uint64_t delta)
+static ALWAYS_INLINE bool stride_step(struct stride *stride, uint64_t slot, uint64_t gap,
+                                      uint64_t save, uint64_t delta, uint64_t code_mask)
 {
-    uint64_t caller = peek(slot + delta);
+    uint64_t caller = peek(slot + delta) & code_mask;
     if (unlikely(!cache_admits(caller)))
         return false;
-    stride_move(stride, caller, slot + 8, save, delta);
+    stride_move(stride, caller, slot + 8 + gap, gap, save, delta);
     *stride->next++ = caller;
     return true;
 }
@@ -92,12 +93,14 @@ static ALWAYS_INLINE bool stride_step(struct stride *stride, uint64_t slot, uint
 static ALWAYS_INLINE uint64_t stride_framed_slot(const struct stride *stride)
 {
     uint64_t fp = peek(stride->fp_at);
+    if (HOST_IS_LINKED) /* a tag can make an address negative */
+        return likely(fp + 8 > stride->sp + 7) ? fp + 8 : UINT64_MAX;
     return likely((int64_t)fp >= (int64_t)stride->sp) ? fp + 8 : UINT64_MAX;
 }
 
 static ALWAYS_INLINE uint64_t stride_slot(const struct stride *stride, shape_t shape)
 {
-    return likely(shape_kind(shape) == SHAPE_SP) ? stride->sp + shape_offset(shape)
+    return likely(shape_kind(shape) == SHAPE_SP) ? stride->sp + shape_slot(shape, HOST_IS_LINKED)
                                                  : stride_framed_slot(stride);
 }
 
@@ -108,14 +111,14 @@ static ALWAYS_INLINE bool stride_has_room(const struct stride *stride, uint64_t 
 
 /* Where stacks are new each time, a walk mostly waits for the table. Return addresses lie 16 bytes
  * apart, so the briefs of the next few candidates are fetched while it waits. A wrong one costs a
- * wasted prefetch and nothing else. */
+ * wasted prefetch and nothing else; but where memory has tags, its load could fault. */
 static ALWAYS_INLINE void stride_look_ahead(uint64_t slot, uint64_t last_slot, uintptr_t far,
                                             uint64_t *ahead)
 {
     enum { WORDS = 6, DISTANCE = 768 };
     uint64_t from = MIN(MAX(*ahead, slot), slot + DISTANCE);
     *ahead = from + 16 * WORDS;
-    if (unlikely(*ahead > last_slot))
+    if (HOST_IS_LINKED || unlikely(*ahead > last_slot))
         return;
 #pragma GCC unroll 6
     for (int i = 1; i <= WORDS; i++)
@@ -130,34 +133,37 @@ static ALWAYS_INLINE rule_t stride_by_briefs(struct stride *stride, const enum s
 {
     uintptr_t far =
         mode == STRIDE_FAR ? atomic_load_explicit(stride->far, memory_order_acquire) : 0;
-    uint64_t ahead = 0;
+    uint64_t ahead = 0, code_mask = host_code_mask();
     for (int i = 0; i < head_start; i++)
         stride_look_ahead(stride->sp - 8, stride->last_slot, far, &ahead);
+    /* Between frames, `slot` is the word under sp. */
     for (uint64_t slot = stride->sp - 8;;) {
         uint64_t pc = stride->pc, caller, fp_at;
         brief_t brief = mode == STRIDE_FAR ? far_probe(far, pc)
                                            : atomic_load_explicit(near_place(stride->near, pc),
                                                                   memory_order_relaxed);
-        uint64_t size = brief & RULE_SIZE;
+        uint64_t size = rule_size(brief);
         rule_t rule = (rule_t)brief;
         stride->sp = slot + 8;
         if (unlikely(!brief_is_for(brief, pc)))
             return 0;
         if (likely(rule > 0)) {
-            if (!stride_has_room(stride, slot + size))
+            uint64_t gap = rule_gap(brief), save = rule_save(brief);
+            if (!stride_has_room(stride, slot + size - gap))
                 return rule;
             /* The load adds the two itself, a cycle sooner. */
-            caller = peek(hide(slot) + size);
+            caller = peek(hide(slot) + size - gap) & code_mask;
             slot += size;
-            fp_at = choose(brief & RULE_SAVE, slot - 8 * (brief & RULE_SAVE), stride->fp_at);
+            fp_at = choose(save, slot - gap - 8 * save, stride->fp_at);
             if (mode == STRIDE_FAR)
                 stride_look_ahead(slot, stride->last_slot, far, &ahead);
         } else {
             if (!rule_is_framed(rule) ||
                 !stride_has_room(stride, slot = stride_framed_slot(stride)))
                 return rule;
-            caller = peek(slot);
+            caller = peek(slot) & code_mask;
             fp_at = slot - 8;
+            slot += rule_framed_gap(brief);
         }
         if (unlikely(!cache_admits(caller)))
             return rule;
@@ -174,11 +180,14 @@ static ALWAYS_INLINE bool stride_by_guesses(struct stride *stride, rule_t rule)
     const uint64_t *first = stride->next;
     for (uint64_t slot; rule_is_guessed_framed(rule) &&
                         stride_has_room(stride, slot = stride_framed_slot(stride));) {
-        uint64_t caller = peek(slot);
+        uint64_t caller = peek(slot) & host_code_mask(), gap = rule_framed_gap(rule);
         brief_t brief = far_probe(far, caller);
         if (unlikely(!brief_is_for(brief, caller) || !(brief & RULE_CALLED)))
             break;
-        stride_move(stride, *stride->next++ = caller, slot + 8, 1, 0);
+        /* A guess may lack the frame's size, which only an fp-based caller does without. */
+        if (HOST_IS_LINKED && !rule_is_framed((rule_t)(brief & ~RULE_GUESSED)))
+            break;
+        stride_move(stride, *stride->next++ = caller, slot + 8 + gap, gap, 1, 0);
         stride_flag(stride, UNSPOOL_FRAME_GUESSED);
         rule = (rule_t)brief;
     }
@@ -193,7 +202,7 @@ static ALWAYS_INLINE bool stride_cross(struct stride *stride, shape_t shape, enu
         *end = UNSPOOL_END_ROOT;
         return false;
     }
-    if (!shape_is_plain(shape & ~SHAPE_GUESSED))
+    if (!shape_is_plain(shape & ~SHAPE_GUESSED) || shape_lacks_size(shape, HOST_IS_LINKED))
         return false;
     if (stride->next == stride->limit) {
         *end = UNSPOOL_END_FULL;
@@ -206,9 +215,11 @@ static ALWAYS_INLINE bool stride_cross(struct stride *stride, shape_t shape, enu
             return false;
         stride->last_slot = page_up(slot + 8) - 8;
     }
-    if (shape & SHAPE_GUESSED && !stride->hooks->accepts(stride->lookup, peek(slot)))
+    if (shape & SHAPE_GUESSED &&
+        !stride->hooks->accepts(stride->lookup, peek(slot) & host_code_mask()))
         return false;
-    if (!stride_step(stride, slot, shape_depth(shape, SAVE_FP), 0))
+    if (!stride_step(stride, slot, shape_gap(shape, HOST_IS_LINKED), shape_depth(shape, SAVE_FP), 0,
+                     host_code_mask()))
         return false;
     if (shape & SHAPE_GUESSED)
         stride_flag(stride, UNSPOOL_FRAME_GUESSED);
@@ -248,8 +259,9 @@ static ALWAYS_INLINE bool stride_enter(const struct stride *stride, struct code_
 }
 
 /* As stride_local, through the caches of another address space's modules. */
-static ALWAYS_INLINE enum unspool_end stride_remote(struct stride *stride)
+static ALWAYS_INLINE enum unspool_end stride_remote(struct stride *stride, const bool is_linked)
 {
+    uint64_t code_mask = is_linked ? stride->walk->code_mask : UINT64_MAX;
     for (struct code_region found; stride_enter(stride, &found);) {
         const struct code_region region = found;
         struct wordmap_view view = wordmap_view(region.cache, 0);
@@ -257,7 +269,7 @@ static ALWAYS_INLINE enum unspool_end stride_remote(struct stride *stride)
             shape_t shape;
             if (unlikely(!wordmap_probe(view, stride->pc - region.bias, &shape)))
                 return END_NONE;
-            uint64_t slot = stride->sp + shape_offset(shape);
+            uint64_t slot = stride->sp + shape_slot(shape, is_linked);
             if (unlikely(shape >> SHAPE_KIND_SHIFT)) {
                 if (!shape_is_plain(shape))
                     return shape_is_root(shape) ? UNSPOOL_END_ROOT : END_NONE;
@@ -265,7 +277,8 @@ static ALWAYS_INLINE enum unspool_end stride_remote(struct stride *stride)
             }
             if (!stride_has_room(stride, slot))
                 return stride->next == stride->limit ? UNSPOOL_END_FULL : END_NONE;
-            if (!stride_step(stride, slot, shape_depth(shape, SAVE_FP), stride->delta))
+            if (!stride_step(stride, slot, shape_gap(shape, is_linked), shape_depth(shape, SAVE_FP),
+                             stride->delta, code_mask))
                 return END_NONE;
         } while (likely(stride->pc - 1 - region.start < region.size));
     }

@@ -16,8 +16,9 @@ static ALWAYS_INLINE enum unspool_end run(struct stride *stride, const enum stri
                                           bool *is_at_signal)
 {
     struct stride copy = *stride;
-    enum unspool_end end =
-        mode == STRIDE_REMOTE ? stride_remote(&copy) : stride_local(&copy, mode, is_at_signal);
+    enum unspool_end end = mode >= STRIDE_REMOTE
+                               ? stride_remote(&copy, mode == STRIDE_REMOTE_LINKED)
+                               : stride_local(&copy, mode, is_at_signal);
     stride->pc = copy.pc;
     stride->sp = copy.sp;
     stride->fp_at = copy.fp_at;
@@ -28,9 +29,17 @@ static ALWAYS_INLINE enum unspool_end run(struct stride *stride, const enum stri
     return end;
 }
 
+static NOINLINE enum unspool_end run_remote_linked(struct stride *stride)
+{
+    return run(stride, STRIDE_REMOTE_LINKED, NULL);
+}
+
 static NOINLINE enum unspool_end run_remote(struct stride *stride)
 {
-    return stride->walk && stride->walk->ops->region ? run(stride, STRIDE_REMOTE, NULL) : END_NONE;
+    if (!stride->walk || !stride->walk->ops->region)
+        return END_NONE;
+    return stride->walk->arch->is_linked ? run_remote_linked(stride)
+                                         : run(stride, STRIDE_REMOTE, NULL);
 }
 
 TRACE_PATH enum unspool_end usp_trace_stride(struct stride *stride)
@@ -58,7 +67,10 @@ static void adopt_stride(struct tracer *tracer)
     rough->sp = stride->sp;
     rough->flags = 0;
     rough->values[rough->arch->fp] = peek(stride->fp_at);
-    memset(rough->homes, HOME_LOST, sizeof rough->homes);
+    if (rough->arch->register_count <= COLUMNS_FEW)
+        memset(rough->homes, HOME_LOST, COLUMNS_FEW * sizeof *rough->homes);
+    else
+        memset(rough->homes, HOME_LOST, sizeof rough->homes);
     rough->homes[rough->arch->fp] = HOME_VALUE;
     /* The stride may have moved on to another page, or another stack. */
     if (stride->last_slot + 8 != rough->window.end)

@@ -82,6 +82,7 @@ struct walk {
     uint64_t climb_start; /* sp at the start, or after the last descent */
     uint64_t checkpoint;  /* sp after an earlier descent; a cycle comes back to it */
     uint64_t callee;      /* the pc before the last step */
+    uint64_t code_mask;   /* strips a return address of its signature */
     struct stack_window window;
     const struct arch *arch;
     const struct walk_ops *ops;
@@ -118,6 +119,14 @@ uint64_t usp_walk_interpreted(void);
 enum unspool_end usp_walk_leave(struct walk *walk, shape_t shape, uint64_t slot, uint64_t anchor);
 enum unspool_end usp_walk_leave_based(struct walk *walk, shape_t shape);
 
+/* On a linked machine: leaves a frame whose return address is in its register, for a caller at
+ * `sp`. */
+enum unspool_end usp_walk_leave_leaf(struct walk *walk, shape_t shape, uint64_t sp);
+
+/* The sp of the frame at return address `pc`, going by where its own shape has the record that `fp`
+ * points to; or else `lowest`. */
+uint64_t usp_walk_sp_by_record(struct walk *walk, uint64_t pc, uint64_t fp, uint64_t lowest);
+
 /* As usp_walk_step_shape, with no second opinion. */
 enum unspool_end usp_walk_obey(struct walk *walk, shape_t shape);
 
@@ -150,6 +159,17 @@ static inline uint64_t walk_site(const struct walk *walk)
 static inline struct extent code_extent(const struct code_info *info)
 {
     return (struct extent){info->fde.start + info->bias, info->fde.end + info->bias};
+}
+
+/* The `code_mask` for a process on a linked machine, given its highest address. A signature takes
+ * the bits above those of an address, of which kernels have one of these numbers. */
+static inline uint64_t code_mask_for(uint64_t highest)
+{
+    static const uint8_t widths[] = {39, 42, 47, 48, 52};
+    size_t i = 0;
+    while (i < COUNT_OF(widths) - 1 && highest << 8 >> 8 >> widths[i])
+        i++;
+    return (1ULL << widths[i]) - 1;
 }
 
 static inline bool window_holds(const struct stack_window *window, uint64_t address)

@@ -3,6 +3,7 @@ libengine_la_SOURCES += \
 	src/x86_64/context.c src/x86_64/context.h \
 	src/x86_64/entry.h \
 	src/x86_64/landing.h \
+	src/x86_64/native.h \
 	src/x86_64/plt.c \
 	src/x86_64/reduce.c \
 	src/x86_64/shadow.h \
@@ -12,7 +13,9 @@ libengine_la_SOURCES += \
 	src/x86_64/syscall.h
 
 # For the libraries that pass control, and not only read stacks.
+if HOST_X86_64
 RESUME_SOURCES = src/x86_64/jump.S src/x86_64/resume.c src/x86_64/resume.h
 LANDING_SOURCES = src/x86_64/landing.S
+endif
 
 include src/x86_64/guess/Makefile.inc

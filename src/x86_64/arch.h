@@ -35,6 +35,7 @@ static const struct arch arch_x86_64 = {
     .sp = UNSPOOL_RSP,
     .fp = UNSPOOL_RBP,
     .saved = {UNSPOOL_RBP, UNSPOOL_RBX, UNSPOOL_R12, UNSPOOL_R13, UNSPOOL_R14, UNSPOOL_R15},
+    .saved_count = SAVE_COUNT,
     .red_zone = 128,
     .signal_bytes = CONTEXT_FAULT + 8 * FAULT_WORDS,
     .breakpoint = 0xcc,
@@ -52,7 +53,7 @@ static const struct arch arch_x86_64 = {
     .step_anyhow = usp_x86_64_step_anyhow,
     .settle = usp_x86_64_settle,
     .fp_distance = usp_x86_64_fp_distance,
-    .regs_from_prstatus = usp_x86_64_regs_from_prstatus,
+    .read_regset = usp_x86_64_read_regset,
     .plt = {usp_x86_64_plt_next, usp_x86_64_plt_starts, R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT,
             R_X86_64_IRELATIVE},
 };

@@ -4,6 +4,7 @@
 
 /* In a ucontext_t. */
 #define CONTEXT_GREGS 40
+#define CONTEXT_REGISTERS 17
 #define CONTEXT_FAULT 192 /* the thread's last fault: error code, trap, mask, address */
 #define CONTEXT_FPREGS 224
 #define CONTEXT_FPU 424 /* the context's own room for floating-point state */
@@ -35,5 +36,5 @@ static inline bool context_is_unfetched(const uint64_t fault[FAULT_WORDS], uint6
            fault[FAULT_ERROR] & INSTRUCTION_FETCH;
 }
 
-bool usp_x86_64_regs_from_prstatus(struct span bytes, uint64_t *regs);
+uint64_t usp_x86_64_read_regset(unsigned type, struct span bytes, uint64_t *regs);
 #endif

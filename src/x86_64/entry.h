@@ -37,4 +37,17 @@
     .popsection
 .endm
 
+/* A function that only passes control to another library's. */
+.macro JUMPING name, target
+    .globl \name
+    .type \name, @function
+    .p2align 4
+\name:
+    .cfi_startproc
+    _CET_ENDBR
+    jmp *\target@GOTPCREL(%rip)
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
     .section .note.GNU-stack, "", @progbits

@@ -1,5 +1,6 @@
 #include <cet.h>
 
+#include "common/probe.h"
 #include "x86_64/shadow.h"
 
 /* Applies a macro to the name and DWARF number of each callee-saved register. */
@@ -48,20 +49,6 @@ usp_land:
     .cfi_endproc
     .size usp_land, . - usp_land
 
-/* gdb's `next` and `finish` learn from this SystemTap probe where a throw lands. */
-    .section .note.stapsdt, "", @note
-    .balign 4
-    .long 2f - 1f, 4f - 3f, 3
-1:  .asciz "stapsdt"
-2:  .balign 4
-3:  .quad .Lprobe, _.stapsdt.base, 0
-    .asciz "libgcc", "unwind", "8@%rsi 8@%rcx"
-4:  .balign 4
-
-    .section .stapsdt.base, "aG", @progbits, .stapsdt.base, comdat
-    .weak _.stapsdt.base
-    .hidden _.stapsdt.base
-_.stapsdt.base:
-    .byte 0
+    LANDING_PROBE .Lprobe, "8@%rsi 8@%rcx"
 
     .section .note.GNU-stack, "", @progbits

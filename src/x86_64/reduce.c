@@ -37,7 +37,7 @@ static bool is_unchanged(const struct dwarf_rule *rule)
 
 static NOINLINE bool is_kernel_signal_frame(const struct dwarf_row *row)
 {
-    for (unsigned reg = 0; reg < DWARF_COLUMNS; reg++) {
+    for (unsigned reg = 0; reg < UNSPOOL_REG_COUNT; reg++) {
         int64_t offset;
         if (!is_saved_at(&row->rules[reg], UNSPOOL_RSP, &offset) ||
             (uint64_t)offset != context_offset(reg))
@@ -144,7 +144,7 @@ static NOINLINE shape_t from_expression(const struct dwarf_row *row, uint64_t pc
 
 MISS_PATH shape_t usp_x86_64_reduce(const struct dwarf_row *row, uint64_t pc, bool is_exact)
 {
-    const struct dwarf_rule *ra = &row->rules[row->ra_column];
+    const struct dwarf_rule *ra = dwarf_rule_of(row, row->ra_column);
     if (ra->kind == RULE_UNDEFINED)
         return shape_end(UNSPOOL_END_ROOT);
     if (row->cfa.kind == RULE_UNSET)

@@ -32,8 +32,7 @@ static const ucontext_t *signal_context(const struct walk *walk, const ucontext_
     return is_kernels ? first : NULL;
 }
 
-void usp_resume(const struct walk *walk, const ucontext_t *first, const uint64_t *values,
-                uint64_t shadow)
+void usp_resume(const struct walk *walk, const void *first, const uint64_t *values, uint64_t shadow)
 {
     ucontext_t target;
     const ucontext_t *interrupted = signal_context(walk, first);

@@ -1,13 +1,8 @@
-/* Continuing this thread in an outer frame. */
+/* What usp_resume needs of jump.S. */
 #pragma once
 #include <ucontext.h>
 
-#include "walk/walk.h"
-
-/* Goes on in the walk's frame with these registers. `first` is the context that the walk started
- * from, or null. `shadow` is the address of the frame's word in the shadow stack, or 0. */
-_Noreturn void usp_resume(const struct walk *walk, const ucontext_t *first, const uint64_t *values,
-                          uint64_t shadow);
+#include "walk/resume.h"
 
 /* Loads the registers, and the control words if `fpregs` points to the context's own room. Here and
  * below, `shadow` is the shadow stack's new pointer, or 0. */

@@ -1,10 +1,12 @@
 COMPAT_TEST_SOURCES = tests/compat/common.h tests/compat/frames.S tests/compat/generated.h
 COMPAT_TEST_LIBS = libcompat.la -lcmocka -lpthread
 
+TESTS += tests/compat/abi.sh
+if HOST_X86_64
 check_PROGRAMS += tests/compat/accessors tests/compat/cursor tests/compat/procedure \
 	tests/compat/tracer
-TESTS += tests/compat/accessors tests/compat/cursor tests/compat/procedure \
-	tests/compat/abi.sh tests/compat/tracer.sh
+TESTS += tests/compat/accessors tests/compat/cursor tests/compat/procedure tests/compat/tracer.sh
+endif
 EXTRA_DIST += tests/compat/abi.sh tests/compat/cleanup.cc tests/compat/client.c \
 	tests/compat/layout.c tests/compat/plugin.S tests/compat/program.S tests/compat/tracer.sh
 

@@ -5,7 +5,7 @@
 need_tool gcc g++ nm readelf
 is_built shared || skip "shared libraries were not built"
 here=$SRCDIR/tests/compat
-siblings=(libunwind-x86_64.so.8 libunwind-ptrace.so.0 libunwind-coredump.so.0)
+siblings=("libunwind-$MACHINE.so.8" libunwind-ptrace.so.0 libunwind-coredump.so.0)
 all_four=(-lunwind-ptrace -lunwind-coredump -lunwind-generic -lunwind)
 
 # Names, and for data their sizes too. A version would show as part of the name.
@@ -27,15 +27,15 @@ exports "$DROP_IN_DIR/libunwind.so.8" >ours
 addresses() {
     nm -D --defined-only "$DROP_IN_DIR/libunwind.so.8" | sed -n "s/ T $1/ /p" | sort
 }
-check_equal 'each _UL function is its _U twin' '' "$(comm -13 <(addresses _Ux86_64_) <(addresses _ULx86_64_))"
+check_equal 'each _UL function is its _U twin' '' "$(comm -13 <(addresses "_U${MACHINE}_") <(addresses "_UL${MACHINE}_"))"
 check_equal 'only the interface is exported' '' \
-    "$(grep -Ev '^(_UL?x86_64_|_UPT_|_UCD_|_U_dyn_|(__libunwind)?_Unwind_|__unspool_|unw_backtrace2? |backtrace |__(de)?register_frame)' ours)"
+    "$(grep -Ev '^(_UL?'"$MACHINE"'_|_UPT_|_UCD_|_U_dyn_|(__libunwind)?_Unwind_|__unspool_|unw_backtrace2? |backtrace |__(de)?register_frame)' ours)"
 check_equal 'the siblings hold every _U, _UPT and _UCD name' \
-    "$(grep -E '^_U(x86_64|PT|CD)_' ours | grep -Ev '_[gs]etcontext ')" \
+    "$(grep -E "^_U($MACHINE|PT|CD)_" ours | grep -Ev '_[gs]etcontext ')" \
     "$(for library in "${siblings[@]}"; do exports "$DROP_IN_DIR/$library"; done | sort)"
 for name in get_elf_filename{,_by_ip} get_proc_{info_in_range,name_by_ip} is_plt_entry \
     set_iterate_phdr_function dwarf_search_unwind_table; do
-    check_match "1.8's $name" "^_ULx86_64_$name code" ours
+    check_match "1.8's $name" "^_UL${MACHINE}_$name code" ours
 done
 check_equal 'no library has a run path' '' "$(readelf -d "$DROP_IN_DIR"/*.so.? | grep -E 'R(UN)?PATH')"
 
@@ -46,6 +46,7 @@ compiles_alone() {
     gcc -std=c89 "${strictly[@]}" -x c "$1" && g++ "${strictly[@]}" -x c++ "$1"
 }
 for header in "$SRCDIR"/include/unspool/*.h; do
+    [[ ! $header =~ -(x86_64|aarch64).h || $header == *$MACHINE.h ]] || continue
     check "${header##*/} alone, as C89 and C++" compiles_alone "$header"
 done
 for frame in 24 56; do

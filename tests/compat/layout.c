@@ -95,7 +95,6 @@ static void print_constants(void)
     VALUE(UNW_REG_SP);
     VALUE(UNW_REG_EH);
     VALUE(UNW_REG_LAST);
-    VALUE(UNW_TDEP_BP);
     VALUE(UNW_NUM_EH_REGS);
     VALUE(UNW_CACHE_NONE);
     VALUE(UNW_CACHE_GLOBAL);
@@ -105,6 +104,26 @@ static void print_constants(void)
     VALUE(UNW_SLT_REG);
     VALUE(UNW_INIT_SIGNAL_FRAME);
     VALUE(UNW_PI_FLAG_DEBUG_FRAME);
+#ifdef __aarch64__
+    FIELD(unw_context_t, uc_mcontext.fault_address);
+    FIELD(unw_context_t, uc_mcontext.regs);
+    FIELD(unw_context_t, uc_mcontext.pc);
+    FIELD(unw_context_t, uc_mcontext.__reserved);
+    FIELD(unw_fpsimd_context_t, vregs);
+    VALUE(UNW_AARCH64_X0);
+    VALUE(UNW_AARCH64_X19);
+    VALUE(UNW_AARCH64_X29);
+    VALUE(UNW_AARCH64_X30);
+    VALUE(UNW_AARCH64_SP);
+    VALUE(UNW_AARCH64_PC);
+    VALUE(UNW_AARCH64_PSTATE);
+    VALUE(UNW_AARCH64_V0);
+    VALUE(UNW_AARCH64_V31);
+    VALUE(UNW_AARCH64_FPSR);
+    VALUE(UNW_AARCH64_FPCR);
+    VALUE(UNW_AARCH64_CFA);
+#else
+    VALUE(UNW_TDEP_BP);
     VALUE(UNW_X86_64_RAX);
     VALUE(UNW_X86_64_RDX);
     VALUE(UNW_X86_64_RCX);
@@ -123,6 +142,7 @@ static void print_constants(void)
     VALUE(UNW_X86_64_R15);
     VALUE(UNW_X86_64_RIP);
     VALUE(UNW_X86_64_CFA);
+#endif
     VALUE(UNW_INFO_FORMAT_DYNAMIC);
     VALUE(UNW_INFO_FORMAT_TABLE);
     VALUE(UNW_INFO_FORMAT_REMOTE_TABLE);

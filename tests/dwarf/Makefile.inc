@@ -1,5 +1,8 @@
 DWARF_TESTS = tests/dwarf/pointer tests/dwarf/fde tests/dwarf/index tests/dwarf/row \
-	tests/dwarf/expr tests/dwarf/readelf
+	tests/dwarf/expr
+if HOST_X86_64
+DWARF_TESTS += tests/dwarf/readelf
+endif
 check_PROGRAMS += $(DWARF_TESTS)
 TESTS += $(DWARF_TESTS)
 EXTRA_DIST += tests/dwarf/bytes.h tests/dwarf/spell.h

@@ -14,7 +14,7 @@ enum { LINE_BYTES = 1024, CIES_MAX = 256, WORDS_MAX = 80 };
 /* A row as readelf printed it. */
 struct printed {
     uint64_t start;
-    char cfa[SPELLING_MAX], rules[DWARF_COLUMNS][SPELLING_MAX];
+    char cfa[SPELLING_MAX], rules[COLUMNS_FEW][SPELLING_MAX];
 };
 
 struct comparison {
@@ -48,7 +48,7 @@ static void compare_at(struct comparison *c, uint64_t address, uint64_t end)
             address);
     require(!strcmp(spell_cfa(&row.cfa, text), c->row.cfa), "the CFA at %#lx is %s", address,
             c->row.cfa);
-    for (int i = 0; i < DWARF_COLUMNS; i++)
+    for (int i = 0; i < COLUMNS_FEW; i++)
         require(!strcmp(spell_rule(&row.rules[i], text), c->row.rules[i]), "%s at %#lx is %s",
                 column_names[i], address, c->row.rules[i]);
 }
@@ -89,7 +89,7 @@ static void begin_fde(struct comparison *c, char **words)
 static void read_columns(struct comparison *c, char **words, int count)
 {
     for (int i = 2; i < count; i++) {
-        c->columns[i] = DWARF_COLUMNS - 1;
+        c->columns[i] = COLUMNS_FEW - 1;
         while (c->columns[i] >= 0 && strcmp(column_names[c->columns[i]], words[i]) != 0)
             c->columns[i]--;
     }
@@ -100,7 +100,7 @@ static void read_row(struct comparison *c, char **words, int count)
     end_row(c, hex(words[0]));
     c->row.start = hex(words[0]);
     snprintf(c->row.cfa, SPELLING_MAX, "%s", words[1]);
-    for (int i = 0; i < DWARF_COLUMNS; i++)
+    for (int i = 0; i < COLUMNS_FEW; i++)
         memcpy(c->row.rules[i], "u", 2);
     for (int i = 2; i < count; i++)
         if (c->columns[i] >= 0)

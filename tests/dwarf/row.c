@@ -36,9 +36,9 @@ static bool is_refused(const uint8_t *code, size_t size)
 /* The CFA, then each column that has a rule. */
 static void expect(struct dwarf_row row, const char *wanted)
 {
-    char text[DWARF_COLUMNS * SPELLING_MAX], part[SPELLING_MAX];
+    char text[COLUMNS_FEW * SPELLING_MAX], part[SPELLING_MAX];
     int length = sprintf(text, "%s", spell_cfa(&row.cfa, part));
-    for (int column = 0; column < DWARF_COLUMNS; column++)
+    for (int column = 0; column < COLUMNS_FEW; column++)
         if (row.rules[column].kind != RULE_UNSET)
             length += sprintf(text + length, " %s=%s", column_names[column],
                               spell_rule(&row.rules[column], part));
@@ -242,9 +242,9 @@ TEST(malformed_programs_are_refused)
 TEST(a_huge_register_number_is_not_taken_for_a_small_one)
 {
     assert_true(is_refused(CODE("\x0d\x87\x80\x04")) ||
-                row_at(CODE("\x0d\x87\x80\x04"), 0).cfa.reg >= DWARF_COLUMNS);
+                row_at(CODE("\x0d\x87\x80\x04"), 0).cfa.reg >= COLUMNS_FEW);
     assert_true(is_refused(CODE("\x09\x03\x87\x80\x04")) ||
-                row_at(CODE("\x09\x03\x87\x80\x04"), 0).rules[3].reg >= DWARF_COLUMNS);
+                row_at(CODE("\x09\x03\x87\x80\x04"), 0).rules[3].reg >= COLUMNS_FEW);
 }
 
 int main(void)

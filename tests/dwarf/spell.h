@@ -6,16 +6,16 @@
 
 enum { SPELLING_MAX = 40 };
 
-static const char *const column_names[DWARF_COLUMNS] = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi",
-                                                        "rbp", "rsp", "r8",  "r9",  "r10", "r11",
-                                                        "r12", "r13", "r14", "r15", "ra"};
+static const char *const column_names[COLUMNS_FEW] = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi",
+                                                      "rbp", "rsp", "r8",  "r9",  "r10", "r11",
+                                                      "r12", "r13", "r14", "r15", "ra"};
 
 static inline const char *spell_cfa(const struct dwarf_rule *rule, char text[SPELLING_MAX])
 {
     if (rule->kind != RULE_REGISTER)
         return rule->kind == RULE_VAL_EXPRESSION ? "exp" : "?";
-    snprintf(text, SPELLING_MAX, "%s%+ld",
-             rule->reg < DWARF_COLUMNS ? column_names[rule->reg] : "?", rule->offset);
+    snprintf(text, SPELLING_MAX, "%s%+ld", rule->reg < COLUMNS_FEW ? column_names[rule->reg] : "?",
+             rule->offset);
     return text;
 }
 

@@ -75,11 +75,19 @@ static FRAME long switches(long n)
     }
 }
 
-/* The compiler describes where it saves xmm6 to xmm15. */
+/* The compiler describes where it saves vector registers. */
+#ifdef __x86_64__
 static FRAME __attribute__((ms_abi)) long saves_vectors(long n)
 {
     return leaf(n) + 1;
 }
+#else
+static FRAME long saves_vectors(long n)
+{
+    double a = 0.5 * (double)unknown, b = 0.25 * (double)unknown;
+    return (long)((double)leaf(n) * a + b);
+}
+#endif
 
 static void calls(void)
 {

@@ -7,7 +7,7 @@
 
 #include "oracle.h"
 
-#if __has_include(<openssl/evp.h>) && defined(__GLIBC__)
+#if __has_include(<openssl/opensslconf.h>) && defined(__GLIBC__)
 #include <openssl/bn.h>
 #include <openssl/evp.h>
 #define HAS_CRYPTO

@@ -7,7 +7,7 @@ need_tool musl-gcc
 export FIXTURE_CC=musl-gcc
 
 compile -O0 -fPIC -fvisibility=hidden -I"$SRCDIR/src" -I"$BUILDDIR" -r -nostdlib \
-    "$SRCDIR"/src/{common,elf,dwarf,image,lines,jit,walk,x86_64{,/guess},local,remote,api,compat{,/client}}/*.[cS] -o unwinder.o
+    "$SRCDIR"/src/{common,elf,dwarf,image,lines,jit,walk,{x86_64,aarch64}{,/guess},local,ids,remote,api,compat{,/client}}/*.[cS] -o unwinder.o
 compile -c "$here"/{oracle,compiled,libraries,edges}.c
 
 for linkage in -pie -static; do

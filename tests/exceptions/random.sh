@@ -27,7 +27,8 @@ has_events() {
 compile "$here/generate.c" -o generate
 compile_cxx -c "$here/random.cc"
 llvm=$(gcc -print-file-name=libc++abi.so.1)
-setting=0
+setting=0 protection=-fcf-protection sections=-fbasic-block-sections=all
+[[ $MACHINE == x86_64 ]] || protection=-mbranch-protection=standard sections=$protection
 while read -r compiler flags; do
     setting=$((setting + 1))
     have "$compiler" || { skip_check "$compiler $flags" "it is not installed" && continue; }
@@ -40,7 +41,8 @@ while read -r compiler flags; do
         FIXTURE_CC=$compiler compile_cxx -std=c++17 -w $flags -c program.cc
         compile_cxx -no-pie program.o random.o -o program
         check "$label" agrees "$OURS" ./program "${arguments[@]}"
-        check "$label, on the drop-in" agrees "$DROP_IN_DIR/libunwind.so.8" ./program "${arguments[@]}"
+        [[ $MACHINE != x86_64 ]] ||
+            check "$label, on the drop-in" agrees "$DROP_IN_DIR/libunwind.so.8" ./program "${arguments[@]}"
         [[ $compiler == clang++ ]] || continue
         if [[ $llvm == /* ]]; then
             compile -no-pie program.o random.o -pthread "$llvm" -l:libunwind.so.1 -o program
@@ -49,18 +51,19 @@ while read -r compiler flags; do
             skip_check "$label, on LLVM's runtime" "libc++abi is not installed"
         fi
     done
-done <<'END'
+done <<END
 g++ -O0 -fnon-call-exceptions
 g++ -O2 -fnon-call-exceptions
 g++ -Os -fno-pie
-g++ -O3 -fno-omit-frame-pointer -fcf-protection
+g++ -O3 -fno-omit-frame-pointer $protection
 clang++ -O0
 clang++ -O2
-clang++ -O1 -fno-omit-frame-pointer -fbasic-block-sections=all
+clang++ -O1 -fno-omit-frame-pointer $sections
 END
 has_events passed destroyed terminated escaped returned faulted exited
 
 need_tool rustc
+[[ -z ${GUEST_ROOT:-} ]] || skip "rustc builds for the host"
 for level in 0 3; do
     rustc -C opt-level=$level "$here/panics.rs"
     check "Rust at level $level" agrees "$OURS" ./panics

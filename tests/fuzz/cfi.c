@@ -1,6 +1,7 @@
 /* Unwind tables, from the index to the shape. The first byte says what the rest is. */
 #include <stdlib.h>
 
+#include "aarch64/arch.h"
 #include "dwarf/index.h"
 #include "x86_64/arch.h"
 
@@ -34,9 +35,10 @@ static void check_rows(struct span bytes, const struct dwarf_fde *fde)
     for (int i = 0; i < ROWS_MAX && address < fde->end && usp_dwarf_row(fde, address, &row); i++) {
         require(row.start <= address && address < row.end && row.ra_column < DWARF_COLUMNS);
         check_rule(bytes, &row.cfa);
-        for (int column = 0; column < DWARF_COLUMNS; column++)
+        for (int column = 0; column < row.columns; column++)
             check_rule(bytes, &row.rules[column]);
         require(shape_owner(usp_x86_64_reduce(&row, address, i % 2)) == 0);
+        require(shape_owner(usp_aarch64_reduce(&row, address, i % 2)) == 0);
         address = row.end;
     }
 }

@@ -1,6 +1,7 @@
 /* Guesses at arbitrary machine code: they must end, read little, and keep arch.h's promises. */
 #include <stdlib.h>
 
+#include "aarch64/arch.h"
 #include "x86_64/arch.h"
 
 enum { BASE = 0x10000, PLACES = 8, READS_MAX = 400 };
@@ -32,6 +33,19 @@ static void guess(struct walk *walk, const struct code_info *info, uint64_t pc, 
         abort();
 }
 
+/* Signal frames and PLTs are known exactly, so they are no guesses. */
+static void guess_aarch64(struct walk *walk, const struct code_info *info, uint64_t pc,
+                          bool is_exact)
+{
+    reads = 0;
+    shape_t shape = usp_aarch64_guess(walk, info, pc, is_exact);
+    enum shape_kind kind = shape_kind(shape);
+    if (shape_owner(shape) || kind == SHAPE_GENERAL || (kind == SHAPE_LEAF && !is_exact) ||
+        (kind <= SHAPE_FP &&
+         (!(shape & SHAPE_GUESSED) || shape_depth(shape, SAVE_FP) * 8 > shape_slot(shape, true))))
+        abort();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const struct walk_ops ops = {.read_code = read_code};
@@ -41,6 +55,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct code_info info = {.place = i % 4 ? CODE_MODULE : CODE_UNKNOWN, .entry = BASE};
         guess(&walk, &info, BASE + size * i / PLACES, false);
         guess(&walk, &info, BASE + size * i / PLACES, true);
+        guess_aarch64(&walk, &info, BASE + size * i / PLACES / 4 * 4, false);
+        guess_aarch64(&walk, &info, BASE + size * i / PLACES / 4 * 4, true);
     }
     return 0;
 }

@@ -12,8 +12,8 @@
 
 #include "image/symbols.h"
 #include "image/tables.h"
+#include "local/host.h"
 #include "local/loader.h"
-#include "x86_64/arch.h"
 
 int main(void);
 
@@ -43,11 +43,11 @@ static void a_truncated_file_does_no_harm(void **state)
     struct frames tables, late_tables;
     const struct origin origin = {0};
     int copy = open_own_copy(&source);
-    assert_int_equal(usp_symbols_load(&names, &source.elf, &origin, &arch_x86_64.plt), 0);
+    assert_int_equal(usp_symbols_load(&names, &source.elf, &origin, &HOST->plt), 0);
     assert_int_equal(usp_frames_load_eh(&tables, &source.elf), 0);
 
     assert_int_equal(ftruncate(copy, PAGE_BYTES), 0);
-    assert_int_equal(usp_symbols_load(&late_names, &source.elf, &origin, &arch_x86_64.plt), 0);
+    assert_int_equal(usp_symbols_load(&late_names, &source.elf, &origin, &HOST->plt), 0);
     assert_int_equal(usp_frames_load_eh(&late_tables, &source.elf), 0);
     assert_false(usp_image_file_close(&source));
     close(copy);
@@ -65,7 +65,7 @@ static void a_truncated_file_does_no_harm(void **state)
     usp_frames_free(&tables);
 }
 
-static size_t mapped_bytes(void)
+static size_t process_bytes(void)
 {
     char text[64] = "";
     int fd = open("/proc/self/statm", O_RDONLY);
@@ -82,14 +82,14 @@ static void all_memory_is_counted_and_freed(void **state)
     struct frames tables;
     const struct origin origin = {0};
     close(open_own_copy(&source));
-    size_t before = mapped_bytes();
-    assert_int_equal(usp_symbols_load(&names, &source.elf, &origin, &arch_x86_64.plt), 0);
+    size_t before = process_bytes();
+    assert_int_equal(usp_symbols_load(&names, &source.elf, &origin, &HOST->plt), 0);
     assert_int_equal(usp_frames_load_eh(&tables, &source.elf), 0);
-    assert_int_equal(mapped_bytes() - before,
+    assert_int_equal(process_bytes() - before,
                      usp_symbols_bytes(&names) + usp_frames_bytes(&tables));
     usp_symbols_free(&names);
     usp_frames_free(&tables);
-    assert_int_equal(mapped_bytes(), before);
+    assert_int_equal(process_bytes(), before);
     assert_true(usp_image_file_close(&source));
 }
 

@@ -15,7 +15,7 @@
 #include "elf/layout.h"
 #include "image/symbols.h"
 #include "image/tables.h"
-#include "x86_64/arch.h"
+#include "local/host.h"
 
 static size_t read_self(void *unused, uint64_t address, void *buffer, size_t size)
 {
@@ -53,7 +53,7 @@ static int answer_names(const struct elf_file *image, const struct origin *origi
 {
     struct symbol_index names;
     struct symbol symbol;
-    int error = usp_symbols_load(&names, image, origin, &arch_x86_64.plt);
+    int error = usp_symbols_load(&names, image, origin, &HOST->plt);
     for (uint64_t address; !error && next_question(&address);) {
         if (usp_symbols_find(&names, address, &symbol))
             printf("%s %" PRIx64 " %" PRIu64 "\n", symbol.name, symbol.start, symbol.size);

@@ -40,7 +40,7 @@ check "before our constructor" ./early trace
 have musl-gcc || skip "musl-gcc is not installed (musl-tools)"
 export FIXTURE_CC=musl-gcc
 compile -O0 -Werror -fPIC -fvisibility=hidden -I"$SRCDIR/src" -I"$BUILDDIR" -r -nostdlib \
-    "$SRCDIR"/src/{common,elf,dwarf,image,lines,jit,walk,x86_64{,/guess},local,remote,api,compat{,/client}}/*.[cS] -o unwinder.o
+    "$SRCDIR"/src/{common,elf,dwarf,image,lines,jit,walk,{x86_64,aarch64}{,/guess},local,ids,remote,api,compat{,/client}}/*.[cS] -o unwinder.o
 compile -shared unwinder.o -o libunwinder.so
 compile "$HERE/host.c" ./libunwinder.so -o musl
 compile "$HERE/host.c" -DSTATIC -static unwinder.o -o musl-static

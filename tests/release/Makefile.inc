@@ -1,5 +1,7 @@
-TESTS += tests/release/abi.sh tests/release/docs.sh tests/release/install.sh \
-	tests/release/layers.sh tests/release/released.sh
+TESTS += tests/release/docs.sh tests/release/layers.sh
+if HOST_X86_64
+TESTS += tests/release/abi.sh tests/release/install.sh tests/release/released.sh
+endif
 EXTRA_DIST += tests/release/abi.sh tests/release/docs.sh tests/release/install.sh \
 	tests/release/installed.sh tests/release/common.sh tests/release/use.sh \
 	tests/release/libunspool.abi tests/release/CMakeLists.txt tests/release/native.c \

@@ -1,9 +1,11 @@
-REMOTE_TESTS = tests/remote/announced \
-	tests/remote/core tests/remote/growth tests/remote/live tests/remote/modules \
-	tests/remote/precise tests/remote/process tests/remote/snapshot
+REMOTE_TESTS = tests/remote/live tests/remote/process
+if HOST_X86_64
+REMOTE_TESTS += tests/remote/announced tests/remote/core tests/remote/growth tests/remote/modules \
+	tests/remote/precise tests/remote/snapshot
+TESTS += tests/remote/members.sh tests/remote/jits.sh tests/remote/layouts.sh tests/remote/refresh.sh
+endif
 check_PROGRAMS += $(REMOTE_TESTS)
-TESTS += $(REMOTE_TESTS) tests/remote/members.sh tests/remote/jits.sh tests/remote/layouts.sh \
-	tests/remote/refresh.sh
+TESTS += $(REMOTE_TESTS)
 EXTRA_DIST += \
 	tests/remote/jits.sh tests/remote/made_object.h tests/remote/map_member.h \
 	tests/remote/members.sh \

@@ -155,7 +155,7 @@ static void names_the_wrong_kind(void **state)
     assert_int_equal(unspool_space_open_core(program.path, &space), -UNSPOOL_ENOTCORE);
     assert_int_equal(unspool_space_open_core("", &space), -ENOENT);
     assert_int_equal(unspool_space_open_core("/", &space), -UNSPOOL_ENOTELF);
-    patch(&(uint16_t){EM_AARCH64}, 2, offsetof(Elf64_Ehdr, e_machine));
+    patch(&(uint16_t){EM_PPC64}, 2, offsetof(Elf64_Ehdr, e_machine));
     assert_int_equal(unspool_space_open_core(path, &space), -UNSPOOL_EFOREIGN);
     patch("text", 4, 0);
     assert_int_equal(unspool_space_open_core(path, &space), -UNSPOOL_ENOTELF);

@@ -32,23 +32,24 @@ static uint8_t buffer[1 << 16];
 /* A stack of one frame, which needs no register. */
 _Noreturn void rest(void);
 __asm__(".pushsection .text; .type rest, @function\n"
-        "rest: .cfi_startproc; .cfi_undefined rip; mov $34, %eax; syscall; jmp rest; .cfi_endproc\n"
-        ".size rest, . - rest; .popsection");
+        "rest: .cfi_startproc\n"
+#ifdef __x86_64__
+        ".cfi_undefined rip; mov $34, %eax; syscall; jmp rest\n"
+#else
+        ".cfi_undefined x30; mov x0, #0; mov x1, #0; mov x2, #0; mov x3, #0; mov x8, #73; svc #0; "
+        "b rest\n"
+#endif
+        ".cfi_endproc; .size rest, . - rest; .popsection");
 
-/* From a frame that is based on rbp, which /proc does not show. */
+/* From a frame that is based on fp, which /proc does not show. */
 static FRAME void repeat(struct actor *actor, size_t size, long call, long a, void *b, long c,
                          long d)
 {
     SHADOW_ENTER(&actor->shadow);
     void *room = __builtin_alloca(size);
-    for (actor->tid = (int)syscall(SYS_gettid); actor->tid; actor->returns++) {
-        register long r10 __asm__("r10") = d;
-        long number = call;
-        __asm__ volatile("syscall"
-                         : "+a"(number)
-                         : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(room)
-                         : "rcx", "r11", "memory");
-    }
+    __asm__ volatile("" : : "r"(room) : "memory");
+    for (actor->tid = (int)syscall(SYS_gettid); actor->tid; actor->returns++)
+        bare_syscall(call, a, (long)b, c, d);
 }
 
 static FRAME void *play(void *arg)
@@ -67,12 +68,13 @@ static FRAME void *play(void *arg)
     if (role == READS || role == RECEIVES)
         repeat(actor, 16, SYS_readv, pair[0], &(struct iovec){bytes, 1}, 1, 0);
     if (role == WAITS || role == POLLS)
-        repeat(actor, 16, SYS_epoll_wait, epoll_create1(0), bytes, 1, role == POLLS ? 1000000 : -1);
+        repeat(actor, 16, ON_HOST(SYS_epoll_wait, SYS_epoll_pwait), epoll_create1(0), bytes, 1,
+               role == POLLS ? 1000000 : -1);
     if (role == WRITES)
         repeat(actor, 16, SYS_write, pair[1], bytes, sizeof bytes, 0);
     if (role != RESTS)
         repeat(actor, role == SPINS_DEEP ? DEEP_BYTES : 16,
-               role == PAUSES ? SYS_pause : SYS_sched_yield, 0, NULL, 0, 0);
+               role == PAUSES ? ON_HOST(SYS_pause, SYS_ppoll) : SYS_sched_yield, 0, NULL, 0, 0);
     actor->tid = (int)syscall(SYS_gettid);
     rest();
 }
@@ -94,7 +96,7 @@ static bool is_spinner(enum role role)
 
 static void await_sleep(enum role role)
 {
-    struct unspool_snapshot snapshot;
+    struct unspool_state snapshot = {.size = sizeof snapshot};
     while (!is_spinner(role) && (listed(role).state != 'S' ||
                                  unspool_space_snapshot(space, actors[role].tid, UNSPOOL_NO_STOP,
                                                         NULL, 0, &snapshot) == -EAGAIN))
@@ -182,7 +184,7 @@ TEST(threads_are_listed)
 TEST(stacks_are_right_and_nobody_can_tell)
 {
     start();
-    struct unspool_snapshot snapshot;
+    struct unspool_state snapshot = {.size = sizeof snapshot};
     unspool_space_set_reader(space, NULL, NULL);
     for (int role = SPINS; role < WRITES; role++) {
         unsigned options = role < POLLS ? 0 : UNSPOOL_MAY_DISTURB;
@@ -190,7 +192,7 @@ TEST(stacks_are_right_and_nobody_can_tell)
         assert_int_equal(unspool_space_snapshot(space, actors[role].tid, options, buffer,
                                                 sizeof buffer, &snapshot),
                          0);
-        assert_int_equal(snapshot.known, (1 << UNSPOOL_REG_COUNT) - 1);
+        assert_int_equal(~snapshot.known & ((2ULL << HOST_PC) - 1), 0);
         if (role == SPINS_DEEP)
             assert_int_equal(trace_of(space, &snapshot).end, UNSPOOL_END_SNAPSHOT);
         else
@@ -206,12 +208,12 @@ TEST(stacks_are_right_and_nobody_can_tell)
 TEST(a_sleeper_is_not_stopped_without_need)
 {
     start();
-    struct unspool_snapshot snapshot;
+    struct unspool_state snapshot = {.size = sizeof snapshot};
     uint64_t switches = listed(RESTS).switches;
     assert_int_equal(trace_live(RESTS, 0).end, UNSPOOL_END_ROOT);
     assert_int_equal(unspool_space_snapshot(space, actors[RESTS].tid, 0, buffer, 512, &snapshot),
                      0);
-    assert_text_equal(locate(space, snapshot.regs[UNSPOOL_RIP]).symbol, "rest");
+    assert_text_equal(locate(space, snapshot.regs[HOST_PC]).symbol, "rest");
     assert_int_equal(snapshot.stack_size, 512);
     assert_int_equal(listed(RESTS).switches, switches);
 
@@ -233,6 +235,7 @@ TEST(a_thread_that_could_tell_is_left_alone)
     }
 }
 
+#ifdef __x86_64__
 /* Its frame is based on rbp, and is full of the frames of earlier calls. */
 __attribute__((no_sanitize_address)) static FRAME void wait_in_frame(struct actor *actor)
 {
@@ -275,6 +278,7 @@ TEST(a_frame_pointer_is_inferred_without_a_stop)
     assert_memory_equal(trace.ips, stopped.ips, trace.count * sizeof *trace.ips);
     assert_int_equal(trace.flags[2], UNSPOOL_FRAME_GUESSED);
 }
+#endif
 
 static void *reap(void *status)
 {
@@ -288,7 +292,7 @@ TEST(our_own_wait_does_not_matter)
     start();
     pthread_t reaper;
     int status = 0, failures = 0;
-    struct unspool_snapshot snapshot;
+    struct unspool_state snapshot = {.size = sizeof snapshot};
     assert_int_equal(pthread_create(&reaper, NULL, reap, &status), 0);
     for (int i = 0; i < 20; i++)
         failures += unspool_space_snapshot(space, child, 0, NULL, 0, &snapshot) != 0 ||
@@ -307,7 +311,7 @@ TEST(our_own_wait_does_not_matter)
 TEST(refusals)
 {
     start();
-    struct unspool_snapshot snapshot;
+    struct unspool_state snapshot = {.size = sizeof snapshot};
     unspool_space *other;
     assert_int_equal(unspool_space_snapshot(space, getppid(), 0, NULL, 0, &snapshot), -ESRCH);
     assert_int_equal(unspool_space_snapshot(space, child, 0, NULL, 1, &snapshot), -EINVAL);
@@ -379,7 +383,9 @@ int main(void)
         cmocka_unit_test_teardown(stacks_are_right_and_nobody_can_tell, stop),
         cmocka_unit_test_teardown(a_sleeper_is_not_stopped_without_need, stop),
         cmocka_unit_test_teardown(a_thread_that_could_tell_is_left_alone, stop),
+#ifdef __x86_64__
         cmocka_unit_test_teardown(a_frame_pointer_is_inferred_without_a_stop, stop),
+#endif
         cmocka_unit_test_teardown(our_own_wait_does_not_matter, stop),
         cmocka_unit_test_teardown(refusals, stop),
         cmocka_unit_test(a_pid_namespace_with_its_parents_proc),

@@ -135,7 +135,7 @@ static void says_why_a_file_is_unusable(void **state)
     write_copy("#!/bin/sh\n", 10);
     assert_refused(space, copy_path, -UNSPOOL_ENOTELF);
     Elf64_Ehdr header = *(Elf64_Ehdr *)image;
-    header.e_machine = EM_AARCH64;
+    header.e_machine = ON_HOST(EM_AARCH64, EM_X86_64);
     write_copy(&header, sizeof header);
     assert_refused(space, copy_path, -UNSPOOL_EFOREIGN);
 

@@ -26,9 +26,11 @@ static bool is_true(const struct trace *trace)
 static void check(const greg_t *regs, bool is_return)
 {
     static uint8_t copy[256 << 10];
-    struct unspool_snapshot snapshot = {.known = RIP_AND_RSP | 1 << UNSPOOL_RBP | 1 << UNSPOOL_R10,
-                                        .stack = copy,
-                                        .stack_address = regs[REG_RSP] - below};
+    struct unspool_state snapshot = {.size = sizeof snapshot,
+                                     .machine = UNSPOOL_X86_64,
+                                     .known = RIP_AND_RSP | 1 << UNSPOOL_RBP | 1 << UNSPOOL_R10,
+                                     .stack = copy,
+                                     .stack_address = regs[REG_RSP] - below};
     snapshot.regs[UNSPOOL_RIP] = last_ip;
     snapshot.regs[UNSPOOL_RSP] = regs[REG_RSP];
     snapshot.regs[UNSPOOL_RBP] = regs[REG_RBP];

@@ -8,13 +8,13 @@
 #include <sys/wait.h>
 
 #include "common/sys.h"
+#include "local/host.h"
 #include "remote/lookup.h"
 #include "remote/process.h"
 #include "remote/self.h"
 #include "remote/shapes.h"
 #include "remote/snapshot.h"
 #include "support/machine.h"
-#include "x86_64/arch.h"
 
 enum { CANNOT_RUN = 77 };
 
@@ -81,7 +81,7 @@ static void modules_survive_a_new_listing(void **state)
     static struct sample sample;
     struct shadow shadow = {0};
     sample_below(&shadow, &sample, 2);
-    unspool_space *space = usp_space_new(&arch_x86_64);
+    unspool_space *space = usp_space_new(HOST);
     assert_int_equal(usp_process_load(space, getpid()), 0);
     struct unspool_location before, after;
     usp_remote_locate(space, (uint64_t)sample_here, &before);
@@ -121,7 +121,7 @@ static void code_in_a_deleted_file_is_generated(void **state)
         print_message("temporary files cannot be run\n");
         skip();
     }
-    unspool_space *space = usp_space_new(&arch_x86_64);
+    unspool_space *space = usp_space_new(HOST);
     assert_int_equal(usp_process_load(space, getpid()), 0);
     struct code_info info;
     assert_int_equal(usp_remote_describe(space, (uint64_t)code, &info), UNSPOOL_END_NO_INFO);

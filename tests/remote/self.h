@@ -14,6 +14,8 @@
 #include <unistd.h>
 #include <unspool.h>
 
+#include "common/host.h"
+#include "support/host.h"
 #include "support/shadow.h"
 
 enum { FRAMES = 256, PAGE = 4096, RIP_AND_RSP = 1 << UNSPOOL_RIP | 1 << UNSPOOL_RSP };
@@ -66,8 +68,12 @@ static inline unspool_space *space_of_self(void)
     return space;
 }
 
+/* On x86_64 these tests go through the older calls, which share all but their checks with the new.
+ */
+typedef struct ON_HOST(unspool_snapshot, unspool_state) snapshot_t;
+
 struct sample {
-    struct unspool_snapshot snapshot;
+    snapshot_t snapshot;
     struct shadow truth;
     uint8_t stack[256 << 10];
 };
@@ -75,7 +81,7 @@ struct sample {
 /* Not memcpy, which ASan would stop at a red zone. */
 static inline void copy_stack(void *to, uint64_t from, size_t size)
 {
-    __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+    copy_unseen(to, from, size);
 }
 
 extern void *__libc_stack_end;
@@ -83,17 +89,17 @@ extern void *__libc_stack_end;
 static FRAME __attribute__((unused)) void sample_here(struct shadow *shadow, struct sample *sample)
 {
     SHADOW_ENTER(shadow);
-    static const int places[UNSPOOL_REG_COUNT] = {
-        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
     static ucontext_t context;
     getcontext(&context);
-    struct unspool_snapshot *snapshot = &sample->snapshot;
-    for (int i = 0; i < UNSPOOL_REG_COUNT; i++)
-        snapshot->regs[i] = context.uc_mcontext.gregs[places[i]];
+    snapshot_t *snapshot = &sample->snapshot;
+#ifdef __x86_64__
+    memcpy(snapshot->regs, state_of(&context).regs, sizeof snapshot->regs);
     snapshot->known = (1 << UNSPOOL_REG_COUNT) - 1;
+#else
+    *snapshot = state_of(&context);
+#endif
     snapshot->stack = sample->stack;
-    snapshot->stack_address = snapshot->regs[UNSPOOL_RSP];
+    snapshot->stack_address = snapshot->regs[HOST_SP];
     snapshot->stack_size = (uint64_t)__libc_stack_end - snapshot->stack_address;
     assert_true(snapshot->stack_size <= sizeof sample->stack);
     copy_stack(sample->stack, snapshot->stack_address, snapshot->stack_size);
@@ -128,13 +134,27 @@ struct trace {
     enum unspool_end end;
 };
 
-static inline struct trace trace_of(const unspool_space *space,
-                                    const struct unspool_snapshot *snapshot)
+static inline struct trace trace_of_snapshot(const unspool_space *space,
+                                             const struct unspool_snapshot *snapshot)
 {
     struct trace trace;
     trace.count = unspool_space_unwind(space, snapshot, trace.ips, trace.flags, FRAMES, &trace.end);
     return trace;
 }
+
+static inline struct trace trace_of_state(const unspool_space *space,
+                                          const struct unspool_state *state)
+{
+    struct trace trace;
+    trace.count =
+        unspool_space_unwind_state(space, state, trace.ips, trace.flags, FRAMES, &trace.end);
+    return trace;
+}
+
+#define trace_of(space, from)              \
+    _Generic(*(from), struct unspool_state \
+             : trace_of_state, default     \
+             : trace_of_snapshot)(space, from)
 
 static inline bool is_stack_of(const struct sample *sample, const struct trace *trace)
 {

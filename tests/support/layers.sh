@@ -24,8 +24,9 @@ LC_ALL=C awk '
         layer("jit", "image")
         layer("walk", "jit")
         layer("x86_64", "walk")
-        layer("local", "x86_64 lines")
-        layer("remote", "x86_64 lines")
+        layer("aarch64", "walk")
+        layer("local", "x86_64 aarch64 lines")
+        layer("remote", "x86_64 aarch64 lines")
         layer("ids", "local")
         layer("api", "ids remote")
         layer("exceptions", "local")
@@ -35,12 +36,16 @@ LC_ALL=C awk '
             "common/recursion.h common/utf8.h")
         layer("cli/profile", "cli")
         layer("cli/perf", "cli/profile")
-        layer("cli/record", "cli/profile common/sys.h x86_64/signal_frame.h")
+        layer("cli/record", "cli/perf common/sys.h x86_64/signal_frame.h " \
+            "aarch64/signal_frame.h")
         layer("cli/stack", "cli/profile")
         layer("cli/lookup", "cli/profile")
         layer("cli/main.c", "cli/perf cli/record cli/stack cli/lookup")
         part_of["x86_64/guess"] = "x86_64"
+        part_of["aarch64/guess"] = "aarch64"
+        part_of["aarch64/resume"] = "aarch64"
         part_of["compat/siblings"] = "compat"
+        part_of["cli/record/outside"] = "cli/record"
         part_of["cli/record/sampler"] = "cli/record"
         part_of["unspool"] = "compat/client" # the public headers of the drop-in
 
@@ -64,7 +69,7 @@ LC_ALL=C awk '
         return path in may ? path : folder in part_of ? part_of[folder] : folder
     }
 
-    FILENAME ~ engine && FILENAME != "common/host_x86_64.h" && match(tolower(" " $0 " "), x86) {
+    FILENAME ~ engine && FILENAME !~ /^common\/host_/ && match(tolower(" " $0 " "), x86) {
         complain(FILENAME ":" FNR, substr($0, RSTART, RLENGTH - 2) " belongs in x86_64/")
     }
     /^[ \t]*#[ \t]*include[ \t]*["<]/ {

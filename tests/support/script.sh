@@ -9,6 +9,9 @@ SRCDIR=$(cd "${SRCDIR:-$(dirname "${BASH_SOURCE[0]}")/../..}" && pwd)
 BUILDDIR=$(cd "${BUILDDIR:?set BUILDDIR to the build tree}" && pwd)
 NATIVE_DIR=$BUILDDIR/.libs
 DROP_IN_DIR=$BUILDDIR/lib/unspool
+# What the tree was built for, which under emulation is not what uname says.
+# shellcheck disable=SC2034
+MACHINE=$(sed -n 's/^host_cpu = //p' "$BUILDDIR/Makefile" 2>/dev/null || uname -m)
 SCRATCH=$(mktemp -d "${TMPDIR:-/tmp}/unspool-test.XXXXXX")
 # No test may reach a server, or see what one has given before.
 unset DEBUGINFOD_URLS

@@ -8,6 +8,7 @@
 
 #include "common/compiler.h"
 #include "support/entry.h"
+#include "support/host.h"
 #include "support/libgcc.h"
 #include "support/shadow.h"
 #include "support/sites.h"
@@ -47,8 +48,13 @@ TEST(every_buffer_size_gets_the_innermost_frames)
 int call_from_here(void **ips, int max, int (*trace)(void **, int));
 extern const char after_call[];
 __asm__(".pushsection .text\n"
+#ifdef __x86_64__
         "call_from_here: .cfi_startproc; push %rax; .cfi_def_cfa_offset 16; call *%rdx\n"
         "after_call: pop %rcx; .cfi_def_cfa_offset 8; ret; .cfi_endproc\n"
+#else
+        "call_from_here: .cfi_startproc; str x30, [sp, #-16]!; .cfi_def_cfa_offset 16\n"
+        ".cfi_offset x30, -16; blr x2; after_call: ldr x30, [sp], #16; ret; .cfi_endproc\n"
+#endif
         ".popsection");
 
 TEST(the_first_frame_is_the_return_address_into_the_caller)
@@ -104,20 +110,30 @@ TEST(wrong_arguments_are_named_as_such)
 /* Never run: walks are started in them. */
 extern const char plain_code[], framed_code[], bad_cfi_code[], vector_cfa_code[], root_code[];
 __asm__(".pushsection .text\n"
+#ifdef __x86_64__
         ".cfi_startproc; plain_code: nop; .cfi_endproc\n"
         ".cfi_startproc; .cfi_def_cfa rbp, 16; .cfi_offset rbp, -16; call *%rax; framed_code: nop; "
         ".cfi_endproc\n"
         ".cfi_startproc; .cfi_escape 0x0f, 1, 0x22; bad_cfi_code: nop; .cfi_endproc\n"
         ".cfi_startproc; .cfi_def_cfa xmm3, 8; vector_cfa_code: nop; .cfi_endproc\n"
         ".cfi_startproc; .cfi_undefined rip; root_code: nop; .cfi_endproc\n"
+#else
+        ".cfi_startproc; .cfi_def_cfa_offset 16; .cfi_offset x30, -16; plain_code: nop; "
+        ".cfi_endproc\n"
+        ".cfi_startproc; .cfi_def_cfa x29, 16; .cfi_offset x29, -16; .cfi_offset x30, -8; blr x0\n"
+        "framed_code: nop; .cfi_endproc\n"
+        ".cfi_startproc; .cfi_escape 0x0f, 1, 0x22; bad_cfi_code: nop; .cfi_endproc\n"
+        ".cfi_startproc; .cfi_def_cfa 67, 8; vector_cfa_code: nop; .cfi_endproc\n"
+        ".cfi_startproc; .cfi_undefined x30; root_code: nop; .cfi_endproc\n"
+#endif
         ".popsection");
 
 static void expect_end(const char *pc, const void *sp, const void *bp, enum unspool_end wanted)
 {
     ucontext_t context = {0};
-    context.uc_mcontext.gregs[REG_RIP] = (greg_t)pc;
-    context.uc_mcontext.gregs[REG_RSP] = (greg_t)sp;
-    context.uc_mcontext.gregs[REG_RBP] = (greg_t)bp;
+    CONTEXT_PC(&context) = (long)pc;
+    CONTEXT_SP(&context) = (long)sp;
+    CONTEXT_FP(&context) = (long)bp;
     for (int round = 0; round < 3; round++) {
         void *ips[FRAMES_MAX] = {0};
         uint8_t flags[FRAMES_MAX] = {0};
@@ -179,13 +195,13 @@ static FRAME void descend(struct dive *dive, int levels)
 {
     if (!levels) {
         compare_deep(dive);
-        __asm__ volatile("# bottom");
+        __asm__ volatile("/* bottom */");
     } else if (__builtin_parity(levels)) {
         descend(dive, levels - 1);
-        __asm__ volatile("# odd");
+        __asm__ volatile("/* odd */");
     } else {
         descend(dive, levels - 1);
-        __asm__ volatile("# even");
+        __asm__ volatile("/* even */");
     }
 }
 
@@ -242,16 +258,16 @@ TEST(the_counters_follow_the_cache)
     assert_int_equal(unspool_stat(1000), -EINVAL);
 }
 
-void frame_rbp_saved_near(void *, void (*)(void *));
-void frame_on_rbx(void *, void (*)(void *));
+void frame_fp_saved_near(void *, void (*)(void *));
+void frame_on_other(void *, void (*)(void *));
 
 TEST(only_a_frame_without_a_shape_is_interpreted)
 {
     int right = 0;
     int64_t before = unspool_stat(UNSPOOL_STAT_INTERPRETED);
-    frame_rbp_saved_near(&right, count_right);
+    frame_fp_saved_near(&right, count_right);
     assert_int_equal(unspool_stat(UNSPOOL_STAT_INTERPRETED), before);
-    frame_on_rbx(&right, count_right);
+    frame_on_other(&right, count_right);
     /* Twice, if the first try lacked a register. */
     assert_in_range(unspool_stat(UNSPOOL_STAT_INTERPRETED) - before, 1, 2);
     assert_int_equal(right, 2);

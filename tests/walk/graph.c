@@ -7,6 +7,7 @@
 
 #include "common/compiler.h"
 #include "common/sys.h"
+#include "support/host.h"
 #include "support/libgcc.h"
 #include "support/random.h"
 
@@ -71,11 +72,11 @@ NODE void realigned(struct graph_stack *stack)
     ROAM(stack);
 }
 
-void frame_rbp_saved_near(struct graph_stack *, landing *);
-void frame_rbp_saved_far(struct graph_stack *, landing *);
-void frame_on_rbx(struct graph_stack *, landing *);
+void frame_fp_saved_near(struct graph_stack *, landing *);
+void frame_fp_saved_far(struct graph_stack *, landing *);
+void frame_on_other(struct graph_stack *, landing *);
 void frame_indirect(struct graph_stack *, landing *);
-void frame_rbp_in_rbx(struct graph_stack *, landing *);
+void frame_fp_in_other(struct graph_stack *, landing *);
 
 NODE void from_assembly(struct graph_stack *stack, uintptr_t return_address)
 {
@@ -87,8 +88,8 @@ NODE void from_assembly(struct graph_stack *stack, uintptr_t return_address)
 NODE void hand_written(struct graph_stack *stack)
 {
     static void (*const frames[])(struct graph_stack *, landing *) = {
-        frame_rbp_saved_near, frame_rbp_saved_near, frame_rbp_saved_far,
-        frame_on_rbx,         frame_indirect,       frame_rbp_in_rbx};
+        frame_fp_saved_near, frame_fp_saved_near, frame_fp_saved_far,
+        frame_on_other,      frame_indirect,      frame_fp_in_other};
     SHADOW_ENTER(&stack->shadow);
     frames[random_below(&stack->graph->random, COUNT_OF(frames))](stack, from_assembly);
 }
@@ -141,7 +142,7 @@ NODE void on_signal(int number, siginfo_t *info, void *context)
     const ucontext_t *outer = stack->signal;
     int outer_depth = stack->signal_depth;
     stack->signal = context;
-    shadow_push(&stack->shadow, stack->signal->uc_mcontext.gregs[REG_RIP], graph_interrupted);
+    shadow_push(&stack->shadow, CONTEXT_PC(stack->signal), graph_interrupted);
     stack->signal_depth = stack->shadow.depth;
     {
         SHADOW_ENTER(&stack->shadow);
@@ -161,8 +162,7 @@ NODE void signalling(struct graph_stack *stack)
     if (changes_stack)
         graph->on_signal_stack = stack;
     graph->signals++;
-    long number = SYS_tkill, thread = sys_gettid(), signal = changes_stack ? SIGUSR2 : SIGUSR1;
-    __asm__ volatile("syscall" : "+a"(number) : "D"(thread), "S"(signal) : "rcx", "r11", "memory");
+    bare_syscall(SYS_tkill, sys_gettid(), changes_stack ? SIGUSR2 : SIGUSR1, 0, 0);
     if (changes_stack)
         graph->on_signal_stack = NULL;
 }

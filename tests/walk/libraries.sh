@@ -20,13 +20,13 @@ none_but() {
 }
 
 # The siblings forward to the __unspool_ names of libunwind.so.8.
-unwind_names='_UL?x86_64_.*|_U_dyn_.*|_UPT_.*|_UCD_.*|unw_backtrace2?|backtrace|__unspool_.*'
-allowed='libc\.so\.6|libunwind(-x86_64)?\.so\.8'
+unwind_names="_UL?${MACHINE}_.*|_U_dyn_.*|_UPT_.*|_UCD_.*|unw_backtrace2?|backtrace|__unspool_.*"
+allowed="libc\.so\.6|libunwind(-$MACHINE)?\.so\.8"
 if "$BUILDDIR/config.status" --config | grep -E -e '--with-(zlib|lzma)' >/dev/null; then
     allowed+='|libz\.so\.1|liblzma\.so\.5'
 fi
 
-for library in "$native" "$DROP_IN_DIR"/libunwind{.so.8,-x86_64.so.8,-ptrace.so.0,-coredump.so.0}; do
+for library in "$native" "$DROP_IN_DIR"/libunwind{.so.8,"-$MACHINE.so.8",-ptrace.so.0,-coredump.so.0}; do
     name=${library##*/}
     readelf -dlW "$library" >headers
     check_equal "$name needs libc alone" '' "$(sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p' headers | none_but "$allowed")"

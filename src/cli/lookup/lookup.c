@@ -45,19 +45,22 @@ struct lookup {
 /* ---- The file ---- */
 
 /* Each executable segment is put at its ELF address. */
-static void map_code(unspool_space *space, const char *path)
+static unspool_space *map_code(const char *path)
 {
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    Elf64_Ehdr header = {0};
+    bool has_header = fd >= 0 && pread(fd, &header, sizeof header, 0) == sizeof header;
+    unspool_space *space = new_space_for(header.e_machine);
+
     /* This says what is wrong with anything but a program or a library. */
     int error = unspool_space_map_file(space, 0, 1, 0, path, NULL, 0);
     if (error && error != -ERANGE)
         die("cannot read %s: %s", path, unspool_error_text(error));
     unspool_space_unmap(space, 0, 1);
 
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    Elf64_Ehdr header;
     Elf64_Phdr segment;
-    if (fd < 0 || pread(fd, &header, sizeof header, 0) != sizeof header)
-        die("cannot read %s: %s", path, strerror(errno));
+    if (!has_header)
+        die("cannot read %s: %s", path, unspool_error_text(UNSPOOL_ENOTELF));
     for (size_t i = 0; i < header.e_phnum; i++) {
         if (pread(fd, &segment, sizeof segment, (off_t)(header.e_phoff + i * sizeof segment)) !=
             sizeof segment)
@@ -70,6 +73,7 @@ static void map_code(unspool_space *space, const char *path)
             die("cannot read %s: %s", path, unspool_error_text(error));
     }
     close(fd);
+    return space;
 }
 
 /* ---- Printing ---- */
@@ -252,8 +256,7 @@ int lookup_main(int argc, char **argv)
     free(debug_path);
     /* All of the memory goes to one file, and to drop that would only have it read again. */
     unspool_set_memory_limit(SIZE_MAX);
-    lookup.space = new_space(NULL);
-    map_code(lookup.space, lookup.path);
+    lookup.space = map_code(lookup.path);
 
     if (optind == argc)
         look_up_input(&lookup);

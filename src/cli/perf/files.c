@@ -9,9 +9,9 @@
 enum { PROBE_ADDRESS = 0x10000, PROBE_SIZE = 0x1000 };
 
 /* A null path is this process's own vDSO. A build-id that perf has cut is made whole. */
-static bool is_usable(const char *path, struct build_id *id)
+static bool is_usable(const struct files *files, const char *path, struct build_id *id)
 {
-    unspool_space *space = new_space(NULL);
+    unspool_space *space = new_space_for(events_machine(&files->recording->events)->number);
     int error = path ? unspool_space_map_file(space, PROBE_ADDRESS, PROBE_SIZE, 0, path, NULL, 0)
                      : map_own_vdso(space, PROBE_ADDRESS, PROBE_SIZE, 0);
     bool usable = error == 0;
@@ -45,10 +45,11 @@ char *files_cache_path(const struct files *files, const struct build_id *id, con
 static char *search(const struct files *files, const char *path, struct build_id *id)
 {
     bool vdso = strcmp(path, VDSO_NAME) == 0;
-    if (vdso && (id->size || recording_is_of_this_release(files->recording)) && is_usable(NULL, id))
+    if (vdso && (id->size || recording_is_of_this_release(files->recording)) &&
+        is_usable(files, NULL, id))
         return NULL;
     char *direct = files->symfs ? xformat("%s/%s", files->symfs, path) : xstrdup(path);
-    if (id->size == 0 || is_usable(direct, id))
+    if (id->size == 0 || is_usable(files, direct, id))
         return direct;
 
     /* A file that was deleted while mapped may have been put back: the build-id will tell. */
@@ -58,7 +59,7 @@ static char *search(const struct files *files, const char *path, struct build_id
     char *others[] = {files_cache_path(files, id, vdso ? "vdso" : "elf"), restored};
     char *best = direct;
     for (size_t i = 0; i < COUNT_OF(others); i++) {
-        if (best == direct && is_usable(others[i], id))
+        if (best == direct && is_usable(files, others[i], id))
             best = others[i];
         else
             free(others[i]);

@@ -89,9 +89,9 @@ static void read_os_release(struct recording *recording, struct reader data)
 static void read_architecture(struct recording *recording, struct reader data)
 {
     const char *name = take_string(&data);
-    if (name && strcmp(name, "x86_64") != 0)
-        recording_fail(recording, xformat("it was recorded on %s, and unspool knows x86_64 only; "
-                                          "use 'perf report'",
+    if (name && !(recording->events.recorded_on = machine_named(name)))
+        recording_fail(recording, xformat("it was recorded on %s, and unspool knows x86_64 and "
+                                          "aarch64 only; use 'perf report'",
                                           name));
 }
 
@@ -237,7 +237,7 @@ static const char *wrong_kind(struct store *store)
     if (magic && memcmp(magic, "PERFILE2", 8) == 0)
         return NULL;
     if (magic && memcmp(magic, "2ELIFREP", 8) == 0)
-        return "it was recorded on a big-endian machine, and unspool knows x86_64 only; "
+        return "it was recorded on a big-endian machine, which unspool does not know; "
                "use 'perf report'";
     if (magic && memcmp(magic, "\177ELF", 4) == 0)
         return "it is an ELF file, not a perf recording; use 'unspool record' on a program and "

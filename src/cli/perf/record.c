@@ -198,21 +198,19 @@ static void take_branches(struct reader *body, uint64_t type, struct sample *sam
 
 static void take_registers(struct reader *body, uint64_t mask, struct sample *sample)
 {
-    /* By perf's register number. Flags and segments lie between RIP and R8. */
-    static const int8_t dwarf_number[] = {
-        UNSPOOL_RAX, UNSPOOL_RBX, UNSPOOL_RCX, UNSPOOL_RDX, UNSPOOL_RSI, UNSPOOL_RDI,
-        UNSPOOL_RBP, UNSPOOL_RSP, UNSPOOL_RIP, -1,          -1,          -1,
-        -1,          -1,          -1,          -1,          UNSPOOL_R8,  UNSPOOL_R9,
-        UNSPOOL_R10, UNSPOOL_R11, UNSPOOL_R12, UNSPOOL_R13, UNSPOOL_R14, UNSPOOL_R15};
+    const struct machine *machine = sample->machine;
     sample->abi = reader_uint(body, 8);
     if (sample->abi == PERF_SAMPLE_REGS_ABI_NONE)
         return;
     for (; mask; mask &= mask - 1) {
         size_t number = __builtin_ctzll(mask);
         uint64_t value = reader_uint(body, 8);
-        if (number < sizeof dwarf_number && dwarf_number[number] >= 0) {
-            sample->user.regs[dwarf_number[number]] = value;
-            sample->user.known |= UINT64_C(1) << dwarf_number[number];
+        int reg = number >= machine->perf_register_count ? -1
+                  : machine->perf_registers              ? machine->perf_registers[number]
+                                                         : (int)number;
+        if (reg >= 0) {
+            sample->user.regs[reg] = value;
+            sample->user.known |= UINT64_C(1) << reg;
         }
     }
 }
@@ -224,7 +222,7 @@ static void take_stack(struct reader *body, struct sample *sample)
         return;
     sample->user.stack = take(body, room, 1);
     sample->user.stack_size = reader_uint(body, 8);
-    sample->user.stack_address = sample->user.regs[UNSPOOL_RSP];
+    sample->user.stack_address = sample->user.regs[sample->machine->sp];
     sample->stack_filled = sample->user.stack_size == room;
     if (sample->user.stack_size > room)
         reader_fail(body);
@@ -233,6 +231,8 @@ static void take_stack(struct reader *body, struct sample *sample)
 void record_sample(const struct events *events, const struct record *record, struct sample *sample)
 {
     *sample = (struct sample){.event = event_of(events, record),
+                              .machine = events_machine(events),
+                              .user = machine_state(events_machine(events)),
                               .mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK};
     sample->is_precise =
         sample->mode == PERF_RECORD_MISC_USER && (record->misc & PERF_RECORD_MISC_EXACT_IP);

@@ -1,6 +1,7 @@
 /* The records of perf.data, and the events that give them their layout. See perf_event_open(2). */
 #pragma once
 #include "cli/intern.h"
+#include "cli/machine.h"
 #include "cli/perf/store.h"
 #include "common/reader.h"
 #include "elf/note.h"
@@ -55,12 +56,18 @@ struct event {
 
 /* Zero it to start. */
 struct events {
+    const struct machine *recorded_on; /* null means this one */
     struct event *list;
     size_t count, capacity;
     struct intern ids;  /* the kernel's id for an event on one CPU or thread */
     uint32_t *id_event; /* numbered as `ids` */
     size_t id_capacity;
 };
+
+static inline const struct machine *events_machine(const struct events *events)
+{
+    return events->recorded_on ? events->recorded_on : host_machine();
+}
 
 void events_add(struct events *events, const uint8_t *attr, size_t size);
 
@@ -96,9 +103,6 @@ bool record_mapping(const struct record *record, struct mapping_record *mapping)
 
 bool mapping_is_anonymous(const struct mapping_record *mapping);
 
-/* The sample_regs_user that gives all of a snapshot's registers. */
-enum { SAMPLED_REGISTERS = 0xff01ff };
-
 struct sample {
     struct event *event;
     bool damaged;    /* shorter than its event says; only `event` can be trusted */
@@ -111,7 +115,8 @@ struct sample {
     const uint8_t *branches; /* three words each: from, to, flags */
     size_t branch_count;
     uint64_t abi; /* of the user registers: PERF_SAMPLE_REGS_ABI_* */
-    struct unspool_snapshot user;
+    const struct machine *machine;
+    struct unspool_state user;
     bool stack_filled; /* the copy took all the room that it was given */
 };
 

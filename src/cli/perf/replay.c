@@ -145,6 +145,7 @@ struct replay *replay_recording(int fd, const char *symfs, const char *event, un
     replay->stacks.profile = &replay->profile;
     replay->stacks.symbolizer = symbolizer;
     replay->stacks.kernel = &replay->kernel;
+    replay->tasks.events = &recording->events;
     replay->stacks.tasks = &replay->tasks;
 
     struct stat status;
@@ -157,8 +158,9 @@ struct replay *replay_recording(int fd, const char *symfs, const char *event, un
     if (replay->profile.samples == 0)
         recording_fail(recording, explain_no_samples(replay));
     else if (replay->stacks.outcomes[OUTCOME_32_BIT] && !replay->stacks.snapshots)
-        recording_fail(recording, xstrdup("it is of a 32-bit program, and unspool knows x86_64 "
-                                          "only; use 'perf report'"));
+        recording_fail(recording,
+                       xstrdup("it is of a 32-bit program, and unspool knows 64-bit ones "
+                               "only; use 'perf report'"));
     else
         finish_profile(replay, status.st_mtim);
     return replay;

@@ -91,8 +91,8 @@ static bool push_kernel(struct stacks *stacks, const struct sample *sample)
 static uint64_t user_ip(const struct sample *sample)
 {
     struct chain chain;
-    if (sample->user.known >> UNSPOOL_RIP & 1)
-        return sample->user.regs[UNSPOOL_RIP];
+    if (sample->user.known >> sample->machine->pc & 1)
+        return sample->user.regs[sample->machine->pc];
     if (has_context(sample, PERF_CONTEXT_USER, &chain))
         return word_at(chain.words, 0);
     return sample->mode == PERF_RECORD_MISC_KERNEL ? 0 : sample->ip;
@@ -118,7 +118,7 @@ static enum outcome push_snapshot(struct stacks *stacks, struct target *target,
                                   const struct sample *sample)
 {
     enum unspool_end end = UNSPOOL_END_INVALID;
-    int count = (sample->is_precise ? unspool_space_unwind_precise : unspool_space_unwind)(
+    int count = (sample->is_precise ? unspool_space_unwind_precise : unspool_space_unwind_state)(
         target->space, &sample->user, stacks->ips, stacks->flags, MOST_FRAMES, &end);
     unsigned seen = 0;
     for (int i = 0; i < count; i++) {
@@ -151,11 +151,15 @@ static bool is_root(struct stacks *stacks, struct target *target, uint64_t addre
     uint32_t known = stacks->outermost.count;
     uint32_t index = intern_add(&stacks->outermost, &frame, sizeof frame);
     if (index == known) {
-        struct unspool_snapshot snapshot = {.known = 1 << UNSPOOL_RIP | 1 << UNSPOOL_RSP};
-        snapshot.regs[UNSPOOL_RIP] = address;
-        snapshot.regs[UNSPOOL_RSP] = snapshot.stack_address = 1 << 16;
+        const struct machine *machine = events_machine(stacks->tasks->events);
+        struct unspool_state snapshot = machine_state(machine);
+        snapshot.known = 1ULL << machine->pc | 1ULL << machine->sp;
+        /* `address` may be the last byte of a call, where no instruction starts. */
+        snapshot.regs[machine->pc] = machine->number == UNSPOOL_AARCH64 ? address & -4ULL : address;
+        snapshot.regs[machine->sp] = snapshot.stack_address = 1 << 16;
         enum unspool_end end = UNSPOOL_END_INVALID;
-        int count = unspool_space_unwind(target->space, &snapshot, stacks->ips, NULL, 2, &end);
+        int count =
+            unspool_space_unwind_state(target->space, &snapshot, stacks->ips, NULL, 2, &end);
         stacks->is_root =
             xreserve(stacks->is_root, &stacks->root_capacity, index + 1, sizeof *stacks->is_root);
         stacks->is_root[index] = count == 1 && end == UNSPOOL_END_ROOT;
@@ -226,7 +230,7 @@ static enum outcome push_sample(struct stacks *stacks, const struct sample *samp
         return OUTCOME_WHOLE; /* a kernel thread */
 
     struct target *target = tasks_target(stacks->tasks, sample, ip);
-    const uint64_t needed = 1 << UNSPOOL_RIP | 1 << UNSPOOL_RSP;
+    const uint64_t needed = 1ULL << sample->machine->pc | 1ULL << sample->machine->sp;
     uint64_t type = sample->event->attr.sample_type;
     struct chain chain;
     if (sample->abi == PERF_SAMPLE_REGS_ABI_64 && (sample->user.known & needed) == needed &&

@@ -40,7 +40,9 @@ static void free_process(struct task *task)
 static struct process *start_process(struct tasks *tasks, uint32_t pid, const unspool_space *from)
 {
     struct process *process = xcalloc(1, sizeof *process);
-    process->now.space = new_space(from);
+    process->now.space = from || !tasks->events
+                             ? new_space(from)
+                             : new_space_for(events_machine(tasks->events)->number);
     process->now.pid = (int)pid;
     process->serial = ++tasks->serials;
     struct task *task = task_of(tasks, pid);

@@ -18,6 +18,7 @@ struct process {
 
 /* Zero it to start. */
 struct tasks {
+    const struct events *events; /* for their machine; null means this one */
     struct intern ids;
     struct task *list; /* numbered as `ids` */
     size_t capacity;

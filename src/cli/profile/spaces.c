@@ -12,6 +12,12 @@ unspool_space *new_space(const unspool_space *from)
     return space;
 }
 
+unspool_space *new_space_for(unsigned machine)
+{
+    unspool_space *space;
+    return unspool_space_new_for(machine, &space) == 0 ? space : new_space(NULL);
+}
+
 int map_own_vdso(unspool_space *space, uint64_t start, uint64_t size, uint64_t offset)
 {
     const Elf64_Ehdr *elf = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);

@@ -1,5 +1,6 @@
 #include "cli/record/program.h"
 #include "cli/alloc.h"
+#include "cli/machine.h"
 #include "cli/record/sampler/channel.h"
 #include "cli/text.h"
 #include "common/compiler.h"
@@ -66,10 +67,11 @@ static bool is_go(int fd, const Elf64_Phdr *notes)
 
 static const char *examine_elf(int fd, const Elf64_Ehdr *elf, struct program *program)
 {
-    program->foreign = elf->e_ident[EI_CLASS] != ELFCLASS64 || elf->e_machine != EM_X86_64;
+    program->foreign =
+        elf->e_ident[EI_CLASS] != ELFCLASS64 || elf->e_machine != host_machine()->number;
     if (program->foreign) {
         program->remedy = USE_PERF_ALONE;
-        return "is not a 64-bit x86 program";
+        return "is not a 64-bit program of this machine";
     }
     for (unsigned i = 0; i < elf->e_phnum; i++) {
         Elf64_Phdr header;

@@ -1,5 +1,6 @@
 #include "cli/record/receive.h"
 #include "cli/alloc.h"
+#include "common/sys.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -8,7 +9,6 @@
 #include <string.h>
 #include <sys/shm.h>
 #include <unistd.h>
-#include <x86intrin.h>
 
 enum { SPARE_LANES = 24 };
 
@@ -26,7 +26,7 @@ void receiver_open(struct receiver *receiver, int64_t period)
         die("cannot get %zu MiB of System V shared memory: %s; see kernel.shmmax and kernel.shmmni",
             size >> 20, strerror(error));
 
-    channel->cookie = __rdtsc();
+    channel->cookie = host_ticks();
     channel->period = period;
     channel->lane_count = lanes;
     *receiver = (struct receiver){channel, id, lanes, xcalloc(lanes, sizeof *receiver->writers),

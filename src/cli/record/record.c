@@ -103,7 +103,7 @@ static int check_process(int pid)
     if (error == -ESRCH)
         die("process %d is a kernel thread or has exited, so it has no stack; pick another", pid);
     if (error == -UNSPOOL_EFOREIGN)
-        die("process %d is not a 64-bit x86 program; " USE_PERF_ALONE, pid);
+        die("process %d is not a 64-bit program of this machine; " USE_PERF_ALONE, pid);
     if (!error)
         unspool_space_free(space);
     return status.process;

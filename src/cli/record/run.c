@@ -24,8 +24,14 @@ const char run_help[] =
     "\n"
     "  --exceptions   also unwind C++ exceptions and Rust panics with unspool\n";
 
-static const char *const libraries[] = {"libunwind.so.8", "libunwind-x86_64.so.8",
-                                        "libunwind-ptrace.so.0", "libunwind-coredump.so.0"};
+#if defined(__x86_64__)
+#define GENERIC_LIBRARY "libunwind-x86_64.so.8"
+#elif defined(__aarch64__)
+#define GENERIC_LIBRARY "libunwind-aarch64.so.8"
+#endif
+
+static const char *const libraries[] = {"libunwind.so.8", GENERIC_LIBRARY, "libunwind-ptrace.so.0",
+                                        "libunwind-coredump.so.0"};
 enum { LIBRARY_COUNT = COUNT_OF(libraries) };
 
 /* A line of the loader's list is "\tNAME => PATH (ADDRESS)". */

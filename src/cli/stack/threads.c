@@ -53,7 +53,7 @@ static _Noreturn void die_of_core(const char *path, int error)
     case UNSPOOL_ENOTCORE:
         die("%s is a program or a library, not a core; give the core file alone", path);
     case UNSPOOL_EFOREIGN:
-        die("%s is not from a 64-bit x86 program; try gdb or eu-stack", path);
+        die("%s is not from an x86_64 or aarch64 program; try gdb or eu-stack", path);
     case UNSPOOL_ECUTOFF:
         die("%s is cut off before its first thread; dump it again with a larger ulimit -c", path);
     default:
@@ -80,11 +80,12 @@ void threads_of_core(struct threads *threads, const char *path, const char *prog
         die_of_core(path, result);
     find_files(threads->space, program, root);
     unspool_space_core(threads->space, &threads->process, sizeof threads->process);
-    struct unspool_snapshot snapshot;
-    while ((result = unspool_space_thread(threads->space, (int)threads->count, &snapshot)) >= 0) {
+    struct unspool_state snapshot = {.size = sizeof snapshot};
+    while ((result = unspool_space_thread_state(threads->space, (int)threads->count, &snapshot)) >=
+           0) {
         struct thread thread = {.tid = result};
-        keep_frames(&thread, unspool_space_unwind(threads->space, &snapshot, ips, flags, FRAMES_MAX,
-                                                  &thread.end));
+        keep_frames(&thread, unspool_space_unwind_state(threads->space, &snapshot, ips, flags,
+                                                        FRAMES_MAX, &thread.end));
         add_thread(threads, &thread);
     }
     if (result == -UNSPOOL_ECUTOFF)
@@ -144,7 +145,7 @@ static _Noreturn void die_of_process(int pid, int error)
     if (error == -ESRCH)
         die("there is no process %d; find its id with ps or pgrep", pid);
     if (error == -UNSPOOL_EFOREIGN)
-        die("process %d is not a 64-bit x86 program; try gdb or eu-stack", pid);
+        die("process %d is not a 64-bit program of this machine; try gdb or eu-stack", pid);
     if (error == -EACCES || error == -EPERM)
         die("cannot inspect process %d: permission denied; %s", pid, permission_remedy);
     die("cannot inspect process %d: %s", pid, unspool_error_text(error));

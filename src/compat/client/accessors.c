@@ -11,8 +11,11 @@ enum unspool_end usp_accessors_read(struct walk *walk, uint64_t address, uint64_
 enum unspool_end usp_accessors_read_origin(struct walk *walk, unsigned reg, uint64_t *value)
 {
     struct client *client = walk->space;
-    int result =
-        client->space->accessors.access_reg(client->space, (int)reg, value, 0, client->arg);
+    /* No stack depends on the vector registers, and clients' accessors for them are often stubs. */
+    if (reg >= COLUMN_VECTORS)
+        return UNSPOOL_END_NO_REGISTER;
+    int result = client->space->accessors.access_reg(client->space, (int)dwarf_number(reg), value,
+                                                     0, client->arg);
     if (result >= 0)
         return END_NONE;
     client->error = result;

@@ -1,9 +1,9 @@
 libengine_la_SOURCES += \
 	src/x86_64/guess/audit.c \
-	src/x86_64/guess/code_window.c src/x86_64/guess/code_window.h \
 	src/x86_64/guess/decode.c src/x86_64/guess/decode.h \
 	src/x86_64/guess/effects.c src/x86_64/guess/effects.h \
 	src/x86_64/guess/encoding.c src/x86_64/guess/encoding.h \
+	src/x86_64/guess/fetch.c src/x86_64/guess/fetch.h \
 	src/x86_64/guess/frame_size.c \
 	src/x86_64/guess/guess.c \
 	src/x86_64/guess/infer.c src/x86_64/guess/infer.h \

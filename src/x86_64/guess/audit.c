@@ -6,15 +6,6 @@
 #include "x86_64/guess/landmarks.h"
 #include "x86_64/guess/search.h"
 
-/* As an assembler writes it for a function whose author gave no directives. */
-static ALWAYS_INLINE bool is_bare(const struct dwarf_fde *fde)
-{
-    for (size_t i = 0; i < fde->program.size; i++)
-        if (fde->program.data[i])
-            return false;
-    return true;
-}
-
 /* Nearly all bare functions are the leaves that they claim to be, and samples are common in them.
  * So this only asks whether one begins with a push, or has the bytes of a move to rsp near `pc`. */
 static bool may_have_moved_sp(struct code_window *window, uint64_t start, uint64_t pc)
@@ -101,7 +92,7 @@ MISS_PATH bool usp_x86_64_doubts(const struct dwarf_fde *fde, const struct dwarf
     if (unlikely(fde_is_from_go(fde)))
         return true;
     if (shape == arch_x86_64.leaf)
-        return is_bare(fde);
+        return fde_is_bare(fde);
     /* Only a function that lands exceptions saves rax. */
     if (unlikely(row->rules[UNSPOOL_RAX].kind == RULE_OFFSET))
         return row->cfa.kind == RULE_REGISTER && row->cfa.reg == UNSPOOL_RBP;

@@ -1,6 +1,6 @@
 /* Ways to read a frame's shape off the code around `pc`. */
 #pragma once
-#include "x86_64/guess/code_window.h"
+#include "x86_64/guess/fetch.h"
 
 /* Code does not say which calls return, or where a computed jump goes. */
 enum confidence { INFERRED_NOTHING, INFERRED_POSSIBLE, INFERRED_LIKELY, INFERRED_SURE };

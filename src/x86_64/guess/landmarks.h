@@ -1,6 +1,6 @@
 /* Code that is known by sight: all that is particular to one C library, linker or runtime. */
 #pragma once
-#include "x86_64/guess/code_window.h"
+#include "x86_64/guess/fetch.h"
 
 uint64_t usp_skip_endbr64(struct code_window *window, uint64_t address);
 

@@ -1,7 +1,7 @@
 /* A search for a way out of a function. Each branch is taken on every other visit, which explores
  * the graph with no list of the ways not yet tried. */
 #pragma once
-#include "x86_64/guess/code_window.h"
+#include "x86_64/guess/fetch.h"
 
 enum { SEARCH_STEPS = 4000, SEARCH_TURN_BITS = 1024 };
 

@@ -85,7 +85,7 @@ refused 'program' 1 'ELF' report /bin/sh
 refused 'directory' 1 'directory' report folder
 refused 'cut-off header' 1 'header' report stub
 refused 'big-endian' 1 'big-endian' report swapped
-refused 'foreign' 1 'aarch64' report foreign.data
+refused 'foreign' 1 'riscv64' report foreign.data
 refused '32-bit' 1 '32-bit' report 32-bit.data
 refused 'no samples' 1 'no samples' report no-samples.data
 refused 'unknown event' 1 "'page'" report --event page mixed.data

@@ -112,7 +112,7 @@ int main(int argc, char **argv)
     } else {
         start(&builder, CHAIN_FIELDS);
         add_chains(&builder, strcmp(kind, "many") == 0 ? 20000 : 2);
-        builder.architecture = strcmp(kind, "foreign") == 0 ? "aarch64" : NULL;
+        builder.architecture = strcmp(kind, "foreign") == 0 ? "riscv64" : NULL;
     }
 
     struct bytes bytes =

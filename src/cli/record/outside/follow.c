@@ -171,11 +171,12 @@ static void on_sample(struct follower *follower, const struct record *record)
     if (notes->is_stale || notes->read_at < follower->lost_at)
         read_mappings(follower, process);
 
-    struct target *target = tasks_target(&follower->tasks, &sample, sample.user.regs[UNSPOOL_RIP]);
+    struct target *target =
+        tasks_target(&follower->tasks, &sample, sample.user.regs[sample.machine->pc]);
     struct trace trace = {follower->ips, follower->flags, 0, UNSPOOL_END_NO_INFO};
     if (sample.abi == PERF_SAMPLE_REGS_ABI_64)
-        trace.count = unspool_space_unwind(target->space, &sample.user, trace.ips, trace.flags,
-                                           MOST_FRAMES, &trace.end);
+        trace.count = unspool_space_unwind_state(target->space, &sample.user, trace.ips,
+                                                 trace.flags, MOST_FRAMES, &trace.end);
     /* The kernel copies no page that is not in memory, and nothing during most of exec and exit. */
     if (!sample.user.stack_size || (trace.end == UNSPOOL_END_SNAPSHOT && !sample.stack_filled))
         trace.end = UNSPOOL_END_UNREADABLE;

@@ -53,7 +53,7 @@ static struct perf_event_attr describe(int64_t period, bool with_kernel)
         .sample_period = period,
         .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_REGS_USER |
                        PERF_SAMPLE_STACK_USER,
-        .sample_regs_user = SAMPLED_REGISTERS,
+        .sample_regs_user = host_machine()->sampled,
         .sample_stack_user = STACK_COPY_BYTES,
         .disabled = 1,
         .inherit = 1,
@@ -79,6 +79,15 @@ static int open_event(struct perf_event_attr attr, int tid, int cpu)
     memcpy(bytes + FLAGS_AT, &flags, sizeof flags);
     memcpy(bytes + CLOCK_AT, &(int32_t){CLOCK_MONOTONIC}, sizeof(int32_t));
     return (int)syscall(SYS_perf_event_open, bytes, tid, cpu, -1, OPEN_CLOEXEC);
+}
+
+/* Adds the registers that the kernel may not have, if it has them. */
+static struct perf_event_attr with_all_registers(struct perf_event_attr attr)
+{
+    struct perf_event_attr more = attr;
+    more.sample_regs_user |= host_machine()->sampled_if_present;
+    int fd = more.sample_regs_user != attr.sample_regs_user ? open_event(more, 0, -1) : -1;
+    return fd >= 0 && !close(fd) ? more : attr;
 }
 
 int rings_try(bool with_kernel)
@@ -124,7 +133,7 @@ static int map_all(struct rings *rings, int processors)
 struct rings *rings_open(int64_t period, bool with_kernel)
 {
     struct rings *rings = xcalloc(1, sizeof *rings);
-    struct perf_event_attr attr = describe(period, with_kernel);
+    struct perf_event_attr attr = with_all_registers(describe(period, with_kernel));
     int processors = (int)MAX(sysconf(_SC_NPROCESSORS_CONF), 1);
     events_add(&rings->events, (const uint8_t *)&attr, sizeof attr);
     rings->list = xcalloc(processors, sizeof *rings->list);

@@ -6,7 +6,12 @@
  * trampoline, and no frame of ours shows in its stack. */
 #include "common/sys.h"
 #include "sampler.h"
+
+#if defined(__x86_64__)
 #include "x86_64/signal_frame.h"
+#elif defined(__aarch64__)
+#include "aarch64/signal_frame.h"
+#endif
 
 #include <errno.h>
 #include <string.h>

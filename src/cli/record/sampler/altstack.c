@@ -30,7 +30,7 @@ static int take_over(void)
 
 static void unmap_own(void)
 {
-    sys_unmap((char *)self.own_stack.ss_sp - PAGE_BYTES, PAGE_BYTES + STACK_BYTES);
+    sys_unmap((char *)self.own_stack.ss_sp - host_page_bytes(), host_page_bytes() + STACK_BYTES);
     self.own_stack = (stack_t){0};
 }
 
@@ -48,12 +48,12 @@ bool altstack_start(void)
     if (self.own_stack.ss_sp)
         return true; /* inherited by fork */
 
-    char *guard = sys_map_with(PAGE_BYTES + STACK_BYTES, MAP_NORESERVE | MAP_STACK);
+    char *guard = sys_map_with(host_page_bytes() + STACK_BYTES, MAP_NORESERVE | MAP_STACK);
 
     if (!guard)
         return false;
-    sys_call(SYS_mprotect, (long)guard, PAGE_BYTES, PROT_NONE, 0, 0, 0);
-    self.own_stack = (stack_t){.ss_sp = guard + PAGE_BYTES, .ss_size = STACK_BYTES};
+    sys_call(SYS_mprotect, (long)guard, host_page_bytes(), PROT_NONE, 0, 0, 0);
+    self.own_stack = (stack_t){.ss_sp = guard + host_page_bytes(), .ss_size = STACK_BYTES};
 
     uint64_t mask = swap_mask(ALL_SIGNALS);
 

@@ -6,6 +6,7 @@
  * becomes periodic. That is fair as long as threads start independently of the tick. On a busy
  * machine they do not, so a thread that ends leaves what it was over- or undercharged to the next
  * threads that run the same function. */
+#include "common/sys.h"
 #include "sampler.h"
 
 #include <errno.h>
@@ -14,7 +15,6 @@
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
-#include <x86intrin.h>
 
 /* Built on glibc before 2.28, we may still be loaded into a program that has C11 threads. */
 #if __has_include(<threads.h>)
@@ -75,7 +75,7 @@ uint32_t thread_periods(const siginfo_t *info)
     if (!self.ticking) {
         int64_t share = self.balance ? *self.balance / BALANCE_SHARE : 0;
         /* A random start within the period rounds fairly. */
-        int64_t time = (int64_t)((__rdtsc() * 0x9e3779b97f4a7c15 >> 24) % period);
+        int64_t time = (int64_t)((host_ticks() * 0x9e3779b97f4a7c15 >> 24) % period);
 
         if (share < -tick)
             share = -tick;

@@ -1,0 +1,28 @@
+/* What the command knows of the machines whose recordings it reads. */
+#pragma once
+#include <stdint.h>
+#include <unspool.h>
+
+struct machine {
+    const char *name; /* as uname has it */
+    uint16_t number;  /* as unspool.h has it */
+    uint8_t pc, sp;
+    /* DWARF's number for each of perf's, or -1. Without the table they are the same. */
+    const int8_t *perf_registers;
+    uint8_t perf_register_count;
+    /* The sample_regs_user that gives all of a state's registers, and those of them that only some
+     * processors and kernels have. */
+    uint64_t sampled, sampled_if_present;
+};
+
+/* The one that we run on. */
+const struct machine *host_machine(void);
+
+/* Null if it is unknown. */
+const struct machine *machine_named(const char *name);
+
+/* A state with no registers and no stack. */
+static inline struct unspool_state machine_state(const struct machine *machine)
+{
+    return (struct unspool_state){.size = sizeof(struct unspool_state), .machine = machine->number};
+}

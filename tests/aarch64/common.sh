@@ -1,0 +1,11 @@
+# shellcheck shell=bash
+# shellcheck source=tests/support/script.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../support/script.sh"
+here=$SRCDIR/tests/aarch64
+export here
+
+# has_feature BIT: of AT_HWCAP.
+has_feature() {
+    compile -xc - -o feature <<<"#include <sys/auxv.h>
+        int main(void) { return !(getauxval(AT_HWCAP) >> $1 & 1); }" && ./feature
+}

@@ -1,0 +1,343 @@
+/* What only aarch64 has, in this process: tags, signatures, BTI, and the drop-in's registers. */
+#include <link.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "support/entry.h"
+#include "support/host.h"
+#include "support/shadow.h"
+#include "support/unit.h"
+
+enum { FRAMES = 64, STACK_BYTES = 256 << 10, PROT_GUARDED = 0x10, PROT_TAGGED = 0x20 };
+
+static struct shadow shadow;
+static int right;
+
+/* Three times each, so that the later ones come from the caches. */
+static FRAME void trace_all_ways(void)
+{
+    SHADOW_ENTER(&shadow);
+    void *ips[FRAMES];
+    enum unspool_end end;
+    for (volatile int round = 0; round < 3 * ENTRY_COUNT; round++)
+        right += shadow_matches(&shadow, ips, entry_trace(round / 3, ips, FRAMES));
+    unspool_trace(NULL, 0, ips, NULL, FRAMES, &end);
+    right += end == UNSPOOL_END_ROOT;
+}
+
+static void assert_traced(void)
+{
+    assert_int_equal(right, 3 * ENTRY_COUNT + 1);
+    right = 0;
+}
+
+static FRAME void allocate_and_trace(void)
+{
+    SHADOW_ENTER(&shadow);
+    __asm__ volatile("" : : "r"(__builtin_alloca(5000 + right)) : "memory");
+    trace_all_ways();
+}
+
+static FRAME void coroutine(void)
+{
+    SHADOW_ENTER(&shadow);
+    allocate_and_trace();
+}
+
+static void run_on(void *stack, size_t size)
+{
+    ucontext_t here, there;
+    getcontext(&there);
+    there.uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};
+    there.uc_link = &here;
+    makecontext(&there, coroutine, 0);
+    swapcontext(&here, &there);
+}
+
+static char *map(int protection)
+{
+    char *memory = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE | protection,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_ptr_not_equal(memory, MAP_FAILED);
+    return memory;
+}
+
+TEST(a_stack_with_a_tag)
+{
+    char *stack = map(0);
+    for (uint64_t tag = 0x2a; tag < 0x100; tag += 0x80) {
+        run_on(stack + (tag << 56), STACK_BYTES);
+        assert_traced();
+    }
+}
+
+/* Runs it in a child, whose mode of checking dies with it. */
+static void assert_child(bool (*body)(void))
+{
+    int status = -1;
+    pid_t child = fork();
+    if (!child) {
+        signal(SIGSEGV, SIG_DFL);
+        signal(SIGILL, SIG_DFL);
+        _exit(!body());
+    }
+    waitpid(child, &status, 0);
+    assert_int_equal(status, 0);
+}
+
+/* Its CFI claims a caller 288 bytes up. */
+void overreach(void (*callee)(void));
+__asm__(".pushsection .text\n"
+        "overreach: .cfi_startproc; hint #34; str x30, [sp, #-16]!; .cfi_def_cfa_offset 288\n"
+        ".cfi_offset x30, -8; blr x0; ldr x30, [sp], #16; ret; .cfi_endproc; .popsection");
+
+static void trace_once(void)
+{
+    void *ips[FRAMES];
+    right = unspool_trace(NULL, 0, ips, NULL, FRAMES, NULL) >= 2;
+}
+
+static void trace_too_far(void)
+{
+    overreach(trace_once);
+    __asm__ volatile("");
+}
+
+/* The stack ends in the middle of a page, and what follows has another tag. */
+static bool trace_among_tags(void)
+{
+    enum { SET_TAGGING = 55, CHECK_AT_ONCE = 1 | 1 << 1, SIZE = STACK_BYTES - 2048 };
+    prctl(SET_TAGGING, CHECK_AT_ONCE, 0, 0, 0);
+    char *stack = map(PROT_TAGGED) + (5ULL << 56);
+    for (size_t at = 0; at < SIZE; at += 16) {
+        register char *granule __asm__("x0") = stack + at;
+        __asm__ volatile(".inst 0xd9200800" : : "r"(granule) : "memory"); /* stg x0, [x0] */
+    }
+    run_on(stack, SIZE);
+    bool is_right = right == 3 * ENTRY_COUNT + 1;
+
+    ucontext_t here, there;
+    getcontext(&there);
+    there.uc_stack = (stack_t){.ss_sp = stack, .ss_size = SIZE};
+    there.uc_link = &here;
+    makecontext(&there, trace_too_far, 0);
+    swapcontext(&here, &there);
+    return is_right && right == 1;
+}
+
+TEST(memory_whose_tags_are_checked)
+{
+    if (!(getauxval(AT_HWCAP2) >> 18 & 1)) {
+        print_message("the processor has no memory tags\n");
+        skip();
+    }
+    assert_child(trace_among_tags);
+}
+
+/* Each calls its argument, with its own return address changed while that runs. */
+void signs_with_a(void (*callee)(void)), signs_with_b(void (*callee)(void));
+void adds_a_tag(void (*callee)(void));
+#define DISGUISING(name, frame, before, after)                                                     \
+    __asm__(".pushsection .text\n" #name ": .cfi_startproc; " frame "; hint #34; " before "\n"     \
+            "stp x29, x30, [sp, #-16]!; .cfi_def_cfa_offset 16; .cfi_offset x29, -16\n"            \
+            ".cfi_offset x30, -8; blr x0; ldp x29, x30, [sp], #16; " after "; ret; .cfi_endproc\n" \
+            ".popsection")
+DISGUISING(signs_with_a, "", "hint #25; .cfi_window_save", "hint #29");
+DISGUISING(signs_with_b, ".cfi_b_key_frame", "hint #27; .cfi_window_save", "hint #31");
+DISGUISING(adds_a_tag, "", "orr x30, x30, #0x3c << 56", "and x30, x30, #(1 << 56) - 1");
+
+static FRAME void through(void (*frame)(void (*)(void)))
+{
+    SHADOW_ENTER(&shadow);
+    SHADOW_ALLOW_GAP(&shadow);
+    frame(trace_all_ways);
+}
+
+TEST(return_addresses_that_are_signed_or_tagged)
+{
+    through(signs_with_a);
+    assert_traced();
+    through(signs_with_b);
+    assert_traced();
+    through(adds_a_tag);
+    assert_traced();
+}
+
+/* stp x29, x30, [sp, #-48]!; mov x29, sp; blr x0; then it leaves in a way that tells nothing:
+ * ldp x29, x30, [sp]; ldr x9, 1f; add sp, sp, x9; ret; 1: 48 */
+TEST(generated_code_with_only_a_record)
+{
+    static const uint32_t words[] = {0xa9bd7bfd, 0x910003fd, 0xd63f0000, 0xa9407bfd, 0x58000089,
+                                     0x8b2963ff, 0xd65f03c0, 0,          48,         0};
+    char *code = map(PROT_EXEC);
+    memcpy(code, words, sizeof words);
+    __builtin___clear_cache(code, code + sizeof words);
+    through((void (*)(void (*)(void)))code);
+    assert_traced();
+}
+
+static sigjmp_buf recovery;
+
+static void on_fault(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info;
+    void *ips[FRAMES];
+    enum unspool_end end;
+    int count = unspool_trace(context, 0, ips, NULL, FRAMES, &end);
+    right = end == UNSPOOL_END_ROOT && shadow_matches(&shadow, ips + 1, count - 1);
+    siglongjmp(recovery, 1);
+}
+
+static FRAME void call_wildly(void (*target)(void))
+{
+    SHADOW_ENTER(&shadow);
+    target();
+}
+
+TEST(a_call_that_has_gone_wild)
+{
+    /* As data, this reads as an epilogue. */
+    static const uint32_t data[] = {0xa8c17bfd, 0xd65f03c0};
+    char *heap = memcpy(map(0), data, sizeof data);
+    void *targets[] = {NULL, heap};
+    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
+    sigaction(SIGSEGV, &action, NULL);
+    for (volatile size_t i = 0; i < 2; i++) {
+        if (!sigsetjmp(recovery, 1))
+            call_wildly((void (*)(void))targets[i]);
+        assert_int_equal(right, 1);
+        right = shadow.depth = 0;
+    }
+}
+
+static int guard_ours(struct dl_phdr_info *info, size_t size, void *count)
+{
+    (void)size;
+    for (const Elf64_Phdr *phdr = info->dlpi_phdr; phdr < info->dlpi_phdr + info->dlpi_phnum;
+         phdr++)
+        if (strstr(info->dlpi_name, "/libun") && phdr->p_type == PT_LOAD && phdr->p_flags & PF_X)
+            *(int *)count += !mprotect((void *)(info->dlpi_addr + phdr->p_vaddr), phdr->p_memsz,
+                                       PROT_READ | PROT_EXEC | PROT_GUARDED);
+    return 0;
+}
+
+static bool trace_guarded(void)
+{
+    int guarded = 0;
+    dl_iterate_phdr(guard_ours, &guarded);
+    allocate_and_trace();
+    return guarded >= 2 && right == 3 * ENTRY_COUNT + 1;
+}
+
+TEST(our_code_under_bti)
+{
+    if (!getenv("BUILT_WITH_BTI") || !(getauxval(AT_HWCAP2) >> 17 & 1)) {
+        print_message("the processor has no BTI, or the build does not use it\n");
+        skip();
+    }
+    assert_child(trace_guarded);
+}
+
+/* Returns x19 + d8 + what `callee` returns, with the first two set to 100 and 20 before the call.
+ */
+long keeps_registers(long (*callee)(void));
+extern const char kept_registers[];
+__asm__(".pushsection .text\n"
+        "keeps_registers: .cfi_startproc; stp x19, x30, [sp, #-32]!; .cfi_def_cfa_offset 32\n"
+        "str d8, [sp, #16]; .cfi_offset x19, -32; .cfi_offset x30, -24; .cfi_offset d8, -16\n"
+        "mov x19, #100; mov x9, #20; fmov d8, x9; blr x0\n"
+        "kept_registers: fmov x9, d8; add x0, x0, x9; add x0, x0, x19\n"
+        "ldr d8, [sp, #16]; ldp x19, x30, [sp], #32; ret; .cfi_endproc; .popsection");
+
+static FRAME void resume_at(uint64_t pc, unw_word_t result)
+{
+    unw_context_t context;
+    unw_cursor_t cursor;
+    unw_word_t ip = 0;
+    unw_getcontext(&context);
+    unw_init_local(&cursor, &context);
+    while (ip != pc && unw_step(&cursor) > 0)
+        unw_get_reg(&cursor, UNW_REG_IP, &ip);
+    unw_set_reg(&cursor, UNW_AARCH64_X0, result);
+    unw_resume(&cursor);
+}
+
+static FRAME long clobber_and_resume(void)
+{
+    __asm__ volatile("mov x19, #0; movi d8, #0" : : : "x19", "d8");
+    resume_at((uint64_t)kept_registers, 3);
+    return 0;
+}
+
+TEST(resuming_restores_registers_and_vectors)
+{
+    assert_int_equal(keeps_registers(clobber_and_resume), 123);
+}
+
+static void resume_interrupted(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info;
+    resume_at(CONTEXT_PC((ucontext_t *)context), 7);
+}
+
+TEST(resuming_an_interrupted_frame_leaves_the_handler)
+{
+    sigset_t mask;
+    sigaction(SIGUSR1,
+              &(struct sigaction){.sa_sigaction = resume_interrupted, .sa_flags = SA_SIGINFO},
+              NULL);
+    long process = getpid();
+    register long x0 __asm__("x0") = process;
+    __asm__ volatile("mov x9, #50; fmov d0, x9; mov x1, %1; mov x8, #129; svc #0\n" /* kill */
+                     "fmov x1, d0; add x0, x0, x1; add x0, x0, x9"
+                     : "+r"(x0)
+                     : "i"(SIGUSR1)
+                     : "x1", "x8", "x9", "d0", "memory");
+    long result = x0;
+    assert_int_equal(result, 107);
+    sigprocmask(SIG_SETMASK, NULL, &mask);
+    assert_false(sigismember(&mask, SIGUSR1));
+}
+
+TEST(the_cursors_registers)
+{
+    unw_context_t context;
+    unw_cursor_t cursor;
+    unw_word_t ip, pc, other;
+    unw_fpreg_t vector;
+    assert_int_equal(unw_getcontext(&context), 0);
+    unw_init_local(&cursor, &context);
+    assert_false(unw_get_reg(&cursor, UNW_REG_IP, &ip) ||
+                 unw_get_reg(&cursor, UNW_AARCH64_PC, &pc));
+    assert_true(ip == pc && pc == context.uc_mcontext.pc);
+    assert_int_equal(unw_get_reg(&cursor, UNW_AARCH64_PSTATE, &other), 0);
+    assert_int_equal(unw_get_reg(&cursor, UNW_AARCH64_V8, &other), -UNW_EBADREG);
+    assert_int_equal(unw_get_fpreg(&cursor, UNW_AARCH64_V0, &vector), -UNW_EBADREG);
+    assert_true(unw_is_fpreg(UNW_AARCH64_V31) && !unw_is_fpreg(UNW_AARCH64_FPSR));
+    assert_int_equal(unw_step(&cursor), 1);
+    unw_get_reg(&cursor, UNW_REG_IP, &ip);
+    assert_ptr_equal(ip, __builtin_return_address(0));
+    assert_int_equal(unw_get_reg(&cursor, UNW_AARCH64_PSTATE, &other), -UNW_EBADREG);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_stack_with_a_tag),
+        cmocka_unit_test(memory_whose_tags_are_checked),
+        cmocka_unit_test(return_addresses_that_are_signed_or_tagged),
+        cmocka_unit_test(generated_code_with_only_a_record),
+        cmocka_unit_test(a_call_that_has_gone_wild),
+        cmocka_unit_test(our_code_under_bti),
+        cmocka_unit_test(resuming_restores_registers_and_vectors),
+        cmocka_unit_test(resuming_an_interrupted_frame_leaves_the_handler),
+        cmocka_unit_test(the_cursors_registers),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
