@@ -11,12 +11,14 @@ noinst_LTLIBRARIES += libcli.la
 libcli_la_LIBADD = $(COMMAND_LIBS)
 libcli_la_SOURCES = \
 	src/cli/alloc.c src/cli/alloc.h \
+	src/cli/clock.h \
 	src/cli/escape.c src/cli/escape.h \
 	src/cli/intern.c src/cli/intern.h \
 	src/cli/machine.c src/cli/machine.h \
 	src/cli/message.c src/cli/message.h \
 	src/cli/options.c src/cli/options.h \
 	src/cli/output.c src/cli/output.h \
+	src/cli/procs.c src/cli/procs.h \
 	src/cli/text.c src/cli/text.h
 
 include src/cli/profile/Makefile.inc

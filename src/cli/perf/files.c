@@ -45,8 +45,8 @@ char *files_cache_path(const struct files *files, const struct build_id *id, con
 static char *search(const struct files *files, const char *path, struct build_id *id)
 {
     bool vdso = strcmp(path, VDSO_NAME) == 0;
-    if (vdso && (id->size || recording_is_of_this_release(files->recording)) &&
-        is_usable(files, NULL, id))
+    bool is_ours = files->recording->os_release && recording_is_of_this_release(files->recording);
+    if (vdso && (id->size || is_ours) && is_usable(files, NULL, id))
         return NULL;
     char *direct = files->symfs ? xformat("%s/%s", files->symfs, path) : xstrdup(path);
     if (id->size == 0 || is_usable(files, direct, id))

@@ -1,5 +1,6 @@
 #include "cli/perf/record.h"
 #include "cli/alloc.h"
+#include "cli/clock.h"
 #include "common/compiler.h"
 
 #include <inttypes.h>
@@ -93,6 +94,11 @@ void event_rename(struct event *event, const char *name)
 {
     free(event->name);
     event->name = xstrdup(name);
+}
+
+bool event_is_clock(const struct event *event)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
 }
 
 bool event_has_lbr_calls(const struct event *event)
@@ -255,6 +261,8 @@ void record_sample(const struct events *events, const struct record *record, str
         sample->period = reader_uint(&body, 8);
     else if (!attr->freq)
         sample->period = attr->sample_period;
+    else if (event_is_clock(sample->event) && attr->sample_freq)
+        sample->period = SECOND / attr->sample_freq; /* the kernel never adjusts a clock's */
     if (type & PERF_SAMPLE_READ)
         skip_counter_values(&body, attr->read_format);
     if (type & PERF_SAMPLE_CALLCHAIN) {

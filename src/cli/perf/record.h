@@ -81,6 +81,9 @@ void events_free(struct events *events);
 
 void event_rename(struct event *event, const char *name);
 
+/* Whether its periods are nanoseconds. */
+bool event_is_clock(const struct event *event);
+
 /* Whether the event's branch stack is the processor's record of the calls in progress. */
 bool event_has_lbr_calls(const struct event *event);
 

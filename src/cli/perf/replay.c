@@ -1,5 +1,6 @@
 #include "cli/perf/replay.h"
 #include "cli/alloc.h"
+#include "cli/clock.h"
 #include "cli/perf/scan.h"
 #include "cli/text.h"
 #include "common/compiler.h"
@@ -7,9 +8,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
 
-enum { PROGRESS_SAMPLES = 1024, PROGRESS_MILLISECONDS = 200 };
+enum { PROGRESS_SAMPLES = 1024, PROGRESS_INTERVAL = 200 * MILLISECOND };
 
 static void on_mmap(struct replay *replay, const struct record *record)
 {
@@ -31,10 +31,8 @@ static void on_mmap(struct replay *replay, const struct record *record)
 static void show_progress(struct replay *replay)
 {
     const struct recording *recording = &replay->recording;
-    struct timespec clock;
-    clock_gettime(CLOCK_MONOTONIC, &clock);
-    uint64_t now = clock.tv_sec * 1000 + clock.tv_nsec / 1000000;
-    if (now - replay->progress_time < PROGRESS_MILLISECONDS)
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
+    if (now - replay->progress_time < PROGRESS_INTERVAL)
         return;
     replay->progress_time = now;
     if (recording->size)
@@ -100,20 +98,18 @@ static void on_record(void *arg, const struct record *record)
 }
 
 /* Only a recording made with -k can tell the time of day. Any other ended when it was written. */
-static void finish_profile(struct replay *replay, struct timespec written)
+static void finish_profile(struct replay *replay, uint64_t end)
 {
     struct profile *profile = &replay->profile;
     const struct recording *recording = &replay->recording;
     profile->title = recording->command;
     profile->duration = replay->last_time - replay->first_time;
-    uint64_t end = (uint64_t)written.tv_sec * 1000000000 + written.tv_nsec;
     profile->start_time = recording->clock_offset ? replay->first_time + recording->clock_offset
                                                   : end - MIN(profile->duration, end);
     bool are_several = profile_sampled_events(profile) > 1;
     for (size_t i = 0; i < profile->event_count; i++) {
         const struct event *event = &recording->events.list[i];
-        bool is_clock = event->attr.type == PERF_TYPE_SOFTWARE &&
-                        event->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
+        bool is_clock = event_is_clock(event);
         profile->events[i].name = is_clock && !are_several ? "cpu" : event->name;
         profile->events[i].is_time = is_clock;
     }
@@ -152,8 +148,7 @@ struct replay *replay_recording(int fd, const char *symfs, const char *event, un
     bool is_stored =
         fstat(fd, &status) == 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
     recording_read(recording, fd, on_record, replay);
-    if (!is_stored)
-        clock_gettime(CLOCK_REALTIME, &status.st_mtim);
+    int64_t written = is_stored ? nanoseconds(status.st_mtim) : clock_read(CLOCK_REALTIME);
     symbolizer_finish(symbolizer);
     if (replay->profile.samples == 0)
         recording_fail(recording, explain_no_samples(replay));
@@ -162,7 +157,7 @@ struct replay *replay_recording(int fd, const char *symfs, const char *event, un
                        xstrdup("it is of a 32-bit program, and unspool knows 64-bit ones "
                                "only; use 'perf report'"));
     else
-        finish_profile(replay, status.st_mtim);
+        finish_profile(replay, written);
     return replay;
 }
 

@@ -98,6 +98,23 @@ static uint64_t user_ip(const struct sample *sample)
     return sample->mode == PERF_RECORD_MISC_KERNEL ? 0 : sample->ip;
 }
 
+bool lacks_red_zone(const unspool_space *space, const struct sample *sample, int count)
+{
+    if (count != 1)
+        return false;
+    /* Given only a red zone whose words point into it, a leaf that reads one gets further. */
+    uint64_t zone[16], ips[2];
+    struct unspool_state probe = sample->user;
+    probe.stack = zone;
+    probe.stack_size = sizeof zone;
+    probe.stack_address -= sizeof zone;
+    for (size_t i = 0; i < sizeof zone / sizeof *zone; i++)
+        zone[i] = probe.stack_address;
+    enum unspool_end end = UNSPOOL_END_SNAPSHOT;
+    return unspool_space_unwind_state(space, &probe, ips, NULL, 2, &end) > 1 ||
+           end != UNSPOOL_END_SNAPSHOT;
+}
+
 static enum outcome outcome_of_walk(const struct sample *sample, enum unspool_end end)
 {
     switch (end) {
@@ -127,6 +144,8 @@ static enum outcome push_snapshot(struct stacks *stacks, struct target *target,
     }
 
     enum outcome outcome = outcome_of_walk(sample, end);
+    if (outcome == OUTCOME_COPY_TOO_SMALL && lacks_red_zone(target->space, sample, count))
+        outcome = OUTCOME_COPY_FAILED;
     if (sample->is_precise && count == 1 && end == UNSPOOL_END_NO_REGISTER)
         outcome = OUTCOME_RETURNED;
     uint32_t copy = sample->event->attr.sample_stack_user;

@@ -48,3 +48,7 @@ struct stacks {
 
 void stacks_add(struct stacks *stacks, const struct sample *sample, uint32_t event);
 void stacks_free(struct stacks *stacks);
+
+/* Whether a walk that ran out of the copy after `count` frames needed a word just below the stack
+ * pointer, which no larger copy would hold. OpenSSL's assembly keeps its caller's there. */
+bool lacks_red_zone(const unspool_space *space, const struct sample *sample, int count);

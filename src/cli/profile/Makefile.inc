@@ -5,6 +5,7 @@ libcli_la_SOURCES += \
 	src/cli/profile/demangle.c src/cli/profile/demangle.h \
 	src/cli/profile/folded.c \
 	src/cli/profile/hottest.c src/cli/profile/hottest.h \
+	src/cli/profile/perf_map.c src/cli/profile/perf_map.h \
 	src/cli/profile/pprof.c \
 	src/cli/profile/profile.c src/cli/profile/profile.h \
 	src/cli/profile/shorten.c src/cli/profile/shorten.h \

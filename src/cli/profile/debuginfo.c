@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -108,6 +109,22 @@ static struct {
     int (*find_section)(void *client, const void *id, int id_size, const char *name, char **path);
 } library;
 
+/* `record` keeps these signals blocked, so that they cannot cost it the profile. */
+static bool is_interrupted(void)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM);
+}
+
+typedef int progress_fn(void *client, long done, long total);
+
+static int should_cancel(void *client, long done, long total)
+{
+    (void)client, (void)done, (void)total;
+    return is_interrupted();
+}
+
 static bool load_library(void)
 {
     if (library.was_tried)
@@ -121,6 +138,9 @@ static bool load_library(void)
     library.find_debuginfo = dlsym(handle, "debuginfod_find_debuginfo");
     library.find_section = dlsym(handle, "debuginfod_find_section");
     library.client = ((void *(*)(void))dlsym(handle, "debuginfod_begin"))();
+    void (*set_progress)(void *, progress_fn *) = dlsym(handle, "debuginfod_set_progressfn");
+    if (library.client)
+        set_progress(library.client, should_cancel);
     return library.client;
 }
 
@@ -132,7 +152,10 @@ static bool fetch(const struct module *module, const void *id, size_t size)
     progress_clear();
     if (fd >= 0)
         return close(fd) == 0;
-    if (fd != -ENOENT && fd != -EFBIG) {
+    if (is_interrupted()) {
+        warning("interrupted: no more debug information is fetched");
+        library.client = NULL;
+    } else if (fd != -ENOENT && fd != -EFBIG) {
         warning("cannot fetch debug information for %s: %s; check DEBUGINFOD_URLS", module->name,
                 strerror(-fd));
         library.client = NULL;

@@ -122,8 +122,9 @@ static void name_frame(struct symbolizer *symbolizer, struct profile_frame *fram
     frame->name = symbolizer->names[id].name;
 }
 
-/* The list is read from `path` if it is new. A null path is the usual one. */
-static struct symlist *perf_map_of(struct symbolizer *symbolizer, int pid, const char *path)
+/* The list is read if it is new. */
+static struct symlist *perf_map_of(struct symbolizer *symbolizer, int pid,
+                                   const struct perf_map_home *home)
 {
     uint32_t known = symbolizer->pids.count;
     uint32_t id = intern_add(&symbolizer->pids, &pid, sizeof pid);
@@ -131,16 +132,15 @@ static struct symlist *perf_map_of(struct symbolizer *symbolizer, int pid, const
         symbolizer->perf_maps = xreserve(symbolizer->perf_maps, &symbolizer->perf_map_capacity,
                                          id + 1, sizeof *symbolizer->perf_maps);
         symbolizer->perf_maps[id] = (struct symlist){0};
-        char *usual = xformat("/tmp/perf-%d.map", pid);
-        symlist_read_perf_map(&symbolizer->perf_maps[id], path ? path : usual);
-        free(usual);
+        perf_map_read(&symbolizer->perf_maps[id], pid, home);
     }
     return &symbolizer->perf_maps[id];
 }
 
-void symbolizer_use_perf_map(struct symbolizer *symbolizer, int pid, const char *path)
+void symbolizer_use_perf_map(struct symbolizer *symbolizer, int pid,
+                             const struct perf_map_home *home)
 {
-    perf_map_of(symbolizer, pid, path);
+    perf_map_of(symbolizer, pid, home);
 }
 
 static const char *generated_name(struct symbolizer *symbolizer, int pid, uint64_t address)

@@ -1,5 +1,6 @@
 /* From addresses in a process to frames and stacks of a profile. */
 #pragma once
+#include "cli/profile/perf_map.h"
 #include "cli/profile/profile.h"
 
 #include <unspool.h>
@@ -24,8 +25,9 @@ void symbolizer_finish(struct symbolizer *symbolizer);
 /* Shows a file that was mapped as `path`, such as a copy in a cache, under another name. */
 void symbolizer_alias(struct symbolizer *symbolizer, const char *path, const char *shown);
 
-/* Names a process's generated code from `path`, if none has been named yet. */
-void symbolizer_use_perf_map(struct symbolizer *symbolizer, int pid, const char *path);
+/* Names a process's generated code, none of which may have been named yet. Closes the home. */
+void symbolizer_use_perf_map(struct symbolizer *symbolizer, int pid,
+                             const struct perf_map_home *home);
 
 /* The frame for an instruction: subtract 1 from a return address first. */
 uint32_t symbolize(struct symbolizer *symbolizer, struct target *target, uint64_t address);

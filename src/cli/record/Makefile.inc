@@ -1,10 +1,8 @@
 unspool_SOURCES += src/cli/record/record.c src/cli/record/run.c
 libcli_la_SOURCES += \
 	src/cli/record/child.c src/cli/record/child.h \
-	src/cli/record/clock.h \
 	src/cli/record/collect.c src/cli/record/collect.h \
 	src/cli/record/inside.c src/cli/record/inside.h \
-	src/cli/record/procs.c src/cli/record/procs.h \
 	src/cli/record/program.c src/cli/record/program.h \
 	src/cli/record/receive.c src/cli/record/receive.h \
 	src/cli/record/segments.c src/cli/record/segments.h \

@@ -1,6 +1,6 @@
 #include "cli/record/child.h"
+#include "cli/clock.h"
 #include "cli/message.h"
-#include "cli/record/clock.h"
 #include "cli/record/program.h"
 #include "common/compiler.h"
 

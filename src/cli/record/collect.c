@@ -1,12 +1,10 @@
 #include "cli/record/collect.h"
 #include "cli/alloc.h"
+#include "cli/procs.h"
 #include "cli/profile/spaces.h"
-#include "cli/record/procs.h"
 #include "cli/record/segments.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum { LIVE_SLOTS = 16, MOST_WARNINGS = 5 };
 
@@ -16,12 +14,6 @@ enum { LIVE_SLOTS = 16, MOST_WARNINGS = 5 };
 /* An address in no segment: as a rule, generated code. */
 struct stray {
     uint64_t pid, address;
-};
-
-/* Where a process writes its perf map: in a container, to its own /tmp and under its own id. */
-struct home {
-    int own_id;
-    int folder; /* a descriptor, which outlasts the container; -1 for our /tmp */
 };
 
 struct collector {
@@ -38,7 +30,7 @@ struct collector {
     struct intern strays;
     struct profile waiting;
     struct intern stray_pids; /* numbered as `homes` */
-    struct home *homes;
+    struct perf_map_home *homes;
     size_t home_capacity;
     struct target live[LIVE_SLOTS]; /* by pid */
 
@@ -72,19 +64,6 @@ static bool locate(const struct target *target, uint64_t address, struct unspool
            unspool_space_locate(target->space, address, location, sizeof *location) == 0;
 }
 
-static struct home find_home(int pid)
-{
-    struct status status;
-    struct stat ours, theirs;
-    char *path = xformat("/proc/%d/root/tmp", pid);
-    bool is_apart = !stat(path, &theirs) && (stat("/tmp", &ours) || ours.st_dev != theirs.st_dev ||
-                                             ours.st_ino != theirs.st_ino);
-    procs_status(pid, pid, &status);
-    struct home home = {status.own_id, is_apart ? open(path, O_PATH | O_CLOEXEC) : -1};
-    free(path);
-    return home;
-}
-
 static uint32_t add_stray(struct collector *collector, struct stray stray)
 {
     int pid = (int)stray.pid;
@@ -92,7 +71,7 @@ static uint32_t add_stray(struct collector *collector, struct stray stray)
     if (intern_add(&collector->stray_pids, &pid, sizeof pid) == known) {
         collector->homes = xreserve(collector->homes, &collector->home_capacity, known + 1,
                                     sizeof *collector->homes);
-        collector->homes[known] = find_home(pid);
+        collector->homes[known] = perf_map_find_home(pid);
     }
     return STRAY | intern_add(&collector->strays, &stray, sizeof stray);
 }
@@ -238,17 +217,8 @@ bool collector_repeat(struct collector *collector, uint32_t account, uint32_t co
 static void read_perf_maps(struct collector *collector)
 {
     for (uint32_t i = 0; i < collector->stray_pids.count; i++) {
-        const struct home *home = &collector->homes[i];
         const int *pid = intern_key(&collector->stray_pids, i);
-        char *path = home->folder < 0
-                         ? xformat("/tmp/perf-%d.map", home->own_id)
-                         : xformat("/proc/self/fd/%d/perf-%d.map", home->folder, home->own_id);
-        /* Otherwise an agent outside the container may have written one under our id for it. */
-        if (access(path, F_OK) == 0)
-            symbolizer_use_perf_map(collector->symbolizer, *pid, path);
-        if (home->folder >= 0)
-            close(home->folder);
-        free(path);
+        symbolizer_use_perf_map(collector->symbolizer, *pid, &collector->homes[i]);
     }
     intern_free(&collector->stray_pids);
     free(collector->homes);

@@ -1,10 +1,10 @@
 /* unspool record: samples a command or a running process, and writes its profile. */
 #include "cli/alloc.h"
+#include "cli/clock.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/profile/debuginfo.h"
 #include "cli/profile/writer.h"
-#include "cli/record/clock.h"
 #include "cli/record/outside/access.h"
 #include "cli/record/program.h"
 #include "cli/record/summary.h"
@@ -20,7 +20,7 @@ const char record_help[] =
     "Samples the stacks of a command or a running process, and of all that it starts, and draws\n"
     "a flame graph. It needs no rebuild or frame pointers.\n"
     "\n"
-    "  -p, --pid PID        sample a running process, until it ends or until Ctrl-C\n"
+    "  -p, --pid PID        sample a running process and its children, until it ends or Ctrl-C\n"
     "      --duration TIME  stop sampling after this many seconds\n"
     "      --wall           sample threads that wait too, by wall time instead of CPU time\n"
     "      --wait-children  go on while children outlive the command, as a daemon's do\n"
@@ -111,10 +111,9 @@ static int check_process(int pid)
 
 static char *title_of_processes(const struct ids *pids)
 {
-    struct status status;
-    procs_status(pids->list[0], pids->list[0], &status);
-    return xformat("%s (process %d%s)", status.name, pids->list[0],
-                   pids->count > 1 ? " and others" : "");
+    char name[NAME_MAX + 1] = "";
+    procs_program(pids->list[0], name, sizeof name);
+    return xformat("%s (process %d%s)", name, pids->list[0], pids->count > 1 ? " and others" : "");
 }
 
 /* Returns the frequency. */

@@ -1,6 +1,6 @@
 #include "cli/record/session.h"
 #include "cli/alloc.h"
-#include "cli/record/clock.h"
+#include "cli/clock.h"
 #include "cli/record/outside/access.h"
 #include "cli/record/program.h"
 #include "common/compiler.h"
@@ -32,6 +32,25 @@ static void attach_or_die(struct session *session, int pid)
         die("cannot sample process %d: %s", pid, why);
 }
 
+/* We may be among them ourselves, as may `front`, the process that shields us. */
+static void attach_descendants(struct session *session, int root, int front)
+{
+    struct ids family = {0};
+    size_t refused = 0;
+    procs_descendants(root, &family);
+    for (size_t i = 0; i < family.count; i++) {
+        int pid = family.list[i];
+        char *why =
+            pid == front || pid == getpid() ? NULL : outside_attach(session->outside, pid, false);
+        if (why && !refused++)
+            warning("cannot sample process %d, which descends from %d: %s", pid, root, why);
+        free(why);
+    }
+    if (refused > 1)
+        warning("nor can %zu more of its descendants be sampled", refused - 1);
+    free(family.list);
+}
+
 static void start_processes(struct session *session)
 {
     const struct request *request = session->request;
@@ -43,11 +62,14 @@ static void start_processes(struct session *session)
             die("cannot sample process %d: %s", pid, why);
         session->job.way = way;
     }
+    int front = getpid();
     shield_if_needed(session);
     child_wait(&session->child, 0); /* from here on, Ctrl-C gives a profile */
     session->outside = outside_new(&session->job, false);
     for (size_t i = 0; i < request->pids.count; i++)
         attach_or_die(session, request->pids.list[i]);
+    for (size_t i = 0; i < request->pids.count; i++)
+        attach_descendants(session, request->pids.list[i], front);
     if (isatty(STDERR_FILENO) && !request->duration)
         notice("sampling until the process ends, or until Ctrl-C");
 }

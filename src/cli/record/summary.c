@@ -1,7 +1,7 @@
 #include "cli/record/summary.h"
+#include "cli/clock.h"
 #include "cli/message.h"
 #include "cli/profile/hottest.h"
-#include "cli/record/clock.h"
 #include "cli/record/outside/rings.h"
 #include "cli/record/program.h"
 
@@ -127,6 +127,9 @@ void print_session(struct session *session, const char *destination, bool is_wri
                 job->lost);
     if (job->refusal)
         warning("some threads could not be sampled: %s", explain_refusal(job->refusal));
+    if (job->stackless > 10 * job->period)
+        warning("%.2f s are left out, in threads that ended before their first sample; raise -F",
+                seconds(job->stackless));
     if (is_short && !is_explained)
         warning("the samples cover %.2f s of %.2f s of CPU time; the rest was spent %s", sampled,
                 seconds(session->cpu_time), explain_gap(session));

@@ -8,8 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* In frames: the least recursion to fold; and how much of a stack to show at each end. */
-enum { DEEP_RECURSION = 100, INNERMOST_SHOWN = 500, OUTERMOST_SHOWN = 100 };
+enum { DEEP_RECURSION = 100 }; /* the fewest frames to fold */
 
 static bool is_complete(const struct thread *thread)
 {
@@ -73,19 +72,14 @@ static void print_text_frame(const struct namer *namer, const struct thread *thr
 
 static void print_text_frames(const struct namer *namer, const struct thread *thread, bool folds)
 {
-    for (int at = 0, shown = 0; at < thread->count;) {
-        if (folds && shown >= INNERMOST_SHOWN && thread->count - at > 2 * OUTERMOST_SHOWN) {
-            int next = thread->count - OUTERMOST_SHOWN;
-            printf("       ... #%d to #%d are left out; --no-fold shows them\n", at, next - 1);
-            at = next;
-        }
+    for (int at = 0; at < thread->count;) {
         struct recursion recursion = {1, 1};
         if (folds && thread->count - at >= DEEP_RECURSION)
             recursion = recursion_at(thread->ips + at, thread->count - at);
         if (recursion.length * recursion.times < DEEP_RECURSION)
             recursion = (struct recursion){1, 1};
         int length = (int)recursion.length, end = at + length * (int)recursion.times;
-        for (int i = 0; i < length; i++, shown++)
+        for (int i = 0; i < length; i++)
             print_text_frame(namer, thread, at + i);
         if (recursion.times > 1) {
             printf("       ... #%d to #%d repeat #%d", at + length, end - 1, at);

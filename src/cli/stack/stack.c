@@ -2,7 +2,7 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/profile/debuginfo.h"
-#include "cli/stack/perf_map.h"
+#include "cli/profile/perf_map.h"
 #include "cli/stack/print.h"
 
 #include <errno.h>
@@ -66,7 +66,10 @@ int stack_main(int argc, char **argv)
     else
         threads_of_process(&threads, pid);
     namer.space = threads.space;
-    perf_map_read(&namer.perf_map, threads.process.pid, !core);
+    struct perf_map_home home;
+    if (!core)
+        home = perf_map_find_home(threads.process.pid);
+    perf_map_read(&namer.perf_map, threads.process.pid, core ? NULL : &home);
     namer_fetch(&namer, &threads);
     if (is_json)
         print_json(&namer, &threads);

@@ -107,6 +107,7 @@ mkfifo ready
 server=$!
 at_exit "kill $server"
 read -r port <ready
+[[ $port =~ ^[0-9]+$ ]] || { fail "the server gave no port"; finish; }
 export no_proxy=127.0.0.1 NO_PROXY=127.0.0.1 DEBUGINFOD_URLS=http://127.0.0.1:$port
 
 afresh() {
@@ -138,6 +139,25 @@ if have dwz && dwz -m shared -M /absent/shared debug twin; then
     check_equal "dwz's shared file is fetched" "$inlined" "$(folded --inlines)"
 else
     skip_check "dwz's shared file" 'dwz is not installed, or cannot read this DWARF'
+fi
+
+if grep -aq __asan_init "$BUILDDIR/.libs/unspool-sampler.so"; then
+    skip_check 'interrupting record' 'the sampler is built with AddressSanitizer'
+else
+    echo 'int main(void) { for (volatile int i = 0; i < 50000000; i++); }' |
+        compile -xc - -s -Wl,--build-id -o busy
+    for signal in INT TERM; do
+        afresh
+        rm -f served/stalled busy.folded
+        touch served/stall
+        timeout --foreground -s KILL 20 "$unspool" record -o busy.folded ./busy 2>err &
+        for _ in {1..400}; do [[ -e served/stalled ]] || sleep 0.05; done
+        kill -$signal $!
+        check "SIG$signal ends record's wait for a server" wait $!
+        check_match 'which is said' 'interrupted: no more debug' err
+        check_match 'and the profile is written' 'busy\+0x' busy.folded
+        rm served/stall
+    done
 fi
 
 afresh

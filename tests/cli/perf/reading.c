@@ -67,6 +67,18 @@ static void events_keep_their_own_layouts(void **state)
     }
 }
 
+static void a_clock_without_periods_is_weighed_by_its_frequency(void **state)
+{
+    (void)state;
+    struct builder builder = start(BASIC_FIELDS);
+    builder.events->freq = 1;
+    builder.events->sample_freq = 250;
+    add_ip(&builder, CODE);
+    struct replay *replay = replay_every_way(&builder, NULL);
+    assert_int_equal(replay->profile.events[0].weight, 4000000);
+    replay_free(replay);
+}
+
 static void tasks_keep_their_names(void **state)
 {
     (void)state;
@@ -382,6 +394,7 @@ static void damage_ends_the_reading(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_clock_without_periods_is_weighed_by_its_frequency),
         cmocka_unit_test(tasks_keep_their_names),
         cmocka_unit_test(every_combination_of_fields_is_parsed),
         cmocka_unit_test(events_keep_their_own_layouts),

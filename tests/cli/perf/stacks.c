@@ -112,6 +112,30 @@ static void precise_samples_are_from_after_their_instruction(void **state)
     expect_folded(replay, "[incomplete];pushing 1\n_start;pushing 1\n");
 }
 
+/* The first keeps its caller's stack pointer at rsp - 8; the second has a large frame. */
+void realigned(void), roomy(void);
+__asm__(
+    ".pushsection .text; realigned: .cfi_startproc; .cfi_escape 0x0f, 5, 0x77, 0x78, 6, 0x23, 8;"
+    "ud2; .cfi_endproc; roomy: .cfi_startproc; .cfi_def_cfa_offset 4096; ud2; .cfi_endproc;"
+    ".popsection");
+
+static void no_larger_copy_holds_the_red_zone(void **state)
+{
+    (void)state;
+    for (int is_roomy = 0; is_roomy < 2; is_roomy++) {
+        struct builder builder = start(DWARF_FIELDS);
+        builder.events->sample_stack_user = 64;
+        add_sample(&builder, &(struct fake_sample){.abi = PERF_SAMPLE_REGS_ABI_64,
+                                                   .rip = (uint64_t)(is_roomy ? roomy : realigned),
+                                                   .rsp = 0x7000,
+                                                   .stack_size = 64});
+        struct replay *replay = replay_every_way(&builder, NULL);
+        assert_int_equal(replay->stacks.outcomes[OUTCOME_COPY_TOO_SMALL], is_roomy);
+        assert_int_equal(replay->stacks.outcomes[OUTCOME_COPY_FAILED], !is_roomy);
+        replay_free(replay);
+    }
+}
+
 static void chains_are_taken_as_recorded(void **state)
 {
     (void)state;
@@ -267,6 +291,9 @@ static struct disguise disguise_of(uint64_t address)
 {
     struct disguise disguise = {.address = address};
     struct builder builder = start(BASIC_FIELDS);
+    struct utsname names;
+    assert_int_equal(uname(&names), 0);
+    builder.os_release = names.release;
     add_ip(&builder, address);
     struct replay *replay = replay_every_way(&builder, NULL);
     const unspool_space *space = tasks_process(&replay->tasks, getpid())->now.space;
@@ -364,7 +391,10 @@ static void our_vdso_serves_only_the_same_kernel(void **state)
     vdso.id.bytes[0] ^= 1;
     assert_int_not_equal(replay_disguised(&vdso, "[vdso]", NULL, NULL), 0);
     vdso.id.size = 0;
-    assert_int_equal(replay_disguised(&vdso, "[vdso]", NULL, NULL), 0);
+    struct utsname names;
+    assert_int_equal(uname(&names), 0);
+    assert_int_equal(replay_disguised(&vdso, "[vdso]", NULL, names.release), 0);
+    assert_int_not_equal(replay_disguised(&vdso, "[vdso]", NULL, NULL), 0);
     assert_int_not_equal(replay_disguised(&vdso, "[vdso]", NULL, "0.1"), 0);
 }
 
@@ -374,6 +404,7 @@ int main(void)
         cmocka_unit_test(a_snapshot_reaches_the_root),
         cmocka_unit_test(a_short_snapshot_says_why),
         cmocka_unit_test(precise_samples_are_from_after_their_instruction),
+        cmocka_unit_test(no_larger_copy_holds_the_red_zone),
         cmocka_unit_test(chains_are_taken_as_recorded),
         cmocka_unit_test(lbr_stacks_are_whole_only_at_a_root),
         cmocka_unit_test(plain_branches_are_not_calls),

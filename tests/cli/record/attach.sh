@@ -55,6 +55,17 @@ for way in "${ways[@]}"; do
     fi
 done
 
+serve preforks
+for way in "${ways[@]}"; do
+    record --sampler "$way" -F 200 --programs --duration 0.5 -p $server
+    check_range "$way: a child from before" 2 120 "$(samples ';main;.*steady[; ]')"
+    check_equal "$way: has the name that was executed" "$(samples .)" "$(samples '^server;')"
+done
+check_unharmed "an idle parent"
+# shellcheck disable=SC2016
+bash -c '"$0" record --wall --programs --duration 0.2 -o self.folded -p $$; :' "$UNSPOOL" 2>err
+check_equal "we leave ourselves out" bash "$(cut -d';' -f1 self.folded | sort -u)"
+
 serve works
 record -p $server --duration 0.2
 check_equal "--duration ends it" 0 "$status"

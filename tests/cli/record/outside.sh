@@ -38,6 +38,12 @@ for way in "${ways[@]}"; do
     check_range "$way: a library without a path" 28 52 "$(samples ';plugin_entry;alpha[; ]')"
 done
 if [[ ${ways[0]} == perf ]]; then
+    record --sampler perf --wall -F 2000 ./server relays
+    if grep -q 'were dropped' err; then
+        skip_check "wall: threads of 2 ms" "too little memory may be locked"
+    else
+        check_range "wall: threads of 2 ms" 50 110 "$(samples ';passing[; ]')"
+    fi
     record --sampler perf ./workload deep 10000
     check_match "a stack beyond the copy" 'beyond the 65528 bytes.*--sampler ptrace' err
 fi

@@ -10,6 +10,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static volatile int sink;
@@ -166,6 +167,30 @@ static void *named(void *milliseconds)
     return steady(milliseconds);
 }
 
+/* 40 ms in threads that the recorder, its parent, has no chance to list. */
+static void relays(void)
+{
+    kill(getppid(), SIGSTOP);
+    for (int i = 0; i < 20; i++)
+        pthread_join(start(passing, 2), NULL);
+    kill(getppid(), SIGCONT);
+}
+
+/* An idle parent with a title of its own, whose child works until "leave". */
+static void preforks(void)
+{
+    prctl(PR_SET_NAME, "master");
+    if (fork() == 0) {
+        prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+        alarm(100);
+        make_file("ready");
+        while (access("leave", F_OK))
+            steady((void *)20);
+    } else {
+        REQUIRE(wait(NULL) > 0);
+    }
+}
+
 static void daemonizes(void)
 {
     REQUIRE(daemon(1, 1) == 0);
@@ -186,6 +211,10 @@ int main(int argc, char **argv)
         serves_requests();
     else if (!strcmp(argv[1], "naps"))
         naps();
+    else if (!strcmp(argv[1], "relays"))
+        relays();
+    else if (!strcmp(argv[1], "preforks"))
+        preforks();
     else if (!strcmp(argv[1], "daemonizes"))
         daemonizes();
     else if (!strcmp(argv[1], "named"))

@@ -45,8 +45,7 @@ for way in overflow tangle; do
 done
 check_match 'recursion is folded' '^ +\.\.\. #[0-9]+ to #[0-9]{5} repeat #[01], [0-9]{5} times$' overflow.out
 check 'to a screenful' test "$(wc -l <overflow.out)" -lt 25
-check_equal 'any other deep stack loses its middle' '600 1' \
-    "$(grep -c '^  #' tangle.out) $(grep -c 'are left out; --no-fold' tangle.out)"
+check 'any other deep stack keeps every frame' cmp all tangle.out
 
 mkdir -p moved "root$(pwd -P)"
 cp crash "root$(pwd -P)/"

@@ -1,8 +1,8 @@
 #include "cli/record/outside/follow.h"
 #include "cli/alloc.h"
+#include "cli/clock.h"
 #include "cli/perf/stacks.h"
 #include "cli/profile/spaces.h"
-#include "cli/record/clock.h"
 #include "cli/record/program.h"
 #include "cli/text.h"
 
@@ -178,7 +178,9 @@ static void on_sample(struct follower *follower, const struct record *record)
         trace.count = unspool_space_unwind_state(target->space, &sample.user, trace.ips,
                                                  trace.flags, MOST_FRAMES, &trace.end);
     /* The kernel copies no page that is not in memory, and nothing during most of exec and exit. */
-    if (!sample.user.stack_size || (trace.end == UNSPOOL_END_SNAPSHOT && !sample.stack_filled))
+    if (!sample.user.stack_size ||
+        (trace.end == UNSPOOL_END_SNAPSHOT &&
+         (!sample.stack_filled || lacks_red_zone(target->space, &sample, trace.count))))
         trace.end = UNSPOOL_END_UNREADABLE;
     collector_name(follower->job->collector, target, &trace, &follower->stack);
     stack_label(&follower->stack, process->program, tasks_name(&follower->tasks, sample.tid),

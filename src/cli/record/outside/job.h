@@ -1,7 +1,7 @@
 /* What the parts of the sampler from outside share. */
 #pragma once
+#include "cli/procs.h"
 #include "cli/record/collect.h"
-#include "cli/record/procs.h"
 
 /* How the stack of a running thread is taken. */
 enum way {
@@ -20,8 +20,9 @@ struct job {
 
     struct ids family; /* the processes that were followed, and have not been seen to end */
 
-    int64_t cpu_time; /* that they have used meanwhile, as far as is known */
-    uint64_t lost;    /* records that found no room */
-    uint64_t refused; /* samples of threads that could not be looked at */
-    int refusal;      /* why the last of those was, negated */
+    int64_t cpu_time;  /* that they have used meanwhile, as far as is known */
+    int64_t stackless; /* wall time of threads that ended before any like them gave a stack */
+    uint64_t lost;     /* records that found no room */
+    uint64_t refused;  /* samples of threads that could not be looked at */
+    int refusal;       /* why the last of those was, negated */
 };

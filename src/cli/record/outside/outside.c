@@ -1,6 +1,6 @@
 #include "cli/record/outside/outside.h"
 #include "cli/alloc.h"
-#include "cli/record/clock.h"
+#include "cli/clock.h"
 #include "cli/record/outside/watch.h"
 #include "common/compiler.h"
 #include "common/hash.h"

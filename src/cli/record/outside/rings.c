@@ -1,7 +1,7 @@
 #include "cli/record/outside/rings.h"
 #include "cli/alloc.h"
-#include "cli/record/clock.h"
-#include "cli/record/procs.h"
+#include "cli/clock.h"
+#include "cli/procs.h"
 #include "common/compiler.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "cli/record/outside/watch.h"
 #include "cli/alloc.h"
-#include "cli/record/clock.h"
+#include "cli/clock.h"
 #include "cli/record/program.h"
 #include "common/compiler.h"
 #include "common/hash.h"
@@ -29,6 +29,7 @@ struct thread {
     bool is_running; /* or preempted, as opposed to asleep or just woken */
     bool is_asleep;  /* and `asleep` has its stack */
     bool has_stopped;
+    bool is_new;      /* it started while we watched */
     uint64_t partial; /* a hash of what a walk without a stop gave, when it last needed one */
     struct balance running, asleep;
 };
@@ -39,6 +40,8 @@ struct watched {
     clockid_t clock;
     int64_t cpu_time;
     int64_t unseen; /* CPU time of threads that ended between two looks */
+    /* With wall time: threads that gave a stack before they were listed, or ended without one. */
+    struct balance passing;
     int64_t refresh_at, refresh_pause;
     bool is_fresh, is_ignored;
     struct thread *threads; /* by id */
@@ -254,6 +257,11 @@ static void end_thread(struct watch *watch, struct watched *process, struct thre
         settle(watch, &thread->running);
     settle(watch, &thread->asleep);
     process->unseen += thread->running.owed;
+    if (watch->job->is_wall && thread->is_new && !thread->running.stack.depth &&
+        !thread->asleep.stack.depth) {
+        process->passing.owed += thread->running.owed;
+        settle(watch, &process->passing);
+    }
     free(thread->running.stack.frames);
     free(thread->asleep.stack.frames);
     close(thread->schedstat);
@@ -281,6 +289,7 @@ static void add_thread(struct watch *watch, struct watched *process, int tid, bo
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/task/%d/schedstat", process->target.pid, tid);
     struct thread thread = {.tid = tid,
+                            .is_new = is_new,
                             .schedstat = open(path, O_RDONLY | O_CLOEXEC),
                             .looked_at = clock_read(CLOCK_MONOTONIC)};
     if (thread.schedstat < 0) {
@@ -343,6 +352,9 @@ static void end_process(struct watch *watch, struct watched *process)
 {
     for (size_t i = 0; i < process->count; i++)
         end_thread(watch, process, &process->threads[i]);
+    if (!process->passing.stack.depth)
+        watch->job->stackless += process->passing.owed;
+    free(process->passing.stack.frames);
     unspool_space_free(process->target.space);
     free(process->threads);
     free(process);
@@ -405,15 +417,21 @@ void watch_look(struct watch *watch)
 
 void watch_take_stack(void *arg, int pid, int tid, struct named_stack *stack)
 {
-    struct watched *process = find_process(arg, pid);
-    size_t index = process ? find_thread(process, tid) : 0;
-    if (!process || index == process->count || process->threads[index].tid != tid)
+    struct watch *watch = arg;
+    struct watched *process = find_process(watch, pid);
+    if (!process) {
+        collector_count(watch->job->collector, stack, 1);
         return;
-    struct balance *running = &process->threads[index].running;
-    struct named_stack former = running->stack;
-    running->stack = *stack;
+    }
+    size_t index = find_thread(process, tid);
+    bool is_listed = index < process->count && process->threads[index].tid == tid;
+    struct balance *balance = is_listed ? &process->threads[index].running : &process->passing;
+    struct named_stack former = balance->stack;
+    balance->stack = *stack;
     *stack = former;
-    settle(arg, running);
+    if (!is_listed)
+        pay(watch, balance, 1);
+    settle(watch, balance);
 }
 
 void watch_finish(struct watch *watch)

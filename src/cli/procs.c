@@ -1,8 +1,9 @@
-#include "cli/record/procs.h"
+#include "cli/procs.h"
 #include "cli/alloc.h"
 #include "cli/text.h"
 
 #include <dirent.h>
+#include <elf.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -126,17 +127,45 @@ bool procs_status(int pid, int tid, struct status *status)
     return status->state;
 }
 
+/* The kernel leaves the path that was given to exec at the top of the stack. */
+static bool read_exec_path(int pid, char path[PATH_MAX])
+{
+    Elf64_auxv_t entry = {0};
+    FILE *file = open_file(pid, pid, "auxv");
+    if (!file)
+        return false;
+    while (entry.a_type != AT_EXECFN && fread(&entry, sizeof entry, 1, file) == 1)
+        continue;
+    fclose(file);
+    if (entry.a_type != AT_EXECFN || !(file = open_file(pid, pid, "mem")))
+        return false;
+    ssize_t size = pread(fileno(file), path, PATH_MAX, (off_t)entry.a_un.a_val);
+    fclose(file);
+    return size > 0 && *path && memchr(path, '\0', size);
+}
+
+static bool read_file_path(int pid, char path[PATH_MAX])
+{
+    char link[PATH_BYTES];
+    snprintf(link, sizeof link, "/proc/%d/exe", pid);
+    ssize_t size = readlink(link, path, PATH_MAX - 1);
+    if (size <= 0)
+        return false;
+    path[size] = '\0';
+    char *deleted = strstr(path, " (deleted)");
+    if (deleted)
+        *deleted = '\0';
+    return true;
+}
+
 void procs_program(int pid, char *name, size_t size)
 {
-    char link[PATH_BYTES], path[PATH_MAX] = "";
+    char path[PATH_MAX];
     struct status status;
-    if (!procs_status(pid, pid, &status))
-        return;
-    snprintf(link, sizeof link, "/proc/%d/exe", pid);
-    bool is_cut = strlen(status.name) == sizeof status.name - 1 &&
-                  readlink(link, path, sizeof path - 1) > 0 &&
-                  strncmp(base_name(path), status.name, strlen(status.name)) == 0;
-    *stpncpy(name, is_cut ? base_name(path) : status.name, size - 1) = '\0';
+    if (read_exec_path(pid, path) || read_file_path(pid, path))
+        *stpncpy(name, base_name(path), size - 1) = '\0';
+    else if (procs_status(pid, pid, &status))
+        *stpncpy(name, status.name, size - 1) = '\0';
 }
 
 bool procs_is_alive(int pid)

@@ -31,7 +31,7 @@ struct status {
 /* False if there is no such thread. */
 bool procs_status(int pid, int tid, struct status *status);
 
-/* The name of a process's program, which the kernel cuts and its file completes. */
+/* The name that a process was executed under; if its memory cannot be read, that of its file. */
 void procs_program(int pid, char *name, size_t size);
 
 bool procs_is_alive(int pid);
