@@ -202,6 +202,30 @@ static FRAME void create_thread(void)
     probe_state.faults += waitpid(child, &status, 0) != child || status;
 }
 
+/* ---- Code that goes on as clone does, but after another system call ---- */
+
+void signal_self(pid_t self);
+__asm__(".pushsection .text\nsignal_self: push %rbp; mov $10, %esi; mov $62, %eax; syscall\n"
+        "test %eax, %eax; jne 1f; xor %ebp, %ebp; 1: pop %rbp; ret; .popsection");
+
+static FRAME void on_signal_to_self(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info;
+    void *ips[MAX_FRAMES];
+    int count = unspool_trace(context, 0, ips, NULL, MAX_FRAMES, NULL);
+    probe_state.faults += !shadow_matches(&shadow, ips, count);
+    probe_state.probes++;
+}
+
+static FRAME void resemble_clone(void)
+{
+    SHADOW_ENTER(&shadow);
+    SHADOW_ALLOW_GAP(&shadow);
+    sigaction(SIGUSR1,
+              &(struct sigaction){.sa_sigaction = on_signal_to_self, .sa_flags = SA_SIGINFO}, NULL);
+    signal_self(getpid());
+}
+
 int main(int argc, char **argv)
 {
     SHADOW_ENTER(&shadow);
@@ -223,5 +247,7 @@ int main(int argc, char **argv)
         start_fiber(fiber, large_stack + sizeof large_stack);
     else if (!strcmp(name, "new-thread"))
         create_thread();
+    else if (!strcmp(name, "no-new-thread"))
+        resemble_clone();
     return probe_verdict();
 }

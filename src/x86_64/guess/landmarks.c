@@ -70,6 +70,17 @@ bool usp_is_in_thread_start(struct code_window *window, uint64_t pc)
     return false;
 }
 
+/* Whether the number of clone or clone3 is loaded shortly before `call`. musl sets al alone. */
+static bool loads_clone(struct code_window *window, uint64_t call)
+{
+    enum { SET_UP_BYTES = 48 };
+    for (uint64_t at = call - 2; call - at <= SET_UP_BYTES; at--)
+        if (CODE_IS(window, at, "\xb8\x38\0\0\0") || CODE_IS(window, at, "\xb8\xb3\x01\0\0") ||
+            CODE_IS(window, at, "\xb0\x38"))
+            return true;
+    return false;
+}
+
 /* Both sides of a clone go on after its system call and test the result. Then the child clears
  * rbp, or sets rsp. */
 bool usp_is_after_clone(struct code_window *window, uint64_t pc)
@@ -85,7 +96,7 @@ bool usp_is_after_clone(struct code_window *window, uint64_t pc)
              at - after < TEST_BYTES && usp_code_window_decode(window, at, &now);
              at += now.length) {
             if (CODE_IS(window, at, "\x31\xed") || CODE_IS(window, at, "\x48\x89\xf4"))
-                return at >= pc && has_branched;
+                return at >= pc && has_branched && loads_clone(window, after - 2);
             has_branched |= now.operation == OP_BRANCH;
             if (now.writes || instruction_moves_sp(&now))
                 break;
