@@ -21,11 +21,11 @@ bool usp_walk_is_misled(struct walk *walk, shape_t shape)
 }
 
 /* Not inlined, so that the FDE is off the stack before the instructions are read. */
-static NOINLINE bool find_function(struct walk *walk, struct extent *function)
+NOINLINE bool usp_walk_function(struct walk *walk, uint64_t address, struct extent *function)
 {
     struct code_info info;
     info.hold = (struct fde_hold){0};
-    bool is_found = !walk->ops->describe(walk, walk_site(walk), &info);
+    bool is_found = !walk->ops->describe(walk, address, &info);
     if (is_found)
         *function = code_extent(&info);
     return fde_release(info.hold) && is_found;
@@ -35,7 +35,7 @@ enum unspool_end usp_walk_mend(struct walk *walk, shape_t shape)
 {
     struct extent function;
     uint64_t caller;
-    if (shape & SHAPE_GUESSED || !find_function(walk, &function))
+    if (shape & SHAPE_GUESSED || !usp_walk_function(walk, walk_site(walk), &function))
         return UNSPOOL_END_NO_INFO;
     /* Many runtimes give a fiber's first function a null return address. In a function that could
      * return, a null is damage. */

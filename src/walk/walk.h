@@ -130,6 +130,9 @@ uint64_t usp_walk_sp_by_record(struct walk *walk, uint64_t pc, uint64_t fp, uint
 /* As usp_walk_step_shape, with no second opinion. */
 enum unspool_end usp_walk_obey(struct walk *walk, shape_t shape);
 
+/* The code that the FDE at `address` covers; false if there is none. */
+bool usp_walk_function(struct walk *walk, uint64_t address, struct extent *function);
+
 /* The step from a frame whose CFI gave `shape`, and led to no return address: by the function's
  * instructions. UNSPOOL_END_NO_INFO means that they know no better. */
 enum unspool_end usp_walk_mend(struct walk *walk, shape_t shape);

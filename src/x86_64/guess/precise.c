@@ -4,15 +4,6 @@
 
 enum { CALL_BYTES = 5, WORDS_MAX = 512, CANDIDATES_MAX = 16, FUNCTION_BYTES_MAX = 1 << 16 };
 
-static bool find_function(struct walk *walk, uint64_t address, struct extent *function)
-{
-    struct code_info info = {0};
-    if (walk->ops->describe(walk, address, &info) != END_NONE)
-        return false;
-    *function = code_extent(&info);
-    return fde_release(info.hold);
-}
-
 /* The target of a direct call that ends at `end`, or 0. */
 static uint64_t call_target(const uint8_t *call, uint64_t end)
 {
@@ -50,16 +41,16 @@ static uint64_t infer_return(struct walk *walk)
 {
     struct extent self, caller;
     uint64_t found = 0, word;
-    if (!find_function(walk, walk->pc, &self))
+    if (!usp_walk_function(walk, walk->pc, &self))
         return 0;
     for (unsigned i = 0, candidates = 0; i < WORDS_MAX && candidates < CANDIDATES_MAX; i++) {
         uint8_t call[CALL_BYTES];
         uint64_t slot = walk->sp + 8 * (uint64_t)i;
         if (walk_read(walk, slot, &word) != END_NONE)
             break;
-        if (!find_function(walk, word - 1, &caller) ||
+        if (!usp_walk_function(walk, word - 1, &caller) ||
             walk->ops->read_code(walk, word - CALL_BYTES, call, sizeof call) != sizeof call ||
-            !find_function(walk, call_target(call, word), &caller))
+            !usp_walk_function(walk, call_target(call, word), &caller))
             continue;
         candidates++;
         uint64_t site = find_site(walk, caller, self.start, slot);
