@@ -21,6 +21,7 @@ none_but() {
 
 # The siblings forward to the __unspool_ names of libunwind.so.8.
 unwind_names="_UL?${MACHINE}_.*|_U_dyn_.*|_UPT_.*|_UCD_.*|unw_backtrace2?|backtrace|__unspool_.*"
+unwind_names+='|(__libunwind)?_Unwind_.*'
 allowed="libc\.so\.6|libunwind(-$MACHINE)?\.so\.8"
 if "$BUILDDIR/config.status" --config | grep -E -e '--with-(zlib|lzma)' >/dev/null; then
     allowed+='|libz\.so\.1|liblzma\.so\.5'
