@@ -54,7 +54,6 @@ dist_man_MANS += \
 	docs/man/unspool_space_unmap.3 \
 	docs/man/unspool_space_unwind.3 \
 	docs/man/unspool_space_unwind_state.3 \
-	docs/man/unspool_space_unwind_precise.3 \
 	docs/man/unspool_stack_frames.3 \
 	docs/man/unspool_stack_id.3 \
 	docs/man/unspool_stack_lookup.3 \

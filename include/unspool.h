@@ -155,10 +155,15 @@ struct unspool_snapshot {
     uint64_t stack_address; /* where stack[0] was in the target */
 };
 
-/* The same for any machine. Later releases may add fields. */
+/* A sample with PERF_RECORD_MISC_EXACT_IP. On x86_64 its other registers are from after the
+ * instruction at RIP has run. */
+enum { UNSPOOL_STATE_PRECISE = 1 };
+
+/* A snapshot for any machine. Later releases may add fields. */
 struct unspool_state {
     uint32_t size; /* sizeof this struct; the caller sets it, also when a call fills in the rest */
     uint32_t machine;  /* UNSPOOL_X86_64 or UNSPOOL_AARCH64 */
+    uint64_t flags;    /* UNSPOOL_STATE_PRECISE, or 0 */
     uint64_t regs[48]; /* by DWARF's numbers */
     uint64_t known;    /* bit n is set if regs[n] holds a value; the pc and sp must */
     const void *stack;
@@ -211,11 +216,6 @@ int unspool_space_thread(const unspool_space *space, int index, struct unspool_s
 int unspool_space_unwind_state(const unspool_space *space, const struct unspool_state *state,
                                uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end);
 int unspool_space_thread_state(const unspool_space *space, int index, struct unspool_state *state);
-
-/* As unspool_space_unwind_state, for a precise sample (PERF_RECORD_MISC_EXACT_IP). On x86_64 its
- * other registers are from after the instruction at RIP has run. Safety: threads. */
-int unspool_space_unwind_precise(const unspool_space *space, const struct unspool_state *state,
-                                 uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end);
 
 /* Whose core it is, and why it was dumped. Later releases may add fields. */
 struct unspool_core {

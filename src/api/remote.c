@@ -140,15 +140,11 @@ static bool state_fits(const struct unspool_state *state, const unspool_space *s
 int unspool_space_unwind_state(const unspool_space *space, const struct unspool_state *state,
                                uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end)
 {
-    return unwind(usp_remote_unwind, space, state_fits(state, space) ? &SNAPSHOT_OF(state) : NULL,
-                  ips, flags, max, end);
-}
-
-int unspool_space_unwind_precise(const unspool_space *space, const struct unspool_state *state,
-                                 uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end)
-{
-    return unwind(usp_remote_unwind_precise, space,
-                  state_fits(state, space) ? &SNAPSHOT_OF(state) : NULL, ips, flags, max, end);
+    bool fits = state_fits(state, space);
+    if (unlikely(fits && state->flags & UNSPOOL_STATE_PRECISE))
+        return unwind(usp_remote_unwind_precise, space, &SNAPSHOT_OF(state), ips, flags, max, end);
+    return unwind(usp_remote_unwind, space, fits ? &SNAPSHOT_OF(state) : NULL, ips, flags, max,
+                  end);
 }
 
 int unspool_space_thread_state(const unspool_space *space, int index, struct unspool_state *state)

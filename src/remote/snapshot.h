@@ -20,6 +20,6 @@ struct snapshot {
 int usp_remote_unwind(const struct unspool_space *space, const struct snapshot *snapshot,
                       uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end);
 
-/* The same for unspool_space_unwind_precise. */
+/* The same for UNSPOOL_STATE_PRECISE. */
 int usp_remote_unwind_precise(const struct unspool_space *space, const struct snapshot *snapshot,
                               uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end);

@@ -40,8 +40,9 @@ static void check(const greg_t *regs, bool is_return)
 
     struct trace trace = trace_of(space, &snapshot);
     counts.plain_wrong += !is_true(&trace);
+    snapshot.flags = UNSPOOL_STATE_PRECISE;
     trace.count =
-        unspool_space_unwind_precise(space, &snapshot, trace.ips, trace.flags, FRAMES, &trace.end);
+        unspool_space_unwind_state(space, &snapshot, trace.ips, trace.flags, FRAMES, &trace.end);
     bool is_lost = is_return && trace.count == 1 && trace.end == UNSPOOL_END_NO_REGISTER;
     counts.steps++;
     counts.returns += is_return;

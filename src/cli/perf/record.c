@@ -240,8 +240,8 @@ void record_sample(const struct events *events, const struct record *record, str
                               .machine = events_machine(events),
                               .user = machine_state(events_machine(events)),
                               .mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK};
-    sample->is_precise =
-        sample->mode == PERF_RECORD_MISC_USER && (record->misc & PERF_RECORD_MISC_EXACT_IP);
+    if (sample->mode == PERF_RECORD_MISC_USER && record->misc & PERF_RECORD_MISC_EXACT_IP)
+        sample->user.flags = UNSPOOL_STATE_PRECISE;
     const struct perf_event_attr *attr = &sample->event->attr;
     uint64_t type = attr->sample_type;
     struct reader body = record->body;

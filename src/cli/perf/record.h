@@ -108,9 +108,8 @@ bool mapping_is_anonymous(const struct mapping_record *mapping);
 
 struct sample {
     struct event *event;
-    bool damaged;    /* shorter than its event says; only `event` can be trusted */
-    unsigned mode;   /* PERF_RECORD_MISC_USER and so on */
-    bool is_precise; /* the user registers are from after the instruction at their rip */
+    bool damaged;  /* shorter than its event says; only `event` can be trusted */
+    unsigned mode; /* PERF_RECORD_MISC_USER and so on */
     uint32_t pid, tid;
     uint64_t ip, time, period;
     const uint8_t *chain; /* words: addresses, and PERF_CONTEXT_* between them */

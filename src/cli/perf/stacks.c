@@ -135,8 +135,8 @@ static enum outcome push_snapshot(struct stacks *stacks, struct target *target,
                                   const struct sample *sample)
 {
     enum unspool_end end = UNSPOOL_END_INVALID;
-    int count = (sample->is_precise ? unspool_space_unwind_precise : unspool_space_unwind_state)(
-        target->space, &sample->user, stacks->ips, stacks->flags, MOST_FRAMES, &end);
+    int count = unspool_space_unwind_state(target->space, &sample->user, stacks->ips, stacks->flags,
+                                           MOST_FRAMES, &end);
     unsigned seen = 0;
     for (int i = 0; i < count; i++) {
         push_user(stacks, target, stacks->ips[i], stacks->flags[i] & UNSPOOL_FRAME_EXACT);
@@ -146,7 +146,7 @@ static enum outcome push_snapshot(struct stacks *stacks, struct target *target,
     enum outcome outcome = outcome_of_walk(sample, end);
     if (outcome == OUTCOME_COPY_TOO_SMALL && lacks_red_zone(target->space, sample, count))
         outcome = OUTCOME_COPY_FAILED;
-    if (sample->is_precise && count == 1 && end == UNSPOOL_END_NO_REGISTER)
+    if (sample->user.flags & UNSPOOL_STATE_PRECISE && count == 1 && end == UNSPOOL_END_NO_REGISTER)
         outcome = OUTCOME_RETURNED;
     uint32_t copy = sample->event->attr.sample_stack_user;
     bool known_code = outcome == OUTCOME_WHOLE || (count > 0 && target_has(target, stacks->ips[0]));
