@@ -68,8 +68,8 @@ by_record() {
     "$unspool" record -F 1000 -o "$1" "${@:2}" -- "${command[@]}"
 }
 
-by_stopping() {
-    [[ -z $is_go ]] || by_record "$1" --sampler ptrace
+by_events() {
+    [[ -z $is_go ]] || by_record "$1" --sampler perf
 }
 
 by_perf() {
@@ -122,7 +122,7 @@ count_fiber_frames() {
 }
 
 (($#)) || set -- java pure cgo ocaml ruby boost threads luajit tarantool
-echo '| program | record | with ptrace | perf, dwarf | perf -g | stack | cores |'
+echo '| program | record | with perf events | perf, dwarf | perf -g | stack | cores |'
 echo '|---|---:|---:|---:|---:|---:|---:|'
 for program; do
     if [[ $program == tarantool ]] && have tarantool; then
@@ -130,7 +130,7 @@ for program; do
             "and $(count_fiber_frames env) with libunwind"
     elif prepare "$program"; then
         row="| $program |"
-        for way in ${WAYS:-record stopping perf chain ptrace core}; do
+        for way in ${WAYS:-record events perf chain ptrace core}; do
             stacks=${KEEP:-$SCRATCH}/$program-$way.folded
             : >"$stacks"
             "by_$way" "$stacks" &>"${stacks%.*}.log" || cat "${stacks%.*}.log" >&2

@@ -78,8 +78,7 @@ static const char *examine_elf(int fd, const Elf64_Ehdr *elf, struct program *pr
         if (pread(fd, &header, sizeof header, (off_t)(elf->e_phoff + i * sizeof header)) !=
             sizeof header)
             return NULL;
-        /* Go preempts with signals, and ours would keep finding it in their aftermath. */
-        program->is_for_outside |= header.p_type == PT_NOTE && is_go(fd, &header);
+        program->is_go |= header.p_type == PT_NOTE && is_go(fd, &header);
         if (header.p_type == PT_INTERP &&
             pread(fd, program->loader, PATH_MAX - 1, (off_t)header.p_offset) > 0)
             program->foreign = (strstr(program->loader, "ld-musl") != NULL) != BUILT_FOR_MUSL;
@@ -88,7 +87,8 @@ static const char *examine_elf(int fd, const Elf64_Ehdr *elf, struct program *pr
                            : !program->loader[0] && !is_loader(program->path)
                                ? "is statically linked"
                                : NULL;
-    program->is_for_outside |= obstacle != NULL;
+    /* Go preempts with signals, and ours would keep finding it in their aftermath. */
+    program->is_for_outside = obstacle || program->is_go;
     return obstacle;
 }
 

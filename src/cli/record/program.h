@@ -15,6 +15,7 @@ struct program {
     bool foreign; /* the program's loader would try to load our library, and fail */
     /* Only a sampler outside the program can take its stacks, or take them fairly. */
     bool is_for_outside;
+    bool is_go;
     const char *remedy; /* if no sampler of ours can */
 };
 

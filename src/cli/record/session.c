@@ -79,7 +79,14 @@ static void start_command(struct session *session)
     const struct request *request = session->request;
     struct program program;
     program_examine(request->command[0], &program);
-    if (!request->may_preload || (program.is_for_outside && request->ways)) {
+    /* Go calls from one stack into another, and a perf event copies only one. */
+    if (program.is_go && request->ways & MAY_PTRACE) {
+        char *why;
+        session->job.way = access_choose(MAY_PTRACE, 0, request->is_wall, &why);
+        free(why);
+    }
+    if (session->job.way == WAY_NONE &&
+        (!request->may_preload || (program.is_for_outside && request->ways))) {
         char *why;
         session->job.way = access_choose(request->ways, 0, request->is_wall, &why);
         if (why && !request->may_preload)
