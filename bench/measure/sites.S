@@ -21,12 +21,16 @@ sites_enter_framed:
 sites_enter_wild:
     .cfi_startproc
     push %rbp
-    push $0x1234
-    push $0
-    .cfi_def_cfa_offset 16
-    .cfi_offset %rbp, -16
+    push %rbx
+    push %rax
+    .cfi_def_cfa_offset 32
+    xor %ebp, %ebp
+    mov 24(%rsp), %rbx
+    movq $0x1234, 24(%rsp)
     call *(%rdi)
-    add $16, %rsp
+    mov %rbx, 24(%rsp)
+    pop %rax
+    pop %rbx
     pop %rbp
     ret
     .cfi_endproc
