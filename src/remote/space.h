@@ -16,8 +16,8 @@ struct unspool_space {
     struct memory target; /* the process or the core, if the space was made from one */
     struct core *core;
     struct announced *announced; /* of the target; may be null */
-    int pid;              /* of the live process that it was loaded from, or 0 */
-    uint64_t code_digest; /* of its maps, when they were read */
+    int pid;                     /* of the live process that it was loaded from, or 0 */
+    uint64_t code_digest;        /* of its maps, when they were read */
 };
 
 static inline size_t memory_read(const struct memory *memory, uint64_t address, void *buffer,
