@@ -55,17 +55,17 @@ struct row {
     const char *name;
     const char *summary;
     void (*run)(struct result *result);
-    double budget;       /* seconds, after which no round starts */
-    bool quick;          /* part of --quick */
-    bool prepared;       /* unspool_prepare is called first */
-    bool interned;       /* each walk ends in an id for its stack */
-    const char *outside; /* the option that makes unspool record sample from outside */
+    double budget; /* seconds, after which no round starts */
+    bool quick;    /* part of --quick */
+    bool prepared; /* unspool_prepare is called first */
+    bool interned; /* each walk ends in an id for its stack */
     enum program program;
     enum trigger trigger;
     struct stacks stacks;
     struct replay replay;
     struct throws throws;
     struct lookup lookup;
+    const char *outside; /* the option that makes unspool record sample from outside */
 };
 
 extern const struct row rows[];

@@ -15,7 +15,6 @@ enum {
 
 shape_t usp_aarch64_reduce(const struct dwarf_row *row, uint64_t pc, bool is_exact);
 enum unspool_end usp_aarch64_step_special(struct walk *walk, shape_t shape);
-uint64_t usp_aarch64_stale_rules(struct walk *walk, const struct dwarf_row *row, uint64_t cfa);
 shape_t usp_aarch64_guess(struct walk *walk, const struct code_info *info, uint64_t pc,
                           bool is_exact);
 bool usp_aarch64_follows_call(struct walk *walk, uint64_t address);
@@ -51,7 +50,6 @@ static const struct arch arch_aarch64 = {
     .leaf = (shape_t)SHAPE_LEAF << SHAPE_KIND_SHIFT,
     .reduce = usp_aarch64_reduce,
     .step_special = usp_aarch64_step_special,
-    .stale_rules = usp_aarch64_stale_rules,
     .guess = usp_aarch64_guess,
     .follows_call = usp_aarch64_follows_call,
     .is_coroutine_exit = usp_aarch64_is_coroutine_exit,

@@ -50,6 +50,14 @@ static bool is_unchanged(const struct dwarf_rule *rule)
     return rule->kind == RULE_UNSET || rule->kind == RULE_SAME;
 }
 
+/* glibc's lazy binder has its CFA under the two words that the PLT has pushed, one of them x30. */
+static NOINLINE shape_t lazy_binder(const struct dwarf_row *row, bool is_exact)
+{
+    struct layout layout = {.base = A64_SP, .size = (int64_t)(row->cfa.offset + 16ULL)};
+    layout.below[A64_LR - A64_X19] = layout.size ? 8 : FRAME_UNCHANGED;
+    return usp_aarch64_shape_of(&layout, is_exact);
+}
+
 MISS_PATH shape_t usp_aarch64_reduce(const struct dwarf_row *row, uint64_t pc, bool is_exact)
 {
     (void)pc;
@@ -61,6 +69,10 @@ MISS_PATH shape_t usp_aarch64_reduce(const struct dwarf_row *row, uint64_t pc, b
         (row->cfa.reg != A64_SP && row->cfa.reg != A64_FP) ||
         !is_unchanged(dwarf_rule_of(row, A64_SP)))
         return shape_make(SHAPE_GENERAL, 0);
+
+    const struct dwarf_rule *link = dwarf_rule_of(row, A64_LR);
+    if (unlikely(link->kind == RULE_OFFSET && link->offset == 8) && row->cfa.reg == A64_SP)
+        return lazy_binder(row, is_exact);
 
     struct layout layout = {.base = row->cfa.reg, .size = row->cfa.offset};
     for (unsigned reg = 0; reg < row->columns; reg++) {
@@ -75,10 +87,4 @@ MISS_PATH shape_t usp_aarch64_reduce(const struct dwarf_row *row, uint64_t pc, b
             layout.below[reg - A64_X19] = FRAME_ELSEWHERE;
     }
     return usp_aarch64_shape_of(&layout, is_exact);
-}
-
-uint64_t usp_aarch64_stale_rules(struct walk *walk, const struct dwarf_row *row, uint64_t cfa)
-{
-    (void)walk, (void)row, (void)cfa;
-    return 0;
 }

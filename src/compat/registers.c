@@ -134,6 +134,7 @@ EXPORT_BOTH(set_fpreg);
 
 int unw_tdep_is_fpreg(unw_regnum_t reg)
 {
+    /* NOLINTNEXTLINE(misc-redundant-expression): some machines have none */
     return reg >= REG_FIRST_VECTOR && reg < REG_FIRST_VECTOR + VECTOR_COUNT;
 }
 EXPORT_FORWARDED(UNW_ARCH_OBJ(is_fpreg));

@@ -21,6 +21,7 @@ static inline unsigned dwarf_column(uint64_t number)
         return number;
     if (number == NUMBER_VECTOR_LENGTH)
         return COLUMN_VECTOR_LENGTH;
+    /* NOLINTNEXTLINE(misc-redundant-expression): some hosts have no such columns */
     bool is_vector = number >= NUMBER_VECTORS && number < NUMBER_VECTORS + VECTOR_COLUMNS;
     return is_vector ? number - NUMBER_VECTORS + COLUMN_VECTORS : DWARF_COLUMNS;
 }

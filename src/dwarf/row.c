@@ -165,6 +165,7 @@ static NOINLINE unsigned widen(struct dwarf_row *row, uint64_t number)
     unsigned column = row->room < DWARF_COLUMNS ? DWARF_COLUMNS : dwarf_column(number);
     if (column < DWARF_COLUMNS && row->columns < DWARF_COLUMNS) {
         memset(row->rules + COLUMNS_FEW, 0, (DWARF_COLUMNS - COLUMNS_FEW) * sizeof *row->rules);
+        memset(row->cfa_at_rule, 0, sizeof row->cfa_at_rule);
         row->columns = DWARF_COLUMNS;
     }
     return column;
@@ -193,8 +194,11 @@ static ALWAYS_INLINE void apply(struct interpreter *state, struct instruction in
     struct dwarf_row *row = state->row;
     switch (instruction.action) {
     case DO_RULE:
-        if (find_column(row, &instruction.column))
-            set_rule(&row->rules[instruction.column], instruction);
+        if (!find_column(row, &instruction.column))
+            break;
+        set_rule(&row->rules[instruction.column], instruction);
+        if (unlikely(instruction.kind == RULE_EXPRESSION) && instruction.column >= COLUMNS_FEW)
+            row->cfa_at_rule[dwarf_rule_group(row, instruction.column)] = row->cfa;
         break;
     case DO_RESTORE_RULE:
         if (find_column(row, &instruction.column))
@@ -211,6 +215,9 @@ static ALWAYS_INLINE void apply(struct interpreter *state, struct instruction in
         break;
     case DO_CFA_OFFSET:
         state->cfa_offset = instruction.operand;
+        /* gcc leaves the expression of an SVE frame so. No machine with few columns does. */
+        if (unlikely(state->cfa_column >= COLUMNS_FEW))
+            row->cfa.kind = RULE_REGISTER;
         break;
     case DO_CFA_EXPRESSION:
         instruction.kind = RULE_VAL_EXPRESSION;
@@ -371,6 +378,7 @@ void usp_dwarf_rows(const struct dwarf_fde *fde, dwarf_row_fn *visit, void *arg)
             row.cfa = remembered[depth].row.cfa;
             row.columns = remembered[depth].row.columns;
             memcpy(row.rules, remembered[depth].row.rules, row.columns * sizeof *row.rules);
+            memcpy(row.cfa_at_rule, remembered[depth].row.cfa_at_rule, sizeof row.cfa_at_rule);
         } else if (instruction.action == DO_ARGS_SIZE) {
             row.args_size = instruction.operand;
         } else {

@@ -33,7 +33,16 @@ struct dwarf_row {
     uint8_t columns; /* how many rules are filled in: COLUMNS_FEW, or all */
     uint8_t room;    /* for how many there is */
     struct dwarf_rule rules[DWARF_COLUMNS];
+    /* Only with all columns: the CFA's expression, if any, as it was when a rule last became one.
+     */
+    struct dwarf_rule cfa_at_rule[2];
 };
+
+/* Compilers save the return address and its neighbour at one time, and all others at another. */
+static inline unsigned dwarf_rule_group(const struct dwarf_row *row, unsigned column)
+{
+    return row->ra_column - column <= 1;
+}
 
 static inline const struct dwarf_rule *dwarf_rule_of(const struct dwarf_row *row, unsigned column)
 {
@@ -46,8 +55,9 @@ bool usp_dwarf_row(const struct dwarf_fde *fde, uint64_t address, struct dwarf_r
 
 /* A trace has little stack, so its rows are cut off after the machine's columns: COLUMNS_FEW, or
  * all. Such a row lasts until the function returns, and is filled in by the call below. */
-#define DWARF_CUT_ROW(columns) \
-    __builtin_alloca(offsetof(struct dwarf_row, rules) + (columns) * sizeof(struct dwarf_rule))
+#define DWARF_CUT_ROW(columns)                                          \
+    __builtin_alloca((columns) > COLUMNS_FEW ? sizeof(struct dwarf_row) \
+                                             : offsetof(struct dwarf_row, rules[COLUMNS_FEW]))
 
 bool usp_dwarf_cut_row(const struct dwarf_fde *fde, uint64_t address, struct dwarf_row *row,
                        unsigned columns);

@@ -39,6 +39,12 @@ static ALWAYS_INLINE uint64_t stack_open_keys(void)
     return likely(stack_is_own((uintptr_t)__builtin_dwarf_cfa())) ? 0 : keys_open();
 }
 
+/* Memory tags can bar a thread from part of the very page that it runs on, until keys_open. */
+static ALWAYS_INLINE bool stack_has_tags(uint64_t sp)
+{
+    return host_untagged(sp) != sp;
+}
+
 /* The window around a word of the stack that we are running on. */
 static ALWAYS_INLINE struct stack_window stack_window_around(uint64_t live)
 {

@@ -261,7 +261,8 @@ static ALWAYS_INLINE int trace(const struct request request, enum unspool_end *e
     struct memo *memo = likely(suits_memo(&request)) ? memo_borrow(lookup.state, &word) : NULL;
     if (!memo) {
         memo_go_without();
-        bool is_whole = !request.context && !request.skip && start_stride(&stride, &request) &&
+        bool is_whole = !request.context && !request.skip && !stack_has_tags(stride.sp) &&
+                        start_stride(&stride, &request) &&
                         (stride_by_briefs(&stride, STRIDE_FAR, 3) & ~RULE_CALLED) == RULE_ROOT;
         return finish(&request, &stride, is_whole ? UNSPOOL_END_ROOT : END_NONE, end_out);
     }

@@ -36,7 +36,8 @@ struct arch {
     shape_t (*reduce)(const struct dwarf_row *row, uint64_t pc, bool is_exact);
     /* The step for a special, signal or unsure shape. */
     enum unspool_end (*step_special)(struct walk *walk, shape_t shape);
-    /* A bit for each register whose rule compilers leave standing after it has been restored. */
+    /* A bit for each register whose rule compilers leave standing after it has been restored.
+     * Null if they leave none. */
     uint64_t (*stale_rules)(struct walk *walk, const struct dwarf_row *row, uint64_t cfa);
 
     /* The shape at `pc`, which no FDE covers. A return address that follows no call, and is no

@@ -1,5 +1,6 @@
 /* The step for a frame that fits no shape: every rule of its row is carried out. */
 #include "dwarf/expr.h"
+#include "dwarf/opcodes.h"
 #include "walk/move.h"
 
 static _Atomic uint64_t interpreted; /* only a statistic, so it needs no order */
@@ -98,6 +99,25 @@ static enum unspool_end fetch(struct walk *walk, struct place place, uint64_t *v
     return walk_fetch(walk, place.home, &place.value, value);
 }
 
+static bool counts_from_sp(const struct walk *walk, const struct dwarf_rule *rule)
+{
+    return rule->kind >= RULE_EXPRESSION && rule->code_size &&
+           *rule->code == DW_OP_breg0 + walk->arch->sp;
+}
+
+/* In a frame with scalable vectors, gcc 12 places a register by sp, and does not say so again when
+ * sp moves. The CFA's rule of that time tells how far it has. */
+static NOINLINE uint64_t sp_moved_since(struct walk *walk, const struct dwarf_row *row,
+                                        unsigned reg, uint64_t bias, uint64_t cfa)
+{
+    const struct dwarf_rule *former = &row->cfa_at_rule[dwarf_rule_group(row, reg)];
+    uint64_t by_former = cfa;
+    bool applies = counts_from_sp(walk, &row->rules[reg]) && counts_from_sp(walk, former) &&
+                   counts_from_sp(walk, &row->cfa) &&
+                   !evaluate(walk, former, bias, NULL, &by_former);
+    return applies ? cfa - by_former : 0;
+}
+
 /* The caller's frame, as a row's rules give it. */
 struct outcome {
     struct place *places; /* one for each register */
@@ -122,7 +142,7 @@ static enum unspool_end follow_row(struct walk *walk, const struct dwarf_row *ro
         return end;
 
     struct place *places = caller->places;
-    uint64_t stale = walk->arch->stale_rules(walk, row, cfa);
+    uint64_t stale = walk->arch->stale_rules ? walk->arch->stale_rules(walk, row, cfa) : 0;
     for (unsigned reg = 0; reg < walk->arch->register_count; reg++) {
         const struct dwarf_rule *rule = dwarf_rule_of(row, reg);
         struct place own =
@@ -135,6 +155,8 @@ static enum unspool_end follow_row(struct walk *walk, const struct dwarf_row *ro
         end = follow_rule(walk, rule, bias, cfa, &places[reg]);
         if (end && is_vital)
             return end;
+        if (unlikely(reg >= COLUMNS_FEW) && rule->kind == RULE_EXPRESSION && !end)
+            places[reg].home += sp_moved_since(walk, row, reg, bias, cfa);
         if (!is_vital && rule->kind == RULE_OFFSET && walk->flags & UNSPOOL_FRAME_EXACT &&
             move_is_popped(walk, places[reg].home))
             places[reg] = own;

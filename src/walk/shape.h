@@ -77,7 +77,7 @@ static inline unsigned shape_depth(shape_t shape, unsigned field)
 /* ---- On a linked machine, a function stores its return address where it likes, or not at all.
  * ----
  *
- *    49  47    46        45      44   35 34 32 31      14 13       0
+ *    49  47    46        45      44   35 34 32 31      16 15       0
  *   +-----+---------+----------+-------+-----+----------+----------+
  *   |     | partial | downward | saves | fp  | gap / 8  | slot / 8 |
  *   +-----+---------+----------+-------+-----+----------+----------+
@@ -88,7 +88,7 @@ static inline unsigned shape_depth(shape_t shape, unsigned field)
  * under the caller's sp. A partial shape lacks some saves.
  */
 enum {
-    LINKED_SLOT_BITS = 14,
+    LINKED_SLOT_BITS = 16,
     LINKED_SLOT_LIMIT = 8 << LINKED_SLOT_BITS,
     LINKED_GAP_LIMIT = 8 << (32 - LINKED_SLOT_BITS),
     LINKED_SAVES_SHIFT = 35,

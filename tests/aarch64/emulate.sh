@@ -39,8 +39,9 @@ fetch() {
 
 # tool NAME COMMAND...
 tool() {
-    printf '#!/bin/sh\nexec %s "$@"\n' "${*:2}" >"$folder/bin/$1"
-    chmod +x "$folder/bin/$1"
+    printf '#!/bin/sh\nexec %s "$@"\n' "${*:2}" >"$folder/tool.$$"
+    chmod +x "$folder/tool.$$"
+    mv "$folder/tool.$$" "$folder/bin/$1"
 }
 
 if [[ $1 == fetch ]]; then
@@ -56,7 +57,7 @@ for name in gcc g++; do
     tool "$name" "aarch64-linux-gnu-$name $paths $links -B'$folder/bin'"
 done
 for name in clang clang++; do
-    ! path=$(command -v $name) || tool "$name" "'$path' --target=aarch64-linux-gnu -Qunused-arguments $paths $links"
+    ! path=$(command -v $name) || tool "$name" "env PATH='$PATH' '$path' --target=aarch64-linux-gnu -Qunused-arguments $paths $links"
 done
 for name in ld.lld ld.mold; do
     ! path=$(command -v $name) || ln -sf "$path" "$folder/bin"
@@ -64,7 +65,9 @@ done
 for name in nm objcopy objdump readelf strip addr2line; do
     tool "$name" "aarch64-linux-gnu-$name"
 done
-[[ $folder/launch.so -nt $here/launch.c ]] ||
-    gcc -O2 -D_GNU_SOURCE -shared -fPIC "$here/launch.c" -o "$folder/launch.so" -ldl
+if [[ $here/launch.c -nt $folder/launch.so ]]; then
+    gcc -O2 -D_GNU_SOURCE -shared -fPIC "$here/launch.c" -o "$folder/launch.$$" -ldl
+    mv "$folder/launch.$$" "$folder/launch.so"
+fi
 export HOST_PATH=$PATH GUEST_ROOT=$root QEMU_LD_PREFIX=$root QEMU_CPU=${QEMU_CPU:-max,pauth-impdef=on}
 PATH=$folder/bin:$PATH LD_PRELOAD=$folder/launch.so exec "$@"

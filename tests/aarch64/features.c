@@ -2,6 +2,8 @@
 #include <link.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -15,6 +17,7 @@
 #include "support/unit.h"
 
 enum { FRAMES = 64, STACK_BYTES = 256 << 10, PROT_GUARDED = 0x10, PROT_TAGGED = 0x20 };
+enum { SET_TAGGING = 55, ALLOW_TAGS = 1, CHECK_AT_ONCE = 2 };
 
 static struct shadow shadow;
 static int right;
@@ -33,8 +36,9 @@ static FRAME void trace_all_ways(void)
 
 static void assert_traced(void)
 {
-    assert_int_equal(right, 3 * ENTRY_COUNT + 1);
+    int count = right;
     right = 0;
+    assert_int_equal(count, 3 * ENTRY_COUNT + 1);
 }
 
 static FRAME void allocate_and_trace(void)
@@ -71,10 +75,19 @@ static char *map(int protection)
 TEST(a_stack_with_a_tag)
 {
     char *stack = map(0);
+    assert_int_equal(prctl(SET_TAGGING, ALLOW_TAGS, 0, 0, 0), 0);
     for (uint64_t tag = 0x2a; tag < 0x100; tag += 0x80) {
         run_on(stack + (tag << 56), STACK_BYTES);
         assert_traced();
     }
+}
+
+static void print_crash(int number, siginfo_t *info, void *context)
+{
+    dprintf(STDERR_FILENO, "signal %d at %#llx, for %p\n", number,
+            CONTEXT_PC((ucontext_t *)context), info->si_addr);
+    unspool_print(STDERR_FILENO, context);
+    _exit(number);
 }
 
 /* Runs it in a child, whose mode of checking dies with it. */
@@ -83,8 +96,9 @@ static void assert_child(bool (*body)(void))
     int status = -1;
     pid_t child = fork();
     if (!child) {
-        signal(SIGSEGV, SIG_DFL);
-        signal(SIGILL, SIG_DFL);
+        struct sigaction action = {.sa_sigaction = print_crash, .sa_flags = SA_SIGINFO};
+        sigaction(SIGSEGV, &action, NULL);
+        sigaction(SIGILL, &action, NULL);
         _exit(!body());
     }
     waitpid(child, &status, 0);
@@ -100,7 +114,8 @@ __asm__(".pushsection .text\n"
 static void trace_once(void)
 {
     void *ips[FRAMES];
-    right = unspool_trace(NULL, 0, ips, NULL, FRAMES, NULL) >= 2;
+    for (volatile int round = 0; round < 3; round++)
+        right = unspool_trace(NULL, 0, ips, NULL, FRAMES, NULL) >= 2;
 }
 
 static void trace_too_far(void)
@@ -112,8 +127,8 @@ static void trace_too_far(void)
 /* The stack ends in the middle of a page, and what follows has another tag. */
 static bool trace_among_tags(void)
 {
-    enum { SET_TAGGING = 55, CHECK_AT_ONCE = 1 | 1 << 1, SIZE = STACK_BYTES - 2048 };
-    prctl(SET_TAGGING, CHECK_AT_ONCE, 0, 0, 0);
+    enum { SIZE = STACK_BYTES - 2048 };
+    prctl(SET_TAGGING, ALLOW_TAGS | CHECK_AT_ONCE, 0, 0, 0);
     char *stack = map(PROT_TAGGED) + (5ULL << 56);
     for (size_t at = 0; at < SIZE; at += 16) {
         register char *granule __asm__("x0") = stack + at;
@@ -144,7 +159,8 @@ TEST(memory_whose_tags_are_checked)
 void signs_with_a(void (*callee)(void)), signs_with_b(void (*callee)(void));
 void adds_a_tag(void (*callee)(void));
 #define DISGUISING(name, frame, before, after)                                                     \
-    __asm__(".pushsection .text\n" #name ": .cfi_startproc; " frame "; hint #34; " before "\n"     \
+    __asm__(".pushsection .text; .globl " #name "\n" #name ": .cfi_startproc; " frame              \
+            "; hint #34; " before "\n"                                                             \
             "stp x29, x30, [sp, #-16]!; .cfi_def_cfa_offset 16; .cfi_offset x29, -16\n"            \
             ".cfi_offset x30, -8; blr x0; ldp x29, x30, [sp], #16; " after "; ret; .cfi_endproc\n" \
             ".popsection")
@@ -197,7 +213,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
 static FRAME void call_wildly(void (*target)(void))
 {
     SHADOW_ENTER(&shadow);
-    target();
+    target(); /* NOLINT(clang-analyzer-core.CallAndMessage) */
 }
 
 TEST(a_call_that_has_gone_wild)
@@ -249,6 +265,7 @@ TEST(our_code_under_bti)
 long keeps_registers(long (*callee)(void));
 extern const char kept_registers[];
 __asm__(".pushsection .text\n"
+        ".globl kept_registers\n"
         "keeps_registers: .cfi_startproc; stp x19, x30, [sp, #-32]!; .cfi_def_cfa_offset 32\n"
         "str d8, [sp, #16]; .cfi_offset x19, -32; .cfi_offset x30, -24; .cfi_offset d8, -16\n"
         "mov x19, #100; mov x9, #20; fmov d8, x9; blr x0\n"
@@ -309,7 +326,7 @@ TEST(the_cursors_registers)
 {
     unw_context_t context;
     unw_cursor_t cursor;
-    unw_word_t ip, pc, other;
+    unw_word_t ip = 0, pc = 0, other;
     unw_fpreg_t vector;
     assert_int_equal(unw_getcontext(&context), 0);
     unw_init_local(&cursor, &context);

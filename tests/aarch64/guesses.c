@@ -13,6 +13,9 @@ static const struct walk_ops ops = {.read_code = usp_code_read};
 /* gcc's CFI goes by sp although there is a record, and the instructions may go by either. */
 static bool agrees(shape_t guess, shape_t truth)
 {
+    /* It also notes that x30 has been loaded again only once sp moves. */
+    if (shape_kind(guess) == SHAPE_LEAF && shape_kind(truth) == SHAPE_SP)
+        return shape_offset(guess) == shape_slot(truth, true) + 8 + shape_gap(truth, true);
     bool by_record = shape_kind(guess) != shape_kind(truth) && shape_kind(guess) <= SHAPE_FP &&
                      shape_kind(truth) <= SHAPE_FP && shape_depth(truth, SAVE_FP) == 1;
     return shapes_agree(guess, truth) ||

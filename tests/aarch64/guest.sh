@@ -13,15 +13,17 @@ unspool=bin/unspool
 step() {
     name=$1
     shift
-    "$@" >"out/$name" 2>&1
+    echo "$name, at $(cut -d' ' -f1 /proc/uptime) s"
+    timeout -s KILL 120 "$@" >"out/$name" 2>&1
     echo $? >"out/$name.status"
 }
 
+export BUILT_WITH_BTI=1 # by ./dev
 grep -m1 KernelPageSize /proc/self/smaps >out/page
 for test in bin/test-*; do
     step "${test#bin/}" "$test"
 done
-step oracle bin/oracle vdso plt
+step oracle env STEPS=400 LD_BIND_NOW=1 bin/oracle vdso
 
 mkfifo ready
 ./target 600000 >ready &
@@ -33,9 +35,9 @@ kill $!
 ulimit -c unlimited
 ./target 600000 abort >/dev/null
 mv core* out/core
-step core.txt $unspool stack out/core
+step core.txt $unspool stack --core out/core
 
-step perf bin/perf record -e cpu-clock:u -F 300 --call-graph dwarf,16384 -o out/perf.data ./target 700
+step perf bin/perf record -e cycles:u -c 5000000 --call-graph dwarf,16384 -o out/perf.data ./target 700
 step record $unspool record -o out/record.folded -- ./target 700
 step outside $unspool record -o out/outside.folded -- ./static 700
 

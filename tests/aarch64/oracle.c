@@ -2,7 +2,9 @@
  * breakpoint on each instruction that can come next. It keeps a ledger of the calls that the
  * processor makes, and compares every kind of trace with that.
  *
- * Usage: oracle WORK...   PREPARED=1 calls unspool_prepare; LIBGCC=1 counts libgcc's faults too. */
+ * Usage: oracle WORK...   PREPARED=1 calls unspool_prepare; LIBGCC=1 counts libgcc's faults too;
+ * STEPS=N lets a work run free after so many, as one that the clock outruns would never end. */
+#include <limits.h>
 #include <link.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -21,6 +23,10 @@
 enum { DEPTH_MAX = 128, PLANTS_MAX = 20, REPORTS_MAX = 12, SAVED = 11, VECTORS = 8 };
 
 #define BREAKPOINT 0xd4200000U
+
+/* Linked after the work, and in pages of its own: an emulator translates a page anew at each write.
+ */
+__asm__(".pushsection .text; .balign 4096; .popsection");
 
 /* What a call must leave as it is. */
 static struct call {
@@ -45,6 +51,7 @@ static struct {
 static unspool_space *space;
 static sigjmp_buf escape;
 static bool asks_libgcc;
+static long steps_max = LONG_MAX;
 static uint64_t vector_words;
 extern void *__libc_stack_end;
 
@@ -90,12 +97,30 @@ static const char *judge_cursor(ucontext_t *context, const uint8_t *flags)
     unw_cursor_t copy = cursor;
     if (!is_true(ips, entry_walk(&copy, ips, 2 * DEPTH_MAX, &status), CONTEXT_PC(context)))
         return "unw_step";
-    for (int i = depth; i-- && !getenv("FRAMES_ONLY");) {
+    for (int i = depth; i--;) {
         is_guessed |= flags[depth - i] & UNSPOOL_FRAME_GUESSED;
         if (unw_step(&cursor) <= 0 || !has_registers(&cursor, &calls[i], is_guessed))
             return "a register";
     }
     return NULL;
+}
+
+static sigjmp_buf recovery;
+
+static void recover(int number)
+{
+    siglongjmp(recovery, number);
+}
+
+/* Where the CFI is wrong, libgcc may fault. */
+static FRAME bool is_libgcc_right(uint64_t pc)
+{
+    void *ips[2 * DEPTH_MAX];
+    signal(SIGSEGV, recover);
+    bool is_right =
+        !sigsetjmp(recovery, 1) && ends_true(ips, libgcc_backtrace(ips, 2 * DEPTH_MAX), pc);
+    signal(SIGSEGV, SIG_DFL);
+    return is_right;
 }
 
 /* The kind of trace that is wrong, or null. */
@@ -106,7 +131,7 @@ static FRAME const char *judge(ucontext_t *context)
     enum unspool_end end;
     uint64_t pc = CONTEXT_PC(context);
     if (asks_libgcc)
-        tally.libgcc_wrong += !ends_true(ips, libgcc_backtrace(ips, 2 * DEPTH_MAX), pc);
+        tally.libgcc_wrong += !is_libgcc_right(pc);
 
     int count = unspool_trace(context, 0, ips, flags, 2 * DEPTH_MAX, &end);
     tally.guessed += memchr(flags, UNSPOOL_FRAME_GUESSED, count) != NULL;
@@ -230,7 +255,7 @@ static void on_trap(int number, siginfo_t *info, void *arg)
     if (is_first)
         CONTEXT_PC(context) += 4;
     uint32_t *at = (uint32_t *)CONTEXT_PC(context), *next[PLANTS_MAX];
-    if ((!is_first && !depth) || at == (uint32_t *)oracle_escape)
+    if ((!is_first && !depth) || at == (uint32_t *)oracle_escape || tally.steps == steps_max)
         return;
 
     const char *kind = judge(context);
@@ -292,6 +317,9 @@ int main(int argc, char **argv)
     int length = prctl(SVE_GET_LENGTH, 0, 0, 0, 0), failures = argc < 2;
     vector_words = length < 0 ? 0 : (length & 0xffff) / 8;
     asks_libgcc = getenv("LIBGCC");
+    const char *most = getenv("STEPS");
+    if (most)
+        steps_max = strtol(most, NULL, 10);
     if (unspool_space_new(&space) || (getenv("PREPARED") && unspool_prepare()))
         return 1;
     dl_iterate_phdr(add_module, NULL);

@@ -11,7 +11,7 @@ compile -c "$here/oracle.c"
 observe() {
     local label=$1 works
     read -ra works <<<"$2"
-    compile_both oracle.o "${@:3}" -o fixture
+    compile_both "${@:3}" oracle.o -o fixture
     check "$label" observe_fixture "${works[@]}"
 }
 
@@ -44,9 +44,11 @@ compiler=gcc
 compile -c "$exact/compiled.c"
 for linker in bfd lld mold; do
     have ld.$linker || { skip_check "$linker's PLT" "it is not installed" && continue; }
-    observe "$linker's PLT, bound lazily" "plt crt vdso" compiled.o -fuse-ld=$linker -Wl,-z,lazy
+    STEPS=4000 observe "$linker's PLT, bound lazily" "plt crt vdso" compiled.o -fuse-ld=$linker -Wl,-z,lazy
 done
-observe "a PLT with BTI and signatures" plt compiled.o -Wl,-z,lazy,-z,pac-plt,-z,force-bti 2>/dev/null
+compile -shared -fPIC -nostartfiles -mbranch-protection=standard -Wl,-z,lazy -D_init=abort -D_fini=abort \
+    "$exact/compiled.c" -o guarded.so
+observe "a PLT with BTI" plt -Wl,--no-as-needed,--allow-shlib-undefined ./guarded.so
 
 compile -c "$exact/libraries.c"
 observe "libc and libm" "strings floats conversions callbacks" libraries.o -lm \

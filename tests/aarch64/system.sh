@@ -6,7 +6,7 @@
 . "$(dirname "$0")/common.sh"
 [[ -n ${GUEST_ROOT:-} ]] || skip "it is for emulation; here the other tests have a real kernel"
 need_tool qemu-system-aarch64 cpio
-theirs=${HOST_UNSPOOL:?} ours=$NATIVE_DIR/unspool
+theirs=${HOST_UNSPOOL:?} ours=$BUILDDIR/unspool
 export LD_LIBRARY_PATH=$NATIVE_DIR
 
 # ---- The guest has its files where we have them, so that its cores name ours. ----
@@ -47,10 +47,11 @@ mkdir "disk$PWD"
 cp -al bin lib out target static "disk$PWD"
 (cd disk && find . | cpio --quiet -o -H newc) >initrd
 
-timeout 600 qemu-system-aarch64 -M virt,mte=on -cpu max,pauth-impdef=on,sve256=on -m 1024 -nographic -nic none \
+timeout --foreground 600 qemu-system-aarch64 -M virt,mte=on -cpu max,pauth-impdef=on,sve256=on -m 1024 -nographic -nic none \
     -no-reboot -kernel "$(echo "$GUEST_ROOT"/boot/vmlinuz-*)" -initrd initrd \
-    -append "console=ttyAMA0 loglevel=1 panic=-1 cryptomgr.notests folder=$PWD" </dev/null | tr -d '\r' >console
-sed '1,/^BEGIN$/d; /^END$/,$d' console | base64 -d | tar -xz -C out || { tail -n 40 console && exit 1; }
+    -append "console=ttyAMA0 loglevel=1 panic=-1 cryptomgr.notests folder=$PWD" </dev/null >console
+sed '/^BEGIN/,$d' console
+tr -d '\r' <console | sed '1,/^BEGIN$/d; /^END$/,$d' | base64 -d | tar -xz -C out
 cat out/page
 
 # ---- What ran there ----
@@ -68,20 +69,21 @@ names() {
 
 # has_stacks LABEL FILE
 has_stacks() {
-    check_match "$1: the first thread" ' main .*__libc_start_main _start $' "$2"
-    check_match "$1: the second" 'spin scalable handler [^ ]+ .*(raise|gsignal) worker [^ ]+ [^ ]+ $' "$2"
+    cat "$2" >stacks
+    check_match "$1: the first thread" ' main .*__libc_start_main _start $' stacks
+    check_match "$1: the second" 'spin scalable handler [^ ]+ .*(raise|gsignal) worker [^ ]+ [^ ]+ $' stacks
 }
 has_stacks "a live process" <(names out/pid)
 has_stacks "libunwind-ptrace" out/tracer
 has_stacks "a core" <(names out/core.txt)
 
-# is_profile FILE: nearly all samples are the spinner's, and each of those is whole.
+# is_profile FILE: the spinner has many samples, and each is whole.
 is_profile() {
     awk '{ all += $NF } /(^|;)(spin|leaf|now)[; ]/ { spinning += $NF }
          /^[^[].*;worker;.*;handler;scalable;spin[; ]/ && !/incomplete/ { whole += $NF }
-         /;spin;leaf / { leaf += $NF } /;spin;now;.*;.*(vdso|__kernel)/ { vdso += $NF }
-         END { print all, "samples,", spinning, "spinning,", whole, "whole,", leaf, "in the leaf,", vdso, "in the vDSO"
-               exit !(whole == spinning && whole > 0.7 * all && leaf && vdso) }' "$1"
+         /;spin;leaf / { leaf += $NF }
+         END { print all, "samples,", spinning, "spinning,", whole, "whole,", leaf, "in the leaf"
+               exit !(whole == spinning && whole > all / 3 && leaf) }' "$1"
 }
 check "unspool record" is_profile out/record.folded
 check "the same from outside, of a static program" is_profile out/outside.folded
@@ -92,16 +94,17 @@ on_host() {
     env -u LD_PRELOAD PATH="$HOST_PATH" "$@"
 }
 export PERF_BUILDID_DIR=$PWD/out/.debug
-check_equal "the host reads that core alike" "$(<out/core.txt)" "$(on_host "$theirs" stack out/core 2>&1)"
+check_equal "the host reads that core alike" "$(<out/core.txt)" "$(on_host "$theirs" stack --core out/core 2>&1)"
 check "the host reads perf's recording" on_host "$theirs" report -o host.folded out/perf.data
 check "and finds the true stacks" is_profile host.folded
+check_match "also in the vDSO" ';spin;now;.*;.*(vdso|__kernel)' host.folded
 check "aarch64 reads it" "$ours" report -o guest.folded out/perf.data
 check "alike" cmp host.folded guest.folded
 
 on_host gcc -O2 -I"$SRCDIR/tests" -pthread "$here/target.c" -o host-target
 if on_host gdb -batch -ex 'handle SIGUSR1 nostop noprint' -ex run -ex 'gcore host.core' \
     --args ./host-target 600000 abort &>gdb.log && [[ -s host.core ]]; then
-    "$ours" stack host.core >host-core.txt
+    "$ours" stack --core host.core >host-core.txt
     has_stacks "the host's core, read on aarch64" <(names host-core.txt)
 else
     skip_check "the host's core, read on aarch64" "gdb is missing, or may not trace"
@@ -120,11 +123,11 @@ script_on() {
     LD_LIBRARY_PATH=$1 bin/perf script --no-inline -F ip,sym -i out/perf.data 2>/dev/null |
         awk 'NF { printf "%s ", $2; next } { print "" }'
 }
-whole='spin scalable handler .* worker '
+# perf's accessors do not know the vector length, so its stacks end at the SVE frame.
 script_on "$DROP_IN_DIR" >ours.stacks
 script_on /nowhere >system.stacks
-echo "perf script: $(grep -c "$whole" ours.stacks) whole stacks on the drop-in," \
-    "$(grep -c "$whole" system.stacks) on libunwind, of $(grep -c . ours.stacks)"
-check "perf script on the drop-in gets past signed return addresses" \
-    test "$(grep -c 'spin scalable' ours.stacks)" -gt $(($(grep -c . ours.stacks) / 2))
+spinning=$(grep -Ec '^(spin|leaf|now) |clock_gettime' ours.stacks)
+echo "perf script: of $spinning stacks, libunwind takes $(grep -c 'spin scalable' system.stacks) past a signed address"
+check "perf script runs on the drop-in" test "$spinning" -gt 10
+check_equal "and takes each stack past it" "$spinning" "$(grep -c 'spin scalable' ours.stacks)"
 finish

@@ -70,7 +70,7 @@ static void each_function_has_its_table_and_name(void **state)
 {
     (void)state;
     made_fn *functions[OBJECTS];
-    char names[OBJECTS][8];
+    char names[OBJECTS][16];
     for (int i = 0; i < OBJECTS; i++) {
         snprintf(names[i], sizeof names[i], "f%d", i);
         functions[i] = add(i, i * 37 % OBJECTS, 8 + 16 * (i % 7), names[i]);

@@ -31,7 +31,7 @@ static uint8_t buffer[1 << 16];
 
 /* A stack of one frame, which needs no register. */
 _Noreturn void rest(void);
-__asm__(".pushsection .text; .type rest, @function\n"
+__asm__(".pushsection .text; .globl rest; .type rest, @function\n"
         "rest: .cfi_startproc\n"
 #ifdef __x86_64__
         ".cfi_undefined rip; mov $34, %eax; syscall; jmp rest\n"

@@ -101,8 +101,10 @@ static void modules_survive_a_new_listing(void **state)
     assert_true(usp_remote_extent(space, (uint64_t)sample_here, &extent));
     assert_int_equal(extent.build_id.size, 8);
     assert_memory_equal((void *)extent.build_id.address, "\x01\x23\x45\x67\x89\xab\xcd\xef", 8);
+#ifdef __x86_64__ /* elsewhere the GOT need not start so */
     assert_int_equal(*(uint64_t *)extent.got + text_at((uint64_t)sample_here).bias,
                      (uint64_t)_DYNAMIC);
+#endif
 
     assert_int_equal(usp_process_load(space, INT_MAX), -ESRCH);
     assert_true(usp_remote_extent(space, code, &extent));

@@ -8,7 +8,7 @@
 #define DEFINE_SITES(name, count)                                                                  \
     void name(void (*visit)(void *), void *arg) __asm__(#name);                                    \
     __asm__(                                                                                       \
-        ".pushsection .text; .balign 4\n" #name ": .cfi_startproc\n"                               \
+        ".pushsection .text; .globl " #name "\n" #name ": .cfi_startproc\n"                        \
         "stp x30, x0, [sp, #-32]!; .cfi_def_cfa_offset 32; .cfi_offset x30, -32\n"                 \
         "str x1, [sp, #16]\n"                                                                      \
         ".rept " SITES_TEXT(count) "; ldp x1, x0, [sp, #8]; blr x1; .endr\n"                       \

@@ -52,6 +52,8 @@ __asm__(".pushsection .text\n"
         "call_from_here: .cfi_startproc; push %rax; .cfi_def_cfa_offset 16; call *%rdx\n"
         "after_call: pop %rcx; .cfi_def_cfa_offset 8; ret; .cfi_endproc\n"
 #else
+        ".globl call_from_here, after_call\n" /* ld gives a local label no entry of its own in the
+                                                 GOT */
         "call_from_here: .cfi_startproc; str x30, [sp, #-16]!; .cfi_def_cfa_offset 16\n"
         ".cfi_offset x30, -16; blr x2; after_call: ldr x30, [sp], #16; ret; .cfi_endproc\n"
 #endif
@@ -118,6 +120,7 @@ __asm__(".pushsection .text\n"
         ".cfi_startproc; .cfi_def_cfa xmm3, 8; vector_cfa_code: nop; .cfi_endproc\n"
         ".cfi_startproc; .cfi_undefined rip; root_code: nop; .cfi_endproc\n"
 #else
+        ".globl plain_code, framed_code, bad_cfi_code, vector_cfa_code, root_code\n"
         ".cfi_startproc; .cfi_def_cfa_offset 16; .cfi_offset x30, -16; plain_code: nop; "
         ".cfi_endproc\n"
         ".cfi_startproc; .cfi_def_cfa x29, 16; .cfi_offset x29, -16; .cfi_offset x30, -8; blr x0\n"

@@ -1,14 +1,23 @@
 /* What the instructions of a function say of its CFI. */
 #include "aarch64/arch.h"
 #include "aarch64/guess/landmarks.h"
+#include "dwarf/opcodes.h"
 
 /* Up to LLVM 14, CFI holds only at calls: it describes a prologue once that is over, and no
- * epilogue at all. So there are two rows, and both may be wrong. GNU as counts in instructions. */
+ * epilogue at all. So the rows before the frame and the last may all be wrong. GNU as counts in
+ * instructions. */
 static bool may_hold_at_calls_alone(const struct dwarf_fde *fde, const struct dwarf_row *row,
                                     shape_t shape)
 {
-    return fde->code_align == 1 &&
-           (shape == arch_aarch64.leaf ? row->start == fde->start : row->end == fde->end);
+    return fde->code_align == 1 && (shape == arch_aarch64.leaf || row->end == fde->end);
+}
+
+/* glibc's lazy binder says only after its first instruction that the PLT has pushed x30. */
+static bool is_binder_entry(const struct dwarf_fde *fde, shape_t shape)
+{
+    static const uint8_t late[] = {DW_CFA_advance_loc | 1, DW_CFA_offset_extended_sf, A64_LR, 0x7f};
+    return shape == arch_aarch64.leaf && fde->program.size >= sizeof late &&
+           !memcmp(fde->program.data, late, sizeof late);
 }
 
 /* Older kernels describe their trampoline by its frame record, which misses a leaf's caller. */
@@ -17,7 +26,8 @@ MISS_PATH bool usp_aarch64_doubts(const struct dwarf_fde *fde, const struct dwar
 {
     if (shape_kind(shape) == SHAPE_END)
         return false;
-    return fde->is_signal_frame || may_hold_at_calls_alone(fde, row, shape) ||
+    return fde->is_signal_frame || is_binder_entry(fde, shape) ||
+           may_hold_at_calls_alone(fde, row, shape) ||
            (dwarf_rule_of(row, A64_LR)->kind == RULE_UNSET && fde_is_bare(fde));
 }
 
@@ -39,6 +49,8 @@ shape_t usp_aarch64_audit(struct walk *walk, const struct code_info *info, shape
     if (info->fde.is_signal_frame)
         return usp_aarch64_is_in_restorer(&window, pc, is_exact) ? shape_make(SHAPE_SIGNAL, 0)
                                                                  : shape;
+    if (is_binder_entry(&info->fde, shape))
+        return pc == function.start ? shape_make(SHAPE_LEAF, 16) : shape;
     bool is_bare = fde_is_bare(&info->fde);
     if (is_bare && usp_aarch64_is_context_exit(&window, function.start))
         return shape_end(UNSPOOL_END_ROOT);

@@ -121,7 +121,11 @@ bool usp_aarch64_shape_before(const struct effects *effects, unsigned link, bool
         return false;
     for (unsigned reg = A64_X19; reg <= A64_LR; reg++) {
         struct value value = effects->regs[reg == A64_LR ? link : reg];
-        if (value.kind == VALUE_LOADED && value.reg == sp.reg && value.offset < sp.offset)
+        /* What was stored by sp may be what is loaded by x29. */
+        struct value place = effects->stores[reg - A64_X19].place;
+        bool is_ambiguous = reg < A64_FP && place.kind && place.reg != sp.reg;
+        if (value.kind == VALUE_LOADED && value.reg == sp.reg && value.offset < sp.offset &&
+            !is_ambiguous)
             layout.below[reg - A64_X19] = sp.offset - value.offset;
         else if (!is_same(value, first_value(reg)))
             layout.below[reg - A64_X19] = FRAME_ELSEWHERE;

@@ -62,7 +62,7 @@ shape_t usp_aarch64_guess(struct walk *walk, const struct code_info *info, uint6
     shape_t stub;
     if (is_exact && usp_aarch64_is_in_plt(&window, pc, &stub))
         return stub;
-    if (usp_aarch64_is_in_start(&window, info->entry, pc))
+    if (usp_aarch64_is_in_start(&window, info->entry, pc, is_exact))
         return shape_end(UNSPOOL_END_ROOT);
     read_frame(&window, (struct extent){info->text, 0}, pc, is_exact, &shape);
     return shape | SHAPE_GUESSED;

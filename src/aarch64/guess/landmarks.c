@@ -32,7 +32,7 @@ bool usp_aarch64_follows_getcontext(struct code_window *window, uint64_t address
     return word_at(window, address - 4) == 0xd2800000 && word_at(window, address - 8) == 0xf9008001;
 }
 
-bool usp_aarch64_is_in_start(struct code_window *window, uint64_t entry, uint64_t pc)
+bool usp_aarch64_is_in_start(struct code_window *window, uint64_t entry, uint64_t pc, bool is_exact)
 {
     enum { START_BYTES_MAX = 128 };
     /* ldp x1, x0, [sp], #16;  blr x1;  then the thread ends. */
@@ -42,11 +42,15 @@ bool usp_aarch64_is_in_start(struct code_window *window, uint64_t entry, uint64_
     if (!entry || pc - entry > START_BYTES_MAX)
         return false;
     /* A library's entry point may be any function. A real one ends the chain of records. */
-    bool clears_fp = false;
+    bool clears_fp = false, has_called = false;
     for (uint64_t at = entry; at < MAX(pc, entry + 8); at += 4) {
         struct instruction now = instruction_at(window, at);
         if (now.operation >= OP_JUMP && at < pc)
             return false;
+        /* glibc's ends in a call of abort, straight after another. */
+        if (has_called && now.operation == OP_CALL && at + 4 < pc + is_exact)
+            return false;
+        has_called = now.operation == OP_CALL;
         clears_fp |= now.operation == OP_ADD && now.reg == A64_FP && now.base == NO_REGISTER;
     }
     return clears_fp;
@@ -66,6 +70,7 @@ bool usp_aarch64_is_in_plt(struct code_window *window, uint64_t pc, shape_t *sha
     uint32_t words[STUB_BYTES / 4];
     for (size_t i = 0; i < COUNT_OF(words); i++)
         words[i] = word_at(window, start + 4 * i);
-    *shape = shape_make(SHAPE_LEAF, pc >= start && word_at(window, start - 4) == lazy_push ? 16 : 0);
+    *shape =
+        shape_make(SHAPE_LEAF, pc >= start && word_at(window, start - 4) == lazy_push ? 16 : 0);
     return usp_aarch64_plt_starts((struct span){(const uint8_t *)words, sizeof words, start});
 }

@@ -12,7 +12,8 @@ bool usp_aarch64_is_context_exit(struct code_window *window, uint64_t address);
 bool usp_aarch64_follows_getcontext(struct code_window *window, uint64_t address);
 
 /* The start of a program, of the loader or of one of musl's threads. */
-bool usp_aarch64_is_in_start(struct code_window *window, uint64_t entry, uint64_t pc);
+bool usp_aarch64_is_in_start(struct code_window *window, uint64_t entry, uint64_t pc,
+                             bool is_exact);
 
 /* The shape at an exact `pc` in a PLT. */
 bool usp_aarch64_is_in_plt(struct code_window *window, uint64_t pc, shape_t *shape);

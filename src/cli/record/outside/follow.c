@@ -171,6 +171,7 @@ static void on_sample(struct follower *follower, const struct record *record)
     if (notes->is_stale || notes->read_at < follower->lost_at)
         read_mappings(follower, process);
 
+    machine_add_own_registers(&sample.user);
     struct target *target =
         tasks_target(&follower->tasks, &sample, sample.user.regs[sample.machine->pc]);
     struct trace trace = {follower->ips, follower->flags, 0, UNSPOOL_END_NO_INFO};

@@ -81,15 +81,6 @@ static int open_event(struct perf_event_attr attr, int tid, int cpu)
     return (int)syscall(SYS_perf_event_open, bytes, tid, cpu, -1, OPEN_CLOEXEC);
 }
 
-/* Adds the registers that the kernel may not have, if it has them. */
-static struct perf_event_attr with_all_registers(struct perf_event_attr attr)
-{
-    struct perf_event_attr more = attr;
-    more.sample_regs_user |= host_machine()->sampled_if_present;
-    int fd = more.sample_regs_user != attr.sample_regs_user ? open_event(more, 0, -1) : -1;
-    return fd >= 0 && !close(fd) ? more : attr;
-}
-
 int rings_try(bool with_kernel)
 {
     int fd = open_event(describe(SECOND, with_kernel), 0, -1);
@@ -133,7 +124,7 @@ static int map_all(struct rings *rings, int processors)
 struct rings *rings_open(int64_t period, bool with_kernel)
 {
     struct rings *rings = xcalloc(1, sizeof *rings);
-    struct perf_event_attr attr = with_all_registers(describe(period, with_kernel));
+    struct perf_event_attr attr = describe(period, with_kernel);
     int processors = (int)MAX(sysconf(_SC_NPROCESSORS_CONF), 1);
     events_add(&rings->events, (const uint8_t *)&attr, sizeof attr);
     rings->list = xcalloc(processors, sizeof *rings->list);
