@@ -204,7 +204,7 @@ stop
 echo '_start: mov $29, %eax; int $0x80; .globl _start' >pause32.s
 if [[ $(ld -V) == *elf_i386* ]]; then
     gcc -m32 -nostdlib -static pause32.s -o pause32
-    refused '32-bit file' 'not from a 64-bit.*gdb' "$unspool" stack --core pause32
+    refused '32-bit file' 'not from an x86_64 or aarch64 program.*gdb' "$unspool" stack --core pause32
     ./pause32 2>/dev/null &
     pid=$!
     is_started() { [[ /proc/$pid/exe -ef pause32 ]] || ! kill -0 "$pid" 2>/dev/null; }
