@@ -1,5 +1,6 @@
 /* Samples a stopped child as py-spy does, with _UPT_create and _UPT_destroy for each stack. The
- * arguments are libraries for the child to load; its stack passes through the last. */
+ * argument and a number name each library that the child loads; its stack passes through the last.
+ */
 #include "sites.h"
 #include "timer.h"
 #include "unw.h"
@@ -128,8 +129,11 @@ int main(int argc, char **argv)
     if (!job_attach() || argc < 2 || found == MAP_FAILED)
         job_fail("%s is run by unspool-bench", argv[0]);
     const struct site_table *sites = NULL;
-    for (int i = 1; i < argc; i++)
-        sites = job_symbol(argv[i], "sites_plugin");
+    for (int number = 1; !sites || number <= job->stacks.libraries; number++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s%d", argv[1], number);
+        sites = job_symbol(path, "sites_plugin");
+    }
     /* A process can have only one libunwind. Their children are all alike. */
     for (int i = 0, status; i < job->column_count; i++) {
         if (!fork()) {
