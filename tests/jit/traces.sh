@@ -65,7 +65,7 @@ check_equal "libgcc comes and goes with a plugin, in the global scope" "$seen"$'
 compile_native -Wl,--no-as-needed -lgcc_s linkage.o -o late
 check_equal "linked after libgcc" "$unseen" "$(./late)"
 if is_built static; then
-    compile -static linkage.o "$NATIVE_DIR/libunspool.a" -pthread -o static
+    compile -static linkage.o "$NATIVE_DIR/libunspool.a" -pthread -ldl -o static
     check_equal "linked statically" "$unseen" "$(./static)"
 else
     skip_check "linked statically" "the static library was not built"
