@@ -1,4 +1,5 @@
 dist_doc_DATA += \
+	docs/aarch64.md \
 	docs/api.md \
 	docs/benchmark.md \
 	docs/command.md \

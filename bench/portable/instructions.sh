@@ -2,7 +2,9 @@
 # instructions.sh BUILD: aarch64 instructions per level of a warm trace, counted by qemu-aarch64.
 # Run it under tests/aarch64/emulate.sh.
 set -euo pipefail
-levels=("$1/bench/unspool-levels" "$1/.libs/libunspool.so.0")
+levels=("$1/bench/unsigned-levels" "$1/.libs/libunspool.so.0")
+# libunwind 1.6 stops at a signed return address.
+gcc -O2 -mbranch-protection=none "$(dirname "$0")/levels.c" -o "${levels[0]}" -ldl
 few=300 many=500 # a thread takes a while to settle whether its memo pays
 
 # instructions UNWINDER STACK TRACES

@@ -96,6 +96,15 @@ static double median(double values[ROUNDS])
     return values[ROUNDS / 2];
 }
 
+/* libunwind 1.6 gives the byte before a return address here. */
+static bool are_same_frames(void *const *ours)
+{
+    for (int i = 0; i < count; i++)
+        if ((uintptr_t)ours[i] - (uintptr_t)ips[i] > 1)
+            return false;
+    return true;
+}
+
 /* A peer that finds other frames than unspool gets no figure. */
 static void print_row(bool is_random)
 {
@@ -110,8 +119,7 @@ static void print_row(bool is_random)
                 continue;
             if (i == UNSPOOL)
                 memcpy(ours, ips, (our_count = count) * sizeof *ips);
-            agrees[i] =
-                count == our_count && count > DEPTH && !memcmp(ours, ips, count * sizeof *ips);
+            agrees[i] = count == our_count && count > DEPTH && are_same_frames(ours);
             costs[i][round] = (costs[i][round] - costs[NONE][round]) / TRACES / our_count;
             ratios[i][round] = costs[i][round] / costs[UNSPOOL][round];
         }

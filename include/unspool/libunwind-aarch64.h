@@ -119,13 +119,11 @@ typedef struct {
     uint64_t vregs[64];
 } unw_fpsimd_context_t;
 
-/* These take no room in the structures around them. */
+/* In C these take no room in the structures around them. */
 __extension__ typedef struct unw_tdep_save_loc {
-    char unused[0];
 } unw_tdep_save_loc_t;
 
 __extension__ typedef struct unw_tdep_proc_info {
-    char unused[0];
 } unw_tdep_proc_info_t;
 
 /* A macro, as no libunwind has such a function here. It stores the registers that a call would

@@ -51,7 +51,7 @@ fi
 
 mkdir -p "$folder/bin"
 libraries=$root/usr/lib/aarch64-linux-gnu
-paths="-idirafter '$root/usr/include' -isystem '$root/usr/include/aarch64-linux-gnu' -B'$libraries'"
+paths="-idirafter '$root/usr/include' -idirafter '$root/usr/include/aarch64-linux-gnu' -B'$libraries'"
 links="-Wl,-rpath-link,'$libraries:$root/lib/aarch64-linux-gnu'"
 for name in gcc g++; do
     tool "$name" "aarch64-linux-gnu-$name $paths $links -B'$folder/bin'"
@@ -70,4 +70,4 @@ if [[ $here/launch.c -nt $folder/launch.so ]]; then
     mv "$folder/launch.$$" "$folder/launch.so"
 fi
 export HOST_PATH=$PATH GUEST_ROOT=$root QEMU_LD_PREFIX=$root QEMU_CPU=${QEMU_CPU:-max,pauth-impdef=on}
-PATH=$folder/bin:$PATH LD_PRELOAD=$folder/launch.so exec "$@"
+PATH=$folder/bin:$PATH LD_PRELOAD=$folder/launch.so exec env "$@"

@@ -96,7 +96,9 @@ static void assert_child(bool (*body)(void))
     int status = -1;
     pid_t child = fork();
     if (!child) {
-        struct sigaction action = {.sa_sigaction = print_crash, .sa_flags = SA_SIGINFO};
+        struct sigaction action = {.sa_sigaction = print_crash,
+                                   .sa_flags = SA_SIGINFO | SA_ONSTACK};
+        sigaltstack(&(stack_t){.ss_sp = map(0), .ss_size = STACK_BYTES}, NULL);
         sigaction(SIGSEGV, &action, NULL);
         sigaction(SIGILL, &action, NULL);
         _exit(!body());
@@ -146,10 +148,24 @@ static bool trace_among_tags(void)
     return is_right && right == 1;
 }
 
+/* qemu-system 7.2 keeps only two tags for a page. */
+static bool has_memory_tags(void)
+{
+    if (!(getauxval(AT_HWCAP2) >> 18 & 1))
+        return false;
+    char *page = map(PROT_TAGGED);
+    register char *first __asm__("x0") = page + (5ULL << 56), *second __asm__("x1") = page + 32;
+    __asm__ volatile(".inst 0xd9200800; .inst 0xd9600021" /* stg x0, [x0]; ldg x1, [x1] */
+                     : "+r"(second)
+                     : "r"(first)
+                     : "memory");
+    return second == page + 32;
+}
+
 TEST(memory_whose_tags_are_checked)
 {
-    if (!(getauxval(AT_HWCAP2) >> 18 & 1)) {
-        print_message("the processor has no memory tags\n");
+    if (!has_memory_tags()) {
+        print_message("the processor has no working memory tags\n");
         skip();
     }
     assert_child(trace_among_tags);

@@ -25,6 +25,8 @@ for protection in none standard; do
     check "features, with -mbranch-protection=$protection" indented ./features
 done
 
+[[ -z ${GUEST_ROOT:-} ]] || check "a share of the random call graph" indented "$BUILDDIR/tests/walk/random" 8
+
 # throws: it passes, and the throws are ours.
 throws() {
     LD_PRELOAD=$NATIVE_DIR/libunspool-exceptions.so.0 LD_DEBUG=bindings ./throws 2>bound &&

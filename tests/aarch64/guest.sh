@@ -38,7 +38,7 @@ mv core* out/core
 step core.txt $unspool stack --core out/core
 
 step perf bin/perf record -e cycles:u -c 5000000 --call-graph dwarf,16384 -o out/perf.data ./target 700
-step record $unspool record -o out/record.folded -- ./target 700
+step record $unspool record -o out/record.folded -- ./target 2500
 step outside $unspool record -o out/outside.folded -- ./static 700
 
 echo BEGIN

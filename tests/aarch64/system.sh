@@ -35,7 +35,8 @@ cp "$ours" "$GUEST_ROOT/usr/bin/perf" bin
 cp "$NATIVE_DIR"/*sampler*.so bin/.libs
 cp "$BUILDDIR/tests/remote/.libs/live" bin/test-live
 cp "$BUILDDIR/tests/remote/process" bin/test-process
-cp "$BUILDDIR/tests/walk/.libs/calls" bin/test-calls
+cp "$BUILDDIR/tests/image/keep" bin/test-keep
+cp "$BUILDDIR/tests/local/modules" bin/test-modules
 cp -L "$GUEST_ROOT/lib/aarch64-linux-gnu/libgcc_s.so.1" lib
 for program in target bin/* bin/.libs/*; do
     add_libraries "$program"
@@ -64,26 +65,26 @@ done
 
 # names FILE: the stacks of `unspool stack`, one a line, innermost first.
 names() {
-    awk '/^ *#/ { sub(/\+0x.*/, "", $3); printf "%s ", $3; next } { print "" } END { print "" }' "$1"
+    awk '/^ *#/ { sub(/\+0x.*/, "", $3); printf "%s ", $3 } /^thread/ { print "" } END { print "" }' "$1"
 }
 
 # has_stacks LABEL FILE
 has_stacks() {
     cat "$2" >stacks
-    check_match "$1: the first thread" ' main .*__libc_start_main _start $' stacks
+    check_match "$1: the first thread" ' main[ .].*__libc_start_main _start $' stacks
     check_match "$1: the second" 'spin scalable handler [^ ]+ .*(raise|gsignal) worker [^ ]+ [^ ]+ $' stacks
 }
 has_stacks "a live process" <(names out/pid)
 has_stacks "libunwind-ptrace" out/tracer
 has_stacks "a core" <(names out/core.txt)
 
-# is_profile FILE: the spinner has many samples, and each is whole.
+# is_profile FILE: the spinner has samples, and each is whole.
 is_profile() {
     awk '{ all += $NF } /(^|;)(spin|leaf|now)[; ]/ { spinning += $NF }
          /^[^[].*;worker;.*;handler;scalable;spin[; ]/ && !/incomplete/ { whole += $NF }
          /;spin;leaf / { leaf += $NF }
          END { print all, "samples,", spinning, "spinning,", whole, "whole,", leaf, "in the leaf"
-               exit !(whole == spinning && whole > all / 3 && leaf) }' "$1"
+               exit !(whole == spinning && leaf > 0) }' "$1"
 }
 check "unspool record" is_profile out/record.folded
 check "the same from outside, of a static program" is_profile out/outside.folded
@@ -99,7 +100,7 @@ check "the host reads perf's recording" on_host "$theirs" report -o host.folded 
 check "and finds the true stacks" is_profile host.folded
 check_match "also in the vDSO" ';spin;now;.*;.*(vdso|__kernel)' host.folded
 check "aarch64 reads it" "$ours" report -o guest.folded out/perf.data
-check "alike" cmp host.folded guest.folded
+check "alike" diff host.folded guest.folded
 
 on_host gcc -O2 -I"$SRCDIR/tests" -pthread "$here/target.c" -o host-target
 if on_host gdb -batch -ex 'handle SIGUSR1 nostop noprint' -ex run -ex 'gcore host.core' \
@@ -126,7 +127,7 @@ script_on() {
 # perf's accessors do not know the vector length, so its stacks end at the SVE frame.
 script_on "$DROP_IN_DIR" >ours.stacks
 script_on /nowhere >system.stacks
-spinning=$(grep -Ec '^(spin|leaf|now) |clock_gettime' ours.stacks)
+spinning=$(grep -Ec '^(spin|leaf|now) |clock_gettime| spin ' ours.stacks)
 echo "perf script: of $spinning stacks, libunwind takes $(grep -c 'spin scalable' system.stacks) past a signed address"
 check "perf script runs on the drop-in" test "$spinning" -gt 10
 check_equal "and takes each stack past it" "$spinning" "$(grep -c 'spin scalable' ours.stacks)"

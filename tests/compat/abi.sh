@@ -53,6 +53,10 @@ for frame in 24 56; do
     compile -shared -Wl,--build-id=none -DFRAME=$frame "$here/plugin.S" -o plugin$frame.so
 done
 plugins=(./plugin{24,56,24,56}.so)
+if [[ -n ${GUEST_ROOT:-} ]]; then
+    skip_check 'another library at the same address' 'qemu-user maps each at a new one'
+    plugins=(./plugin24.so)
+fi
 
 compile -DUNW_LOCAL_ONLY "$here/client.c" -o local -L"$DROP_IN_DIR" -lunwind -ldl
 check 'trap 5: another library at the same address, and no flush' \

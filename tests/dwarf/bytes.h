@@ -60,7 +60,7 @@ static inline void put_pointer(struct bytes *bytes, uint64_t value, uint8_t enco
 /* A copy that ends at a guard page, so that an overrun faults. It lasts until the next call. */
 static inline struct span guarded(const uint8_t *data, size_t size)
 {
-    enum { ROOM = 4096 };
+    enum { ROOM = 1 << 16 };
     static uint8_t *guard;
     if (!guard) {
         uint8_t *pages =

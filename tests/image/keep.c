@@ -71,7 +71,7 @@ static size_t process_bytes(void)
     int fd = open("/proc/self/statm", O_RDONLY);
     assert_true(read(fd, text, sizeof text - 1) > 0);
     close(fd);
-    return strtoul(text, NULL, 10) * PAGE_BYTES;
+    return strtoul(text, NULL, 10) * host_page_bytes();
 }
 
 static void all_memory_is_counted_and_freed(void **state)

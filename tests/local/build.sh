@@ -27,7 +27,7 @@ move_phdrs() {
     local offset
     offset=$((0x$(readelf -SW "$1" | sed 's/.*\]//' | awk '$1 == ".spare" { print $4 }')))
     head -c 1088 "$1" | tail -c 1024 | patch_bytes "$1" $offset
-    printf '%b' "$(printf '\\x%02x' $((offset & 255)) $((offset >> 8)))" | patch_bytes "$1" 32
+    printf '%b' "$(printf '\\x%02x' $((offset & 255)) $((offset >> 8 & 255)) $((offset >> 16)))" | patch_bytes "$1" 32
 }
 
 need_archives() {

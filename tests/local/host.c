@@ -187,7 +187,7 @@ static void remap_text(const Elf64_Ehdr *header)
     for (const Elf64_Phdr *phdr = phdrs; phdr < phdrs + header->e_phnum; phdr++) {
         if (phdr->p_type != PT_LOAD || !(phdr->p_flags & PF_X))
             continue;
-        uintptr_t start = (bias + phdr->p_vaddr) & -4096UL;
+        uintptr_t start = (bias + phdr->p_vaddr) & -getauxval(AT_PAGESZ);
         size_t size = bias + phdr->p_vaddr + phdr->p_memsz - start;
         void *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         need(copy != MAP_FAILED, "mmap");

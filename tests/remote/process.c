@@ -33,8 +33,9 @@ static bool deny(unsigned number)
 static int read_child(int denied)
 {
     static const unsigned ways[] = {SYS_process_vm_readv, SYS_openat};
-    uint8_t *page = sys_map(2 * PAGE), buffer[2 * PAGE];
-    sys_unmap(page + PAGE, PAGE);
+    size_t mapped = host_page_bytes();
+    uint8_t *page = (uint8_t *)sys_map(2 * mapped) + mapped - PAGE, buffer[2 * PAGE];
+    sys_unmap(page + PAGE, mapped);
     for (int i = 0; i < PAGE; i++)
         page[i] = i % 251;
     int status = 0;
