@@ -36,7 +36,6 @@ cp "$NATIVE_DIR"/*sampler*.so bin/.libs
 cp "$BUILDDIR/tests/remote/.libs/live" bin/test-live
 cp "$BUILDDIR/tests/remote/process" bin/test-process
 cp "$BUILDDIR/tests/image/keep" bin/test-keep
-cp "$BUILDDIR/tests/local/modules" bin/test-modules
 cp -L "$GUEST_ROOT/lib/aarch64-linux-gnu/libgcc_s.so.1" lib
 for program in target bin/* bin/.libs/*; do
     add_libraries "$program"
@@ -124,7 +123,8 @@ script_on() {
     LD_LIBRARY_PATH=$1 bin/perf script --no-inline -F ip,sym -i out/perf.data 2>/dev/null |
         awk 'NF { printf "%s ", $2; next } { print "" }'
 }
-# perf's accessors do not know the vector length, so its stacks end at the SVE frame.
+# perf's accessors do not know the vector length, so its stacks end at the SVE frame. Nor do they
+# let a walk start in the vDSO.
 script_on "$DROP_IN_DIR" >ours.stacks
 script_on /nowhere >system.stacks
 spinning=$(grep -Ec '^(spin|leaf|now) |clock_gettime| spin ' ours.stacks)
