@@ -22,7 +22,7 @@ static volatile bool is_ready;
 
 static FRAME void leaf(void)
 {
-    for (int i = 0; i < 300; i++)
+    for (int i = 0; i < 30000; i++)
         spins++;
 }
 
@@ -35,8 +35,11 @@ static FRAME long now(void)
 
 static FRAME void spin(void)
 {
-    for (long end = now() + milliseconds; now() < end; is_ready = true)
-        leaf();
+    for (long time = now(), end = time + milliseconds; time < end; time = now()) {
+        is_ready = true;
+        if (time / 32 % 4)
+            leaf();
+    }
 }
 
 static FRAME void scalable(void)
