@@ -13,6 +13,7 @@
 #include "local/loader.h"
 #include "local/module_slots.h"
 #include "local/symbols.h"
+#include "support/host.h"
 
 int main(void);
 
@@ -51,11 +52,12 @@ static void the_vdso_is_named(void **state)
         skip();
     }
     assert_true(usp_loader_find(getauxval(AT_SYSINFO_EHDR), &vdso));
+    const char *wanted = ON_HOST("gettimeofday", "__kernel_gettimeofday");
     char name[32] = "";
     uint64_t start, size;
-    for (uint64_t at = vdso.start; at < vdso.end && strcmp(name, "gettimeofday") != 0; at++)
+    for (uint64_t at = vdso.start; at < vdso.end && strcmp(name, wanted) != 0; at++)
         usp_local_symbol(at, name, sizeof name, &start, &size);
-    assert_string_equal(name, "gettimeofday");
+    assert_string_equal(name, wanted);
 }
 
 /* ---- Slots, for modules that are one program header each, below any real one ---- */
