@@ -110,21 +110,21 @@ fi
 # ---- dwz ----
 
 if have dwz; then
-    mkdir -p shared/.dwz links
+    mkdir -p pair/.dwz links
     for flag in '' --dwarf-5; do
-        cp whole shared/one
-        cp whole shared/two
-        dwz $flag -r -m shared/.dwz/common shared/one shared/two
-        check "dwz $flag" agrees shared/one --like whole
-        [[ $flag ]] || ! have eu-addr2line || check 'dwz, against eu-addr2line' agrees shared/one --elfutils
+        cp whole pair/one
+        cp whole pair/two
+        dwz $flag -r -m pair/.dwz/common pair/one pair/two
+        check "dwz $flag" agrees pair/one --like whole
+        [[ $flag ]] || ! have eu-addr2line || check 'dwz, against eu-addr2line' agrees pair/one --elfutils
     done
-    ln -s ../shared/one links/one
+    ln -s ../pair/one links/one
     answers 'dwz, through a link' "$chain" links/one
-    cp whole shared/one
-    cp whole shared/two
-    dwz -m shared/.dwz/common -M /usr/lib/debug/.dwz/common shared/one shared/two
-    answers 'dwz, unpacked elsewhere' "$chain" --debug-dir shared shared/one
-    warns "dwz's file is missing" 'dwz file\) is missing' "sample.h:$(line_of sample.h MIDDLE):" shared/one
+    cp whole pair/one
+    cp whole pair/two
+    dwz -m pair/.dwz/common -M /usr/lib/debug/.dwz/common pair/one pair/two
+    answers 'dwz, unpacked elsewhere' "$chain" --debug-dir pair pair/one
+    warns "dwz's file is missing" 'dwz file\) is missing' "sample.h:$(line_of sample.h MIDDLE):" pair/one
 else
     skip_check dwz 'it is not installed'
 fi
