@@ -1,5 +1,6 @@
 /* A second process, which walks this one's stack from outside while a signal handler waits. */
 #pragma once
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/uio.h>
@@ -63,7 +64,8 @@ static void outside_start(void)
     static struct question question;
     char byte;
     struct iovec vector = {&byte, 1};
-    bool may_read = process_vm_readv(pid, &vector, 1, &vector, 1, 0) == 1;
+    /* A child that asks nothing may have ended already. */
+    bool may_read = process_vm_readv(pid, &vector, 1, &vector, 1, 0) == 1 || errno == ESRCH;
     if (!may_read)
         puts("SKIP: walks from outside: this machine lets no process read its child");
     unspool_space *space = NULL;
