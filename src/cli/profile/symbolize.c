@@ -200,9 +200,8 @@ static uint32_t look_up(struct symbolizer *symbolizer, const struct target *targ
         module = profile_string(profile, mapping->path);
     }
 
-    /* Some runtimes generate code into a memfd or a deleted file. */
     const char *symbol = location.symbol;
-    if (!symbol && (!location.module || location.error))
+    if (!symbol && may_be_generated(&location))
         symbol = generated_name(symbolizer, target->pid, address);
     if (symbol && *symbol) {
         name_frame(symbolizer, &frame, symbol,

@@ -16,6 +16,12 @@ struct target {
     uint32_t revision; /* for the symbolizer; zero it at first, and whenever `space` changes */
 };
 
+/* Some runtimes generate code into a memfd or a deleted file, so a path does not rule that out. */
+static inline bool may_be_generated(const struct unspool_location *location)
+{
+    return !location->build_id_size || location->error;
+}
+
 struct symbolizer *symbolizer_new(struct profile *profile);
 
 /* Gives the profile's frames their functions and lines, and frees the symbolizer. The targets'

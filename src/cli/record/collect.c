@@ -11,9 +11,11 @@ enum { LIVE_SLOTS = 16, MOST_WARNINGS = 5 };
 /* Marks an index into `strays`, in a stack that has yet to be named. */
 #define STRAY UINT32_C(0x80000000)
 
-/* An address in no segment: as a rule, generated code. */
+/* An address that no file names: as a rule, generated code. If it lies in a file all the same,
+ * `unnamed` is its frame there. */
 struct stray {
-    uint64_t pid, address;
+    uint64_t address;
+    uint32_t pid, unnamed;
 };
 
 struct collector {
@@ -76,11 +78,26 @@ static uint32_t add_stray(struct collector *collector, struct stray stray)
     return STRAY | intern_add(&collector->strays, &stray, sizeof stray);
 }
 
+/* Reads no perf map, as that may be read only once it is complete. `near` is the mapping. */
+static uint32_t name_or_defer(struct collector *collector, struct target *target,
+                              const struct unspool_location *near, uint64_t address)
+{
+    struct stray stray = {address, target->pid, NO_ID};
+    if (near->module) {
+        struct target files = {target->space, 0, target->revision};
+        stray.unnamed = symbolize(collector->symbolizer, &files, address);
+        target->revision = files.revision;
+        if (!may_be_generated(near) || collector->profile->frames[stray.unnamed].symbol != NO_ID)
+            return stray.unnamed;
+    }
+    return add_stray(collector, stray);
+}
+
 /* Before glibc 2.35, and with musl, the sampler cannot place what dlopen loaded, so the address is
  * looked up in the live process. */
 static uint32_t name_stray(struct collector *collector, int pid, uint64_t address)
 {
-    struct stray stray = {pid, address};
+    struct stray stray = {address, pid, NO_ID};
     uint32_t id = intern_find(&collector->strays, &stray, sizeof stray);
     if (id != NO_ID)
         return STRAY | id;
@@ -93,8 +110,8 @@ static uint32_t name_stray(struct collector *collector, int pid, uint64_t addres
         if (unspool_space_open_pid(pid, &live->space) != 0)
             live->space = NULL;
     }
-    if (locate(live, address, &location) && location.module && !location.error)
-        return symbolize(collector->symbolizer, live, address);
+    if (locate(live, address, &location) && !location.error)
+        return name_or_defer(collector, live, &location, address);
     return add_stray(collector, stray);
 }
 
@@ -154,10 +171,8 @@ void collector_name(struct collector *collector, struct target *target, const st
         uint64_t address = trace->ips[i] - !(trace->flags[i] & UNSPOOL_FRAME_EXACT);
         if (address - near.map_start >= near.map_size && !locate(target, address, &near))
             near = (struct unspool_location){0};
-        if (near.map_size && !near.module)
-            push(stack, add_stray(collector, (struct stray){target->pid, address}));
-        else if (trace->ips[i])
-            push(stack, symbolize(collector->symbolizer, target, address));
+        if (trace->ips[i])
+            push(stack, name_or_defer(collector, target, &near, address));
     }
     end_stack(collector, stack);
 }
@@ -233,6 +248,8 @@ static void name_waiting(struct collector *collector)
         const struct stray *stray = intern_key(&collector->strays, i);
         struct target target = {.space = generated, .pid = (int)stray->pid};
         frames[i] = symbolize(collector->symbolizer, &target, stray->address);
+        if (stray->unnamed != NO_ID && collector->profile->frames[frames[i]].symbol == NO_ID)
+            frames[i] = stray->unnamed;
     }
     for (size_t i = 0; i < collector->waiting.stack_count; i++) {
         struct profile_stack stack = collector->waiting.stacks[i];

@@ -31,9 +31,12 @@ for way in "${ways[@]}"; do
         check_range "$way: $name, at the other's address" 28 52 \
             "$(samples "^_start;.*;plugin_entry;${name}[; ]")"
     done
-    record --sampler "$way" -F 200 ./workload generated
-    rm -f "$(cat out)"
-    check_range "$way: generated code is named" 5 52 "$(samples ';generated;jitted loop ')"
+    for file in "" memfd; do
+        record --sampler "$way" -F 200 ./workload generated $file
+        rm -f "$(cat out)"
+        check_range "$way: generated code is named${file:+, in a $file}" 5 52 \
+            "$(samples ';generated;jitted loop ')"
+    done
     record --sampler "$way" -F 200 ./workload memfd alpha.so
     check_range "$way: a library without a path" 28 52 "$(samples ';plugin_entry;alpha[; ]')"
 done

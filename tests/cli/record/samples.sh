@@ -54,6 +54,9 @@ done
 record ./workload memfd alpha.so
 check_range "a library without a path is named" 150 250 "$(samples ';plugin_entry;alpha[; ]')"
 
+record ./workload generated memfd
+rm -f "$(cat out)"
+check_range "generated code in a memfd is named" 150 250 "$(samples ';generated;jitted loop ')"
 record ./workload generated
 at_exit "rm -f $(cat out)"
 check_range "generated code is named by its perf map" 150 250 "$(samples ';generated;jitted loop ')"

@@ -113,14 +113,15 @@ static void memory_plugin(const char *path)
     sleep(1);
 }
 
-/* The name is published only after the code has run. */
-FRAME static void generated(void)
+/* The name is published only after the code has run. With a descriptor, it lies in that file. */
+FRAME static void generated(int fd)
 {
     /* push %rbp; mov %rsp,%rbp; 1: dec %edi; jnz 1b; pop %rbp; ret */
     static const unsigned char loop[] = {0x55, 0x48, 0x89, 0xe5, 0xff,
                                          0xcf, 0x75, 0xfc, 0x5d, 0xc3};
-    void *code =
-        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(fd < 0 || !ftruncate(fd, 4096));
+    void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+                      fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
     REQUIRE(code != MAP_FAILED);
     memcpy(code, loop, sizeof loop);
     while (cpu_microseconds() < 200000)
@@ -167,7 +168,7 @@ int main(int argc, char **argv)
     else if (strcmp(argv[1], "memfd") == 0)
         memory_plugin(argv[2]);
     else if (strcmp(argv[1], "generated") == 0)
-        generated();
+        generated(argc > 2 ? memfd_create(argv[2], 0) : -1);
     else if (strcmp(argv[1], "flood") == 0)
         flood(16000, number);
     return sink < 0;

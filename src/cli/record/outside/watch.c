@@ -43,7 +43,8 @@ struct watched {
     /* With wall time: threads that gave a stack before they were listed, or ended without one. */
     struct balance passing;
     int64_t refresh_at, refresh_pause;
-    bool is_fresh, is_ignored;
+    bool is_fresh; /* a failed trace has had the maps read again, in this look */
+    bool is_ignored;
     struct thread *threads; /* by id */
     size_t count, capacity;
 };
@@ -71,7 +72,6 @@ static bool refresh(struct watch *watch, struct watched *process)
     if (!has_changed)
         process->refresh_pause = REFRESH_RATIO * (clock_read(CLOCK_THREAD_CPUTIME_ID) - start);
     process->refresh_at = clock_read(CLOCK_MONOTONIC) + process->refresh_pause;
-    process->is_fresh = true;
     if (has_changed) {
         target->revision = 0;
         procs_program(target->pid, process->program, sizeof process->program);
@@ -91,8 +91,10 @@ static struct trace trace_thread(struct watch *watch, struct watched *process, i
     while (process->target.space && !process->is_ignored) {
         trace.count = unspool_space_trace(process->target.space, tid, options, trace.ips,
                                           trace.flags, MAX_FRAMES, &trace.end);
-        if (trace.count < 0 || trace.end == UNSPOOL_END_ROOT || process->is_fresh ||
-            !refresh(watch, process))
+        if (trace.count < 0 || trace.end == UNSPOOL_END_ROOT || process->is_fresh)
+            return trace;
+        process->is_fresh = true;
+        if (!refresh(watch, process))
             return trace;
     }
     trace.count = -ESRCH;
