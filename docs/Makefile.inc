@@ -32,6 +32,7 @@ dist_man_MANS += \
 	docs/man/unspool_print.3 \
 	docs/man/unspool_set_debug_path.3 \
 	docs/man/unspool_set_memory_limit.3 \
+	docs/man/unspool_space_capture.3 \
 	docs/man/unspool_space_copy.3 \
 	docs/man/unspool_space_core.3 \
 	docs/man/unspool_space_free.3 \
@@ -47,7 +48,6 @@ dist_man_MANS += \
 	docs/man/unspool_space_refresh.3 \
 	docs/man/unspool_space_set_files.3 \
 	docs/man/unspool_space_set_reader.3 \
-	docs/man/unspool_space_snapshot.3 \
 	docs/man/unspool_space_thread.3 \
 	docs/man/unspool_space_thread_state.3 \
 	docs/man/unspool_space_threads.3 \

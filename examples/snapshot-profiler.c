@@ -14,12 +14,12 @@
 
 enum { PERIOD_MICROSECONDS = 5000, STACK_COPY = 65536, MAX_THREADS = 1024, MAX_FRAMES = 1024 };
 
-static void print_sample(const unspool_space *space, const struct unspool_state *snapshot)
+static void print_sample(const unspool_space *space, const struct unspool_state *state)
 {
     uint64_t ips[MAX_FRAMES];
     uint8_t flags[MAX_FRAMES];
     enum unspool_end end;
-    int count = unspool_space_unwind_state(space, snapshot, ips, flags, MAX_FRAMES, &end);
+    int count = unspool_space_unwind_state(space, state, ips, flags, MAX_FRAMES, &end);
 
     if (end != UNSPOOL_END_ROOT)
         printf("[%s];", unspool_end_text(end));
@@ -39,14 +39,14 @@ static void sample(unspool_space *space)
 {
     static struct unspool_thread threads[MAX_THREADS];
     static char stack[STACK_COPY];
-    struct unspool_state snapshot = {.size = sizeof snapshot};
-    int count = unspool_space_threads(space, threads, sizeof *threads, MAX_THREADS);
+    struct unspool_state state = {.size = sizeof state};
+    int count = unspool_space_threads(space, threads, MAX_THREADS, sizeof *threads);
 
     unspool_space_refresh(space);
     for (int i = 0; i < count && i < MAX_THREADS; i++)
         if (threads[i].state == 'R' &&
-            unspool_space_snapshot(space, threads[i].tid, 0, stack, sizeof stack, &snapshot) == 0)
-            print_sample(space, &snapshot);
+            unspool_space_capture(space, threads[i].tid, 0, stack, sizeof stack, &state) == 0)
+            print_sample(space, &state);
 }
 
 int main(int argc, char **argv)

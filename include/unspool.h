@@ -40,7 +40,7 @@ enum {
     /* The address is the instruction that was about to run. Without this flag it is a return
      * address, and the call that it belongs to is one byte back. */
     UNSPOOL_FRAME_EXACT = 1,
-    /* The frame before this one has no unwind information, so this one was inferred. */
+    /* Inferred: the frame before this one has no unwind information, or wrong information. */
     UNSPOOL_FRAME_GUESSED = 2
 };
 
@@ -54,9 +54,9 @@ enum {
     UNSPOOL_ENOLINES,       /* no debug information covers the address */
     UNSPOOL_EDWARF,         /* the debug information is damaged */
     UNSPOOL_ENOPART,        /* a .dwo, .dwp or dwz file is missing */
-    UNSPOOL_ENOZLIB,        /* a file is compressed, and the library that reads it is not loaded */
-    UNSPOOL_ENOZSTD,
-    UNSPOOL_ENOLZMA
+    UNSPOOL_ENOZLIB,        /* a file is compressed, and zlib is not loaded */
+    UNSPOOL_ENOZSTD,        /* likewise libzstd */
+    UNSPOOL_ENOLZMA         /* likewise liblzma */
 };
 
 /* Static English text, never null. The error may have either sign. Safety: anywhere. */
@@ -76,8 +76,8 @@ int unspool_trace(const void *ucontext, int skip, void **ips, uint8_t *flags, in
                   enum unspool_end *end);
 
 /* Optional: builds compact tables for the modules that are loaded, which make a sampler's traces
- * about twice as fast. Call it again after dlopen or unspool_flush. After an error, traces
- * are only slower. Safety: threads. */
+ * faster. Call it again after dlopen or unspool_flush. An error costs only speed.
+ * Safety: threads. */
 int unspool_prepare(void);
 
 /* Forgets what was learned about this process's code. dlclose and the JIT calls need no flush;
@@ -136,7 +136,7 @@ enum {
     UNSPOOL_REG_COUNT
 };
 
-/* On aarch64, x0 to x30 have their own numbers. VG is the length of an SVE vector, in words. */
+/* On aarch64, x0 to x30 have their own numbers. VG is an SVE vector's bytes, divided by 8. */
 enum {
     UNSPOOL_AARCH64_X29 = 29,
     UNSPOOL_AARCH64_X30,
@@ -145,8 +145,7 @@ enum {
     UNSPOOL_AARCH64_VG = 46
 };
 
-/* An x86_64 thread at one instant. The stack copy may be empty if the space can read memory itself.
- */
+/* An x86_64 thread at one instant. The stack copy may be empty if the space has a reader. */
 struct unspool_snapshot {
     uint64_t regs[UNSPOOL_REG_COUNT];
     uint64_t known; /* bit n is set if regs[n] holds a value; RIP and RSP must */
@@ -155,15 +154,15 @@ struct unspool_snapshot {
     uint64_t stack_address; /* where stack[0] was in the target */
 };
 
-/* A sample with PERF_RECORD_MISC_EXACT_IP. On x86_64 its other registers are from after the
- * instruction at RIP has run. */
+/* Flags of a state. PRECISE is for a sample with PERF_RECORD_MISC_EXACT_IP: on x86_64 its other
+ * registers are from after the instruction at RIP has run. */
 enum { UNSPOOL_STATE_PRECISE = 1 };
 
-/* A snapshot for any machine. Later releases may add fields. */
+/* As struct unspool_snapshot, for any machine. Later releases may add fields. */
 struct unspool_state {
     uint32_t size; /* sizeof this struct; the caller sets it, also when a call fills in the rest */
     uint32_t machine;  /* UNSPOOL_X86_64 or UNSPOOL_AARCH64 */
-    uint64_t flags;    /* UNSPOOL_STATE_PRECISE, or 0 */
+    uint64_t flags;    /* UNSPOOL_STATE_PRECISE, or 0; an unknown bit makes the state invalid */
     uint64_t regs[48]; /* by DWARF's numbers */
     uint64_t known;    /* bit n is set if regs[n] holds a value; the pc and sp must */
     const void *stack;
@@ -212,7 +211,8 @@ int unspool_space_unwind(const unspool_space *space, const struct unspool_snapsh
  * -UNSPOOL_ECUTOFF if the core is cut off and may lack threads or memory. Safety: threads. */
 int unspool_space_thread(const unspool_space *space, int index, struct unspool_snapshot *snapshot);
 
-/* Those two are for x86_64. These do the same in a space of any machine. Safety: threads. */
+/* As unspool_space_unwind and unspool_space_thread, which are for x86_64 alone, in a space of any
+ * machine. A state that is walked must have the space's machine. Safety: threads. */
 int unspool_space_unwind_state(const unspool_space *space, const struct unspool_state *state,
                                uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end);
 int unspool_space_thread_state(const unspool_space *space, int index, struct unspool_state *state);
@@ -226,16 +226,16 @@ struct unspool_core {
     char name[16]; /* of the program; may be empty */
 };
 
-/* `size` is sizeof *core. Safety: threads. */
+/* Describes a space from unspool_space_open_core. `size` is sizeof *core. Safety: threads. */
 int unspool_space_core(const unspool_space *space, struct unspool_core *core, size_t size);
 
 /* Says where a core's files are now: its program, and a directory under which the paths that it
  * names are tried first. Either may be null. Fails if `program` is not the core's.
- * Safety: exclusive. */
+ * Safety: exclusive, for the space's copies too. */
 int unspool_space_set_files(unspool_space *space, const char *program, const char *root);
 
-/* Brings a space from unspool_space_open_pid up to date. Returns 1 if the process's code has
- * changed since it was read, and 0 if not, when it is left as it is. Safety: exclusive. */
+/* Brings a space from unspool_space_open_pid up to date after dlopen, dlclose or exec. Returns 1 if
+ * that changed the space, 0 if the process's code is as it was, or an error. Safety: exclusive. */
 int unspool_space_refresh(unspool_space *space);
 
 /* A thread of a live process. Later releases may add fields. */
@@ -249,10 +249,11 @@ struct unspool_thread {
 
 /* Lists a live process's threads, and returns how many there are. Up to `max` are stored. `size` is
  * sizeof *threads. Safety: threads. */
-int unspool_space_threads(const unspool_space *space, struct unspool_thread *threads, size_t size,
-                          int max);
+int unspool_space_threads(const unspool_space *space, struct unspool_thread *threads, int max,
+                          size_t size);
 
-/* Options for taking a live thread's stack. Without them, it is stopped only if it cannot tell. */
+/* Options for taking a live thread's stack. With neither, a thread whose system call a stop would
+ * disturb is left alone, and gives -EINPROGRESS. */
 enum {
     /* Never stop it: a running thread gives -EAGAIN, and a sleeping one few registers. */
     UNSPOOL_NO_STOP = 1,
@@ -260,14 +261,15 @@ enum {
     UNSPOOL_MAY_DISTURB = 2
 };
 
-/* Takes a live thread's registers, and copies up to `size` bytes of its stack to `buffer`. Unless
- * it is asleep and needs no more registers than the kernel shows, it is stopped for that moment,
- * and the caller gets a SIGCHLD. Safety: threads. */
-int unspool_space_snapshot(const unspool_space *space, int tid, unsigned options, void *buffer,
-                           size_t size, struct unspool_state *state);
+/* Fills in `state` with a live thread's registers and up to `size` bytes of its stack, copied to
+ * `buffer`. Unless it is asleep and needs no more registers than the kernel shows, it is stopped
+ * for that moment, and the caller gets a SIGCHLD. Remove the space's reader before walking the
+ * state: beyond the copy, the stack has moved on. Safety: threads. */
+int unspool_space_capture(const unspool_space *space, int tid, unsigned options, void *buffer,
+                          size_t size, struct unspool_state *state);
 
-/* Takes and walks a live thread's whole stack, however deep, and across signal stacks. Returns the
- * number of frames, or an error as above. Safety: threads. */
+/* Walks a live thread's whole stack, however deep, and across signal stacks. It stops the thread as
+ * unspool_space_capture does. Returns the number of frames, or an error. Safety: threads. */
 int unspool_space_trace(const unspool_space *space, int tid, unsigned options, uint64_t *ips,
                         uint8_t *flags, int max, enum unspool_end *end);
 
@@ -290,8 +292,8 @@ struct unspool_location {
 int unspool_space_locate(const unspool_space *space, uint64_t address,
                          struct unspool_location *location, size_t size);
 
-/* Finds the function around an address by its unwind information, which needs no symbol. Returns
- * -ENOENT if none covers it. Safety: threads. */
+/* Finds the range of the function around an address by its unwind information, so without a symbol.
+ * `start` is an address of the space. Returns -ENOENT if no FDE covers it. Safety: threads. */
 int unspool_space_function(const unspool_space *space, uint64_t address, uint64_t *start,
                            uint64_t *size);
 
@@ -304,7 +306,7 @@ size_t unspool_set_memory_limit(size_t bytes);
 
 /* One function at an address. Later releases may add fields. */
 struct unspool_source {
-    size_t size;           /* of this struct, as the library has it */
+    size_t size;           /* of this struct, as the library has it: read no field beyond */
     const char *name;      /* as the file spells it; null if it is unknown */
     const char *file;      /* null if it is unknown */
     uint32_t line, column; /* from 1; 0 if it is unknown */
@@ -364,8 +366,8 @@ enum {
  * once the ids or their 256 MiB are used up. Safety: anywhere. */
 int32_t unspool_stack_id(const void *ucontext, int skip, int max);
 
-/* Stores up to `max` of an id's frames, and returns how many it has. Each pointer may be null.
- * Safety: anywhere. */
+/* Stores up to `max` of an id's frames, and returns how many it has, which may be more. Each
+ * pointer may be null. Safety: anywhere. */
 int unspool_stack_frames(int32_t id, void **ips, uint8_t *flags, int max, enum unspool_end *end);
 
 /* As unspool_lookup for a frame of an id, counted from 0, in the code that was there when the stack

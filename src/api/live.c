@@ -23,17 +23,17 @@ int unspool_space_refresh(unspool_space *space)
     return is_live(space) ? usp_process_refresh(space) : -EINVAL;
 }
 
-int unspool_space_threads(const unspool_space *space, struct unspool_thread *threads, size_t size,
-                          int max)
+int unspool_space_threads(const unspool_space *space, struct unspool_thread *threads, int max,
+                          size_t size)
 {
     MUTE_SANITIZERS();
     if (!is_live(space) || max < 0 || (max && !threads))
         return -EINVAL;
-    return usp_task_list(space->pid, threads, size, max);
+    return usp_task_list(space->pid, threads, max, size);
 }
 
-int unspool_space_snapshot(const unspool_space *space, int tid, unsigned options, void *buffer,
-                           size_t size, struct unspool_state *state)
+int unspool_space_capture(const unspool_space *space, int tid, unsigned options, void *buffer,
+                          size_t size, struct unspool_state *state)
 {
     MUTE_SANITIZERS();
     if (!is_live(space) || !are_options(options) || (size && !buffer) || !state_is_whole(state))

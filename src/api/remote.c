@@ -134,7 +134,9 @@ int unspool_space_unwind(const unspool_space *space, const struct unspool_snapsh
 
 static bool state_fits(const struct unspool_state *state, const unspool_space *space)
 {
-    return space && state_is_whole(state) && state->machine == space->arch->machine;
+    /* A later release's flag may change what the registers mean. */
+    return space && state_is_whole(state) && state->machine == space->arch->machine &&
+           !(state->flags & ~(uint64_t)UNSPOOL_STATE_PRECISE);
 }
 
 int unspool_space_unwind_state(const unspool_space *space, const struct unspool_state *state,

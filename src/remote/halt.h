@@ -8,6 +8,6 @@
 typedef void halted_fn(void *arg, const struct unspool_state *snapshot);
 
 /* Stops the thread, calls `visit`, and lets it go on. `options` and the errors are those of
- * unspool_space_snapshot. */
+ * unspool_space_capture. */
 int usp_halt(const struct arch *arch, struct task *task, unsigned options, halted_fn *visit,
              void *arg);

@@ -55,7 +55,7 @@ int usp_task_find(struct task *task, int pid, int tid)
                        : open_task(task, pid, tid);
 }
 
-int usp_task_list(int pid, void *threads, size_t size, int max)
+int usp_task_list(int pid, void *threads, int max, size_t size)
 {
     char path[PROC_PATH_MAX];
     DIR *folder = opendir(proc_path(path, pid, "task"));

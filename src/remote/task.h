@@ -14,7 +14,7 @@ struct task {
 };
 
 /* As unspool_space_threads, for the process of thread `pid`. */
-int usp_task_list(int pid, void *threads, size_t size, int max);
+int usp_task_list(int pid, void *threads, int max, size_t size);
 
 /* Both give -ESRCH if the thread has ended, or is not that process's. */
 int usp_task_find(struct task *task, int pid, int tid);

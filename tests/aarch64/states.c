@@ -98,6 +98,23 @@ TEST(a_walk_says_what_it_lacks)
     unspool_space_free(space);
 }
 
+TEST(a_later_releases_state_is_walked_unless_it_has_a_new_flag)
+{
+    unspool_space *space = new_space(UNSPOOL_AARCH64, 0);
+    const uint64_t stack[8] = {[3] = at(IN_START)};
+    struct {
+        struct unspool_state taken;
+        uint64_t new_field;
+    } later = {state_of(stack, 1ULL << 40), 0};
+    later.taken.size = sizeof later;
+    assert_int_equal(end_of(space, &later.taken, 3), UNSPOOL_END_ROOT);
+    for (int bit = 1; bit < 64; bit++) {
+        later.taken.flags = 1ULL << bit;
+        assert_int_equal(end_of(space, &later.taken, 0), UNSPOOL_END_INVALID);
+    }
+    unspool_space_free(space);
+}
+
 TEST(machines_do_not_mix)
 {
     unspool_space *own = new_space(UNSPOOL_AARCH64, 0),
@@ -127,6 +144,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(signatures_and_tags_of_each_width),
         cmocka_unit_test(a_walk_says_what_it_lacks),
+        cmocka_unit_test(a_later_releases_state_is_walked_unless_it_has_a_new_flag),
         cmocka_unit_test(machines_do_not_mix),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -82,7 +82,7 @@ static FRAME void *play(void *arg)
 static struct unspool_thread listed(enum role role)
 {
     struct unspool_thread threads[ROLES + 1];
-    assert_int_equal(unspool_space_threads(space, threads, sizeof *threads, ROLES + 1), ROLES + 1);
+    assert_int_equal(unspool_space_threads(space, threads, ROLES + 1, sizeof *threads), ROLES + 1);
     for (int i = 0; i <= ROLES; i++)
         if (threads[i].tid == actors[role].tid)
             return threads[i];
@@ -98,8 +98,8 @@ static void await_sleep(enum role role)
 {
     struct unspool_state snapshot = {.size = sizeof snapshot};
     while (!is_spinner(role) && (listed(role).state != 'S' ||
-                                 unspool_space_snapshot(space, actors[role].tid, UNSPOOL_NO_STOP,
-                                                        NULL, 0, &snapshot) == -EAGAIN))
+                                 unspool_space_capture(space, actors[role].tid, UNSPOOL_NO_STOP,
+                                                       NULL, 0, &snapshot) == -EAGAIN))
         usleep(1000);
 }
 
@@ -176,7 +176,7 @@ TEST(threads_are_listed)
 
     /* A caller that knows fewer fields, or has less room, gets no more. */
     int tids[3] = {0, 0, -1};
-    assert_int_equal(unspool_space_threads(space, (void *)tids, sizeof *tids, 2), ROLES + 1);
+    assert_int_equal(unspool_space_threads(space, (void *)tids, 2, sizeof *tids), ROLES + 1);
     assert_true(tids[0] == child && tids[1] > 0 && tids[2] == -1);
     assert_int_equal(unspool_space_threads(space, NULL, 0, 0), ROLES + 1);
 }
@@ -189,8 +189,8 @@ TEST(stacks_are_right_and_nobody_can_tell)
     for (int role = SPINS; role < WRITES; role++) {
         unsigned options = role < POLLS ? 0 : UNSPOOL_MAY_DISTURB;
         assert_right(role, trace_live(role, options));
-        assert_int_equal(unspool_space_snapshot(space, actors[role].tid, options, buffer,
-                                                sizeof buffer, &snapshot),
+        assert_int_equal(unspool_space_capture(space, actors[role].tid, options, buffer,
+                                               sizeof buffer, &snapshot),
                          0);
         assert_int_equal(~snapshot.known & ((2ULL << HOST_PC) - 1), 0);
         if (role == SPINS_DEEP)
@@ -211,8 +211,7 @@ TEST(a_sleeper_is_not_stopped_without_need)
     struct unspool_state snapshot = {.size = sizeof snapshot};
     uint64_t switches = listed(RESTS).switches;
     assert_int_equal(trace_live(RESTS, 0).end, UNSPOOL_END_ROOT);
-    assert_int_equal(unspool_space_snapshot(space, actors[RESTS].tid, 0, buffer, 512, &snapshot),
-                     0);
+    assert_int_equal(unspool_space_capture(space, actors[RESTS].tid, 0, buffer, 512, &snapshot), 0);
     assert_text_equal(locate(space, snapshot.regs[HOST_PC]).symbol, "rest");
     assert_int_equal(snapshot.stack_size, 512);
     assert_int_equal(listed(RESTS).switches, switches);
@@ -295,7 +294,7 @@ TEST(our_own_wait_does_not_matter)
     struct unspool_state snapshot = {.size = sizeof snapshot};
     assert_int_equal(pthread_create(&reaper, NULL, reap, &status), 0);
     for (int i = 0; i < 20; i++)
-        failures += unspool_space_snapshot(space, child, 0, NULL, 0, &snapshot) != 0 ||
+        failures += unspool_space_capture(space, child, 0, NULL, 0, &snapshot) != 0 ||
                     trace_live(SPINS, 0).end != UNSPOOL_END_ROOT;
     kill(child, SIGTERM);
     pthread_join(reaper, NULL);
@@ -313,15 +312,15 @@ TEST(refusals)
     start();
     struct unspool_state snapshot = {.size = sizeof snapshot};
     unspool_space *other;
-    assert_int_equal(unspool_space_snapshot(space, getppid(), 0, NULL, 0, &snapshot), -ESRCH);
-    assert_int_equal(unspool_space_snapshot(space, child, 0, NULL, 1, &snapshot), -EINVAL);
+    assert_int_equal(unspool_space_capture(space, getppid(), 0, NULL, 0, &snapshot), -ESRCH);
+    assert_int_equal(unspool_space_capture(space, child, 0, NULL, 1, &snapshot), -EINVAL);
     assert_int_equal(trace_live(SPINS, 4).count, -EINVAL);
     assert_int_equal(unspool_space_new(&other), 0);
     assert_int_equal(unspool_space_refresh(other), -EINVAL);
     assert_int_equal(unspool_space_threads(other, NULL, 0, 0), -EINVAL);
     unspool_space_free(other);
     assert_int_equal(unspool_space_open_pid(getpid(), &other), 0);
-    assert_int_equal(unspool_space_snapshot(other, getpid(), 0, NULL, 0, &snapshot), -EINVAL);
+    assert_int_equal(unspool_space_capture(other, getpid(), 0, NULL, 0, &snapshot), -EINVAL);
     unspool_space_free(other);
 
     int tid = actors[SPINS].tid;
@@ -350,7 +349,7 @@ static bool finds_the_right_processes(void)
         rest();
     if (unspool_space_open_pid(child, &space))
         return false;
-    while (unspool_space_threads(space, &thread, sizeof thread, 1) == 1 && thread.state != 'S')
+    while (unspool_space_threads(space, &thread, 1, sizeof thread) == 1 && thread.state != 'S')
         usleep(1000);
     return thread.tid == child &&
            unspool_space_trace(space, child, 0, trace.ips, NULL, FRAMES, &trace.end) > 0 &&

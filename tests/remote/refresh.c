@@ -50,7 +50,7 @@ static void *outlive_main(void *main_thread)
 {
     struct unspool_thread thread;
     pthread_join(*(pthread_t *)main_thread, NULL);
-    while (unspool_space_threads(space, &thread, sizeof thread, 1) != 1)
+    while (unspool_space_threads(space, &thread, 1, sizeof thread) != 1)
         usleep(1000);
     expect_change();
     EXPECT(!strcmp(name_at((uint64_t)outlive_main), "outlive_main"));

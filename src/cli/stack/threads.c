@@ -158,7 +158,7 @@ static void capture_process(struct threads *threads, int pid)
     int count = 256;
     do {
         list = xreserve(list, &capacity, 2 * (size_t)count, sizeof *list);
-        count = unspool_space_threads(threads->space, list, sizeof *list, (int)capacity);
+        count = unspool_space_threads(threads->space, list, (int)capacity, sizeof *list);
     } while (count > (int)capacity);
     if (count < 0)
         die_of_process(pid, count);
