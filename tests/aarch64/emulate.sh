@@ -13,14 +13,15 @@ shift
 fetch() {
     local apt=(-qq -o APT::Architecture=arm64 -o APT::Architectures::=arm64 -o Debug::NoLocking=1
         -o "Dir::State::Lists=$folder/lists" -o "Dir::State::status=$folder/status"
-        -o "Dir::Cache=$folder" -o "APT::Sandbox::User=$(id -un)") kernel package
+        -o "Dir::Cache=$folder" -o "APT::Sandbox::User=$(id -un)"
+        -o Acquire::Retries=5 -o Acquire::Languages=none) kernel package
     mkdir -p "$folder"/{lists,archives}/partial
     : >"$folder/status"
-    apt-get "${apt[@]}" update
+    apt-get "${apt[@]}" update || true # a source other than Debian may have nothing for arm64
     apt-get "${apt[@]}" install -y --download-only --no-install-recommends busybox-static libstdc++6 \
         libcmocka-dev libunwind-dev linux-perf >/dev/null
     # The kernel alone, without all that would boot it.
-    kernel=$(apt-cache "${apt[@]}" -q=0 depends "${KERNEL:-linux-image-cloud-arm64}" |
+    kernel=$(apt-cache "${apt[@]}" -q=0 depends linux-image-cloud-arm64 |
         awk '/Depends: linux-image/ { print $2 }')
     (cd "$folder/archives" && apt-get "${apt[@]}" download "$kernel")
     rm -rf "$root.new"
@@ -62,7 +63,7 @@ done
 for name in ld.lld ld.mold; do
     ! path=$(command -v $name) || ln -sf "$path" "$folder/bin"
 done
-for name in nm objcopy objdump readelf strip addr2line; do
+for name in nm objcopy objdump readelf strip addr2line dwp; do
     tool "$name" "aarch64-linux-gnu-$name"
 done
 if [[ $here/launch.c -nt $folder/launch.so ]]; then

@@ -75,6 +75,11 @@ int execve(const char *path, char *const argv[], char *const envp[])
     return launch("execve", path, argv, envp);
 }
 
+int execv(const char *path, char *const argv[])
+{
+    return launch("execve", path, argv, environ);
+}
+
 int execvp(const char *file, char *const argv[])
 {
     return launch("execvpe", file, argv, environ);

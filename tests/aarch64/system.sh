@@ -1,7 +1,7 @@
 #!/bin/bash
 # What needs a real kernel, under qemu-system: ptrace, cores, perf events and the vDSO. Then each
 # machine reads the other's cores and recordings. It runs under emulate.sh, and HOST_UNSPOOL names
-# the command as built for the host.
+# the command as built for the host. KERNEL may name an image to boot in place of Debian's.
 # shellcheck source=tests/aarch64/common.sh
 . "$(dirname "$0")/common.sh"
 [[ -n ${GUEST_ROOT:-} ]] || skip "it is for emulation; here the other tests have a real kernel"
@@ -25,7 +25,7 @@ add_libraries() {
 }
 
 mkdir -p bin/.libs lib out disk/{bin,lib,proc,sys,dev,tmp} "disk${PWD%/*}"
-compile -march=armv8.2-a+sve -mbranch-protection=pac-ret+b-key -fomit-frame-pointer -pthread \
+compile -march=armv8.2-a+sve -mbranch-protection=pac-ret+b-key -fomit-frame-pointer -pthread -Wl,-z,now \
     "$here/target.c" -Wl,--dynamic-linker="$PWD/lib/ld-linux-aarch64.so.1" -o target
 compile -march=armv8.2-a+sve -mbranch-protection=pac-ret -static -pthread "$here/target.c" -o static
 compile_both "$here/tracer.c" -lunwind-ptrace -lunwind-generic -o bin/tracer
@@ -47,8 +47,10 @@ mkdir "disk$PWD"
 cp -al bin lib out target static "disk$PWD"
 (cd disk && find . | cpio --quiet -o -H newc) >initrd
 
-timeout --foreground 600 qemu-system-aarch64 -M virt,mte=on -cpu max,pauth-impdef=on,sve256=on -m 1024 -nographic -nic none \
-    -no-reboot -kernel "$(echo "$GUEST_ROOT"/boot/vmlinuz-*)" -initrd initrd \
+# The guest's clock counts its instructions, at 8 ns each, so the host's load changes nothing there.
+timeout --foreground 900 qemu-system-aarch64 -M virt,mte=on -cpu max,pauth-impdef=on,sve256=on \
+    -icount shift=3,sleep=off -m 1024 -nographic -nic none -no-reboot \
+    -kernel "${KERNEL:-$(echo "$GUEST_ROOT"/boot/vmlinuz-*)}" -initrd initrd \
     -append "console=ttyAMA0 loglevel=1 panic=-1 cryptomgr.notests folder=$PWD" </dev/null >console
 sed '/^BEGIN/,$d' console
 tr -d '\r' <console | sed '1,/^BEGIN$/d; /^END$/,$d' | base64 -d | tar -xz -C out
@@ -101,7 +103,7 @@ check_match "also in the vDSO" ';spin;now;.*;.*(vdso|__kernel)' host.folded
 check "aarch64 reads it" "$ours" report -o guest.folded out/perf.data
 check "alike" diff host.folded guest.folded
 
-on_host gcc -O2 -I"$SRCDIR/tests" -pthread "$here/target.c" -o host-target
+on_host gcc -O2 -I"$SRCDIR/tests" -pthread -Wl,-z,now "$here/target.c" -o host-target
 if on_host gdb -batch -ex 'handle SIGUSR1 nostop noprint' -ex run -ex 'gcore host.core' \
     --args ./host-target 600000 abort &>gdb.log && [[ -s host.core ]]; then
     "$ours" stack --core host.core >host-core.txt

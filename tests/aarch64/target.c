@@ -2,7 +2,7 @@
  * and under an SVE frame, within a signal's handler. Its first waits for that.
  *
  * Usage: target MILLISECONDS [abort]   It says when it is ready; with "abort" it then dumps core.
- */
+ * The time is the processor's, so that a busy machine takes as many samples as an idle one. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -26,19 +26,22 @@ static FRAME void leaf(void)
         spins++;
 }
 
-static FRAME long now(void)
+static FRAME long now(clockid_t clock)
 {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return time.tv_sec * 1000 + time.tv_nsec / 1000000;
 }
 
 static FRAME void spin(void)
 {
-    for (long time = now(), end = time + milliseconds; time < end; time = now()) {
-        is_ready = true;
-        if (time / 32 % 4)
+    is_ready = true;
+    for (long used; (used = now(CLOCK_THREAD_CPUTIME_ID)) < milliseconds;) {
+        if (used / 32 % 2)
             leaf();
+        else
+            for (int i = 0; i < 1000; i++)
+                now(CLOCK_MONOTONIC);
     }
 }
 
