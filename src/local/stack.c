@@ -29,7 +29,8 @@ void usp_stack_prepare(void)
 
 /* A thread's stack may have no guard page, with a coroutine's right below it. The control block
  * records the stack's mapping as a start and a size, at a private offset: this looks for two such
- * words. A chance match can only raise the floor, which costs speed and nothing else. */
+ * words. It takes the highest, so a chance match can only raise the floor, which costs only speed.
+ */
 static uint64_t find_floor(uint64_t block)
 {
     /* Where the record lies below, the thread's variables lie above. */
@@ -40,13 +41,14 @@ static uint64_t find_floor(uint64_t block)
         at = page_down(block);
     if (page_down(end) != page_down(block) && !usp_checked_probe(end))
         end = page_down(end);
+    uint64_t floor = 0;
     for (; at + 16 <= end; at += 8) {
         uint64_t start = peek(at), size = peek(at + 8);
         if (start && start < block - PAGE_BYTES && size < 1ULL << 40 &&
             start + size - block < above)
-            return start;
+            floor = MAX(floor, start);
     }
-    return 0;
+    return floor;
 }
 
 /* glibc and musl put a thread's control block at the top of its stack. On the first thread's stack,
