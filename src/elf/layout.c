@@ -46,13 +46,18 @@ static int fit(const struct elf_load *load, uint64_t size, uint64_t offset)
     /* A debug file keeps the place of the code, but none of its bytes. */
     if (load->flags & PF_X && load->file_size < size && load->offset == offset &&
         load->memory_size == size)
-        return 7;
+        return 11;
     if (!load->file_size ||
         (offset - load->offset >= load->file_size && load->offset - offset >= size))
         return 0;
-    bool starts_alike = page_down(load->offset) == offset;
-    bool ends_alike = page_up(load->offset + load->file_size) == page_up(offset + size);
-    return 1 + starts_alike + ends_alike + (load->flags & PF_X ? 3 : 0);
+    /* The mapping's kernel may have had larger pages, in which both its ends would then agree. */
+    uint64_t last = load->offset + load->file_size - 1;
+    int likeness = 2 * (page_down(load->offset) == offset);
+    likeness += 2 * (page_up(last + 1) == page_up(offset + size));
+    for (uint64_t page = 4 * PAGE_BYTES; page <= 16 * PAGE_BYTES; page *= 4)
+        if ((load->offset & -page) == offset && (last | (page - 1)) + 1 == offset + size)
+            likeness = MAX(likeness, 3);
+    return 1 + likeness + (load->flags & PF_X ? 5 : 0);
 }
 
 bool usp_elf_layout_bias(const struct elf_layout *layout, uint64_t start, uint64_t size,

@@ -122,6 +122,25 @@ static void a_shared_page_is_taken_for_code(void **state)
     assert_false(usp_elf_layout_address(&layout, 0x8e0, &value));
 }
 
+static void larger_pages_are_shared_by_more_code(void **state)
+{
+    (void)state;
+    struct image image = image_with(2);
+    image.phdrs[0] = load(PF_R | PF_X, 0, 0, 0x25400);
+    image.phdrs[1] = load(PF_R | PF_X, 0x25400, 0x35400, 0x14000);
+    struct elf_layout layout = layout_of(&image);
+
+    for (uint64_t page = 4 << 10, bias; page <= 64 << 10; page *= 4) {
+        for (const Elf64_Phdr *phdr = image.phdrs; phdr < image.phdrs + 2; phdr++) {
+            uint64_t lead = phdr->p_offset % page;
+            assert_true(usp_elf_layout_bias(&layout, 0x500000 + phdr->p_vaddr - lead,
+                                            (lead + phdr->p_filesz + page - 1) & -page,
+                                            phdr->p_offset - lead, &bias));
+            assert_int_equal(bias, 0x500000);
+        }
+    }
+}
+
 static void code_is_kept_among_many_segments(void **state)
 {
     (void)state;
@@ -202,6 +221,7 @@ int main(void)
         cmocka_unit_test(large_counts_come_from_the_first_section),
         cmocka_unit_test(build_id_follows_a_note_of_wider_alignment),
         cmocka_unit_test(a_shared_page_is_taken_for_code),
+        cmocka_unit_test(larger_pages_are_shared_by_more_code),
         cmocka_unit_test(code_is_kept_among_many_segments),
         cmocka_unit_test(strings_are_cut_and_bounded),
         cmocka_unit_test(aliases_are_ranked),
