@@ -9,7 +9,7 @@ void *usp_pages_extend(struct pages *pages, size_t size)
 {
     void *data = pages->data;
     if (!data) {
-        data = sys_map(size);
+        data = sys_map(mapped_bytes(size));
     } else if (pages->size + size > pages_bytes(pages)) {
         long moved = sys_call(SYS_mremap, (long)data, (long)pages_bytes(pages),
                               (long)mapped_bytes(pages->size + size), MREMAP_MAYMOVE, 0, 0);

@@ -282,7 +282,7 @@ size_t usp_debug_bytes(const struct debug_files *files)
     const struct debug_file *all[] = EACH_FILE(files);
     size_t bytes = 0;
     for (int i = 0; i < FILE_COUNT; i++) {
-        bytes += page_up(all[i]->unit_starts.size);
+        bytes += mapped_bytes(all[i]->unit_starts.size);
         for (int section = 0; all[i]->is_sought && section < DEBUG_SECTIONS; section++)
             bytes += usp_contents_bytes(&all[i]->sections[section]);
     }

@@ -19,7 +19,7 @@ static struct unit_index *new_index(struct draft *draft)
     struct pair *starts = draft->origins.pages.data;
     size_t count = VECTOR_COUNT(draft->origins, struct pair);
     size_t bytes =
-        page_up(sizeof(struct unit_index) + count * sizeof(struct indexed_unit) + map->size);
+        mapped_bytes(sizeof(struct unit_index) + count * sizeof(struct indexed_unit) + map->size);
     struct unit_index *index = draft->files->failure ? NULL : sys_map_filled(bytes);
     if (!index) {
         debug_failure(draft->files, -ENOMEM);

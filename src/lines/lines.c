@@ -62,7 +62,7 @@ static struct workshop *take_workshop(struct lines *lines)
 
 static void return_workshop(struct lines *lines, struct workshop *workshop)
 {
-    size_t bytes = page_up(sizeof *workshop) + usp_debug_bytes(&workshop->files) +
+    size_t bytes = mapped_bytes(sizeof *workshop) + usp_debug_bytes(&workshop->files) +
                    pages_bytes(&workshop->abbreviations.all.pages) +
                    usp_draft_bytes(&workshop->draft);
     lines->bytes += bytes - workshop->counted;
@@ -89,7 +89,7 @@ void usp_lines_free(struct lines *lines)
 
 size_t usp_lines_bytes(const struct lines *lines)
 {
-    return lines ? PAGE_BYTES + lines->bytes : 0;
+    return lines ? mapped_bytes(sizeof *lines) + lines->bytes : 0;
 }
 
 void usp_lines_shed(struct lines *lines, size_t allowance)

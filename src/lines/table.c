@@ -70,7 +70,7 @@ struct unit_table *usp_table_new(const struct draft *draft)
     struct unit_table head = {.flaw = draft->files->flaw, .offsets = {sizeof head}};
     for (int part = 0; part < PART_COUNT; part++)
         head.offsets[part + 1] = head.offsets[part] + draft->parts[part].size;
-    head.bytes = page_up(head.offsets[PART_COUNT]);
+    head.bytes = mapped_bytes(head.offsets[PART_COUNT]);
     struct unit_table *table = sys_map_filled(head.bytes);
     if (!table) {
         debug_failure(draft->files, -ENOMEM);

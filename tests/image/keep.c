@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -67,11 +68,13 @@ static void a_truncated_file_does_no_harm(void **state)
 
 static size_t process_bytes(void)
 {
-    char text[64] = "";
-    int fd = open("/proc/self/statm", O_RDONLY);
+    char text[4096] = "";
+    int fd = open("/proc/self/status", O_RDONLY);
     assert_true(read(fd, text, sizeof text - 1) > 0);
     close(fd);
-    return strtoul(text, NULL, 10) * host_page_bytes();
+    const char *size = strstr(text, "VmSize:");
+    assert_non_null(size);
+    return strtoul(size + strlen("VmSize:"), NULL, 10) << 10;
 }
 
 static void all_memory_is_counted_and_freed(void **state)
