@@ -2,7 +2,7 @@
 #include "harm.h"
 #include "support/sites.h"
 
-enum { STACK_BYTES = 32 << 10, PAINT = 0xa5, LIMIT = 4096 };
+enum { STACK_BYTES = 32 << 10, PAINT = 0xa5 };
 
 static unsigned char stack[STACK_BYTES];
 static uintptr_t handler_sp;
@@ -18,7 +18,10 @@ static FRAME void on_signal(int number, siginfo_t *info, void *interrupted)
     static unw_context_t context;
     static unw_cursor_t cursor;
     static int status;
-    __asm__ volatile("mov %%rsp, %0" : "=m"(handler_sp) : : "memory");
+    __asm__ volatile(ON_HOST("mov %%rsp, %0", "mov %0, sp")
+                     : ON_HOST("=m", "=r")(handler_sp)
+                     :
+                     : "memory");
     if (entry == ENTRY_STEP) {
         unw_getcontext(&context);
         unw_init_local(&cursor, &context);
@@ -54,11 +57,19 @@ static FRAME void landing(struct shadow *notes, uintptr_t return_address)
 /* Frames that take the unwinder's deeper paths. */
 through_fn by_expression, without_cfi;
 __asm__(".pushsection .text\n"
+#ifdef __x86_64__
         "by_expression: .cfi_startproc; mov %rsi, %rax; mov (%rsp), %rsi; push %rbx\n"
         ".cfi_escape 0x0f, 6, 0x77, 0, 0x38, 0x12, 0x22, 0x22\n"
         "call *%rax; pop %rbx; ret; .cfi_endproc\n"
         "without_cfi: push %rbp; mov %rsp, %rbp; mov %rsi, %rax; mov 8(%rbp), %rsi\n"
         "call *%rax; pop %rbp; ret\n"
+#else
+        "by_expression: .cfi_startproc; mov x16, x1; mov x1, x30; str x30, [sp, #-16]!\n"
+        ".cfi_escape 0x0f, 6, 0x8f, 0, 0x38, 0x12, 0x22, 0x22; .cfi_offset x30, -16\n"
+        "blr x16; ldr x30, [sp], #16; ret; .cfi_endproc\n"
+        "without_cfi: stp x29, x30, [sp, #-16]!; mov x29, sp; mov x16, x1; mov x1, x30\n"
+        "blr x16; ldp x29, x30, [sp], #16; ret\n"
+#endif
         ".popsection");
 
 DEFINE_SITES(many_sites, 300);
@@ -128,7 +139,7 @@ int main(void)
             if (!child) {
                 scenes[i].run();
                 dprintf(1, " %s %ld", entry_name(entry), most);
-                _exit(most <= 0 || most > LIMIT);
+                _exit(most <= 0 || most > TRACE_STACK_BYTES);
             }
             const char *fate = wait_for(child);
             if (fate)

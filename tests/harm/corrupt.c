@@ -47,20 +47,19 @@ static uintptr_t garbage(void)
     return choices[below(sizeof choices / sizeof *choices)];
 }
 
-/* What a kind of damage is given. `registers` is null outside a signal handler. */
+/* What a kind of damage is given. `context` is null outside a signal handler. */
 struct victim {
     uintptr_t *frame;
-    greg_t *registers;
     ucontext_t *context, *spare;
     void *restorer;
 };
 
-static void unreadable_rbp(const struct victim *victim)
+static void unreadable_fp(const struct victim *victim)
 {
     victim->frame[0] = unreadable();
 }
 
-static void garbage_rbp(const struct victim *victim)
+static void garbage_fp(const struct victim *victim)
 {
     victim->frame[0] = garbage();
 }
@@ -69,20 +68,21 @@ static void garbage_return(const struct victim *victim)
 {
     victim->frame[1] = garbage();
     if (below(2))
-        garbage_rbp(victim);
+        garbage_fp(victim);
 }
 
-static void unreadable_rsp(const struct victim *victim)
+static void unreadable_sp(const struct victim *victim)
 {
-    victim->registers[REG_RSP] = (greg_t)unreadable();
-    victim->registers[REG_RBP] = (greg_t)unreadable();
+    CONTEXT_SP(victim->context) = (greg_t)unreadable();
+    CONTEXT_FP(victim->context) = (greg_t)unreadable();
 }
 
 static void garbage_registers(const struct victim *victim)
 {
-    for (int i = 0; i <= REG_RIP; i++)
+    greg_t *registers = (greg_t *)&victim->context->uc_mcontext.ON_HOST(gregs, regs);
+    for (int i = 0; i <= HOST_PC; i++)
         if (below(2))
-            victim->registers[i] = (greg_t)garbage();
+            registers[i] = (greg_t)garbage();
 }
 
 static void frame_loop(const struct victim *victim)
@@ -93,11 +93,13 @@ static void frame_loop(const struct victim *victim)
 /* A cycle of one signal frame, or of two. */
 static void signal_loop(const struct victim *victim)
 {
-    victim->registers[REG_RIP] = (greg_t)victim->restorer;
-    victim->registers[REG_RSP] = (greg_t)victim->context;
+    const greg_t above_sp = ON_HOST(0, sizeof(siginfo_t)); /* a context, at the restorer */
+    CONTEXT_PC(victim->context) = (greg_t)victim->restorer;
+    CONTEXT_SP(victim->context) = (greg_t)victim->context - above_sp;
     if (below(2)) {
-        memcpy(victim->spare, victim->context, offsetof(ucontext_t, uc_sigmask));
-        victim->registers[REG_RSP] = (greg_t)victim->spare;
+        memcpy(victim->spare, victim->context,
+               offsetof(ucontext_t, uc_mcontext) + sizeof(mcontext_t));
+        CONTEXT_SP(victim->context) = (greg_t)victim->spare - above_sp;
     }
 }
 
@@ -118,10 +120,10 @@ static const struct kind {
     bool may_reach_root; /* by luck, or by a guess that bridges the damage */
 } kinds[] =
     {
-        {"an unreadable rbp", unreadable_rbp, false, false},
-        {"a garbage rbp", garbage_rbp, false, true},
+        {"an unreadable fp", unreadable_fp, false, false},
+        {"a garbage fp", garbage_fp, false, true},
         {"a garbage return address", garbage_return, false, true},
-        {"an unreadable rsp", unreadable_rsp, true, false},
+        {"an unreadable sp", unreadable_sp, true, false},
         {"garbage registers", garbage_registers, true, true},
         {"frames in a loop", frame_loop, false, false},
         {"signal frames in a loop", signal_loop, true, false},
@@ -179,9 +181,8 @@ static FRAME void damage_and_trace(int number, siginfo_t *info, void *context)
 {
     (void)number, (void)info;
     ucontext_t spare;
-    struct victim victim = {frames[1 + below(DEPTH - 2)],
-                            context ? ((ucontext_t *)context)->uc_mcontext.gregs : NULL, context,
-                            &spare, __builtin_return_address(0)};
+    struct victim victim = {frames[1 + below(DEPTH - 2)], context, &spare,
+                            __builtin_return_address(0)};
     if (is_damaged)
         kind->damage(&victim);
     trace((int)below(ENTRY_COUNT));
@@ -192,6 +193,7 @@ static FRAME void damage_and_trace(int number, siginfo_t *info, void *context)
 static FRAME void descend(int level)
 {
     frames[level] = __builtin_frame_address(0);
+    RELY_ON_FRAME_POINTER();
     if (level)
         descend(level - 1);
     else if (in_handler)

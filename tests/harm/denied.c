@@ -49,9 +49,10 @@ static void hide_proc(void)
 
 static void deny_files(void)
 {
-    deny_calls(
-        (const int[]){SYS_open, SYS_openat, SYS_readlink, SYS_readlinkat, SYS_pipe, SYS_pipe2, -1},
-        ENOENT);
+#ifdef SYS_open
+    deny_calls((const int[]){SYS_open, SYS_readlink, SYS_pipe, -1}, ENOENT);
+#endif
+    deny_calls((const int[]){SYS_openat, SYS_readlinkat, SYS_pipe2, -1}, ENOENT);
     must(open(".", O_RDONLY) < 0);
 }
 

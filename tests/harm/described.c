@@ -5,12 +5,23 @@ typedef void caller_fn(void (*next)(void));
 caller_fn undescribed, its_own_caller;
 extern const char undescribed_end[];
 
-/* The second says that its return address is in rbx, where it puts the address of its own call. */
-__asm__(".pushsection .text\n"
+/* The second says that its return address is in a register, where it puts the address of its own
+ * call. */
+__asm__(".pushsection .text; .globl undescribed, undescribed_end\n"
+#ifdef __x86_64__
         "undescribed: push %rbx; call *%rdi; pop %rbx; ret; undescribed_end:\n"
         "its_own_caller: .cfi_startproc; push %rbx; lea 1f(%rip), %rbx; .cfi_register %rip, %rbx\n"
         "call *%rdi; 1: pop %rbx; ret; .cfi_endproc\n"
+#else
+        "undescribed: str x30, [sp, #-16]!; blr x0; ldr x30, [sp], #16; ret; undescribed_end:\n"
+        "its_own_caller: .cfi_startproc; stp x19, x30, [sp, #-16]!; .cfi_def_cfa_offset 16\n"
+        "adr x19, 1f; .cfi_register x30, x19; blr x0; 1: ldp x19, x30, [sp], #16; ret\n"
+        ".cfi_endproc\n"
+#endif
         ".popsection");
+
+/* The end of a CIE for the first: its return column, a CFA of sp + 16, and the return's slot. */
+#define RULES ON_HOST("\x10\x0c\7\x10\x90\1", "\x1e\x0c\x1f\x10\x9e\2")
 
 static bool was_guessed;
 
@@ -37,9 +48,7 @@ static void register_after_a_guess(void)
         uint8_t cie[24];
         uint32_t length, cie_distance;
         uint64_t start, size;
-    } tables = {.cie = "\x14\0\0\0\0\0\0\0\1\0\1\x78\x10\x0c\7\x10\x90\1", /* CFA rsp + 16 */
-                .length = 20,
-                .cie_distance = 28};
+    } tables = {.cie = "\x14\0\0\0\0\0\0\0\1\0\1\x78" RULES, .length = 20, .cie_distance = 28};
     tables.start = (uintptr_t)undescribed;
     tables.size = (uintptr_t)undescribed_end - tables.start;
     expect_guess(true);

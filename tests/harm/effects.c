@@ -45,10 +45,15 @@ static void trace_from_here(void *unused)
 
 DEFINE_SITES(many_sites, 2000);
 
-/* No CFI and a wild rbp: the unwinder looks for other tables, and then probes memory. */
+/* No CFI and a wild frame pointer: the unwinder looks for other tables, and then probes memory. */
 void without_cfi(void (*next)(void *));
 __asm__(".pushsection .text\n"
+#ifdef __x86_64__
         "without_cfi: push %rbp; mov %rsp, %rbp; mov $0x10000000, %ebp; call *%rdi; pop %rbp; ret\n"
+#else
+        "without_cfi: stp x29, x30, [sp, #-16]!; mov x29, sp; mov x29, #0x10000000; blr x0\n"
+        "ldp x29, x30, [sp], #16; ret\n"
+#endif
         ".popsection");
 
 static void trace_everywhere(void)

@@ -26,23 +26,24 @@ static bool is_freed(uintptr_t address)
 static FRAME void trace_astray(void)
 {
     void *ips[FRAMES_MAX];
-    volatile uintptr_t *saved_rbp = __builtin_frame_address(0);
-    uintptr_t sound = *saved_rbp;
+    volatile uintptr_t *saved_fp = __builtin_frame_address(0);
+    uintptr_t sound = *saved_fp;
     int tried = 0;
     for (int i = 0; i < old_count; i++) {
         if (!is_freed(old_frames[i]))
             continue;
-        *saved_rbp = old_frames[i];
+        *saved_fp = old_frames[i];
         must(entry_trace(entry, ips, FRAMES_MAX) == 2);
         tried++;
     }
-    *saved_rbp = sound;
+    *saved_fp = sound;
     must(tried > 0);
 }
 
 static FRAME void innermost(struct shadow *shadow)
 {
     SHADOW_ENTER(shadow);
+    RELY_ON_FRAME_POINTER();
     for (volatile int round = 0; round < 10; round++)
         must(traces_right(entry, shadow));
     if (is_second_life)
@@ -56,7 +57,10 @@ static FRAME void descend(struct shadow *shadow)
     uintptr_t frame = (uintptr_t)__builtin_frame_address(0), room = frame - bottom;
     if (!is_second_life && old_count < FRAMES_KEPT)
         old_frames[old_count++] = frame;
-    __asm__ volatile("" : : "r"(__builtin_alloca(room > 2L * PAGE ? 3000 : room)) : "memory");
+    __asm__ volatile(""
+                     :
+                     : "r"(__builtin_alloca(room > 2L * PAGE ? PAGE / 4096 * 3000L : room))
+                     : "memory");
     if (room > 2L * PAGE)
         descend(shadow);
     else

@@ -13,9 +13,10 @@
 #include <unistd.h>
 
 #include "support/entry.h"
+#include "support/host.h"
 #include "support/shadow.h"
 
-enum { PAGE = 4096, FRAMES_MAX = 128, WATCHDOG_SECONDS = 120, CANNOT_RUN = 77 };
+enum { PAGE = LARGEST_PAGE, FRAMES_MAX = 128, WATCHDOG_SECONDS = 120, CANNOT_RUN = 77 };
 
 /* For what a fixture needs in order to run at all. */
 #define must(condition) ((condition) ? (void)0 : give_up(#condition, __LINE__))
@@ -25,6 +26,10 @@ static inline __attribute__((noreturn)) void give_up(const char *condition, int 
     fprintf(stderr, "line %d: %s failed: %m\n", line, condition);
     _exit(2);
 }
+
+/* Has this frame's CFI go by the frame pointer. On aarch64, gcc's does only if the size varies. */
+#define RELY_ON_FRAME_POINTER() \
+    ON_HOST((void)0, ({ __asm__ volatile("" : : "r"(__builtin_alloca(1)) : "memory"); }))
 
 /* `sharing` is MAP_PRIVATE, or MAP_SHARED for a child's results. */
 static inline char *map_bytes(size_t size, int sharing)

@@ -83,7 +83,7 @@ static void *brief(void *number)
 /* No two threads in a row have their control block, or their stack, at one address. */
 static void churn(char *stacks, long count)
 {
-    enum { STACK_BYTES = 64 << 10, STEP = 64 };
+    enum { STACK_BYTES = 128 << 10, STEP = 64 };
     pthread_t thread;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
@@ -149,8 +149,8 @@ int main(void)
     entry = NO_ENTRY;
     struct usage bare = measure(with_live_threads);
     /* Static TLS is paid by threads that never trace, and would hide in the baseline. */
-    is_small &=
-        is_within("1,000 threads", "no trace", (struct usage){bare.resident, 0}, 12L * LIVE);
+    is_small &= is_within("1,000 threads", "no trace", (struct usage){bare.resident, 0},
+                          3L * (getpagesize() >> 10) * LIVE);
     for (entry = 0; entry < ENTRY_COUNT; entry++) {
         struct usage usage = measure(with_live_threads);
         usage.resident -= bare.resident;

@@ -62,8 +62,7 @@ static FRAME void in_library_without_id(struct shadow *shadow)
 static FRAME void place_handler(int number, siginfo_t *info, void *context)
 {
     (void)number, (void)info;
-    SHADOW_SCOPE(interrupted, places_state.shadow,
-                 ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP]);
+    SHADOW_SCOPE(interrupted, places_state.shadow, CONTEXT_PC((ucontext_t *)context));
     SHADOW_ENTER(places_state.shadow);
     in_plain_code(places_state.shadow);
 }

@@ -18,8 +18,12 @@ static void on_system_call(int number, siginfo_t *info, void *context)
     _exit(1);
 }
 
-static void forbid_system_calls(void)
+/* In round 0. Were the caller to decide, a compiler could give that round a call site of its own.
+ */
+static FRAME void forbid_system_calls(int round)
 {
+    if (round)
+        return;
     handle(SIGSYS, on_system_call, 0);
     filter_calls((const int[]){SYS_exit_group, -1}, SECCOMP_RET_ALLOW, SECCOMP_RET_TRAP);
 }
@@ -32,8 +36,7 @@ static FRAME void at_place(struct shadow *shadow)
     if (instead)
         instead(shadow);
     for (volatile int round = -WARM_UP; round < TRACES; round++) {
-        if (round == 0)
-            forbid_system_calls();
+        forbid_system_calls(round);
         if (!traces_right(entry, shadow))
             _exit(1);
     }
@@ -61,8 +64,7 @@ static void among_coroutines(struct shadow *unused)
     static int round;
     instead = trace_and_yield;
     for (round = -WARM_UP; round < WARM_UP; round++) {
-        if (round == 0)
-            forbid_system_calls();
+        forbid_system_calls(round);
         for (current = 0; current < COROUTINES; current++) {
             if (_setjmp(scheduler))
                 continue;

@@ -12,6 +12,8 @@ done
 fixture described.c
 check "an FDE that is registered after a guess" ./described registered
 check "a return address that is never used up" ./described endless
+# On aarch64 those bits are a signature or a tag, and are stripped.
+[[ $MACHINE == x86_64 ]] || finish
 for frames in -fomit-frame-pointer -fno-omit-frame-pointer; do
     fixture flipped.c "$frames"
     check "high bits in a return address, $frames" ./flipped

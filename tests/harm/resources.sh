@@ -8,7 +8,7 @@ check "no malloc, descriptor, errno or signal" ./effects
 fixture quiet.c
 check_quiet "no system call when warm" ./quiet
 fixture altstack.c
-check "at most 4 KiB of stack" ./altstack
+check "no more stack than is promised" ./altstack
 fixture memory.c
 check "memory for threads and flushes" ./memory
 

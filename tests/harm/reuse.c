@@ -38,7 +38,7 @@ static FRAME void landing(struct shadow *shadow, uintptr_t return_address)
     probe(shadow);
 }
 
-/* Padding can make up for the smaller plugin's frame: then both make their call at one rsp. */
+/* Padding can make up for the smaller plugin's frame: then both make their call at one sp. */
 static FRAME void enter(struct shadow *shadow, through_fn *through, size_t padding)
 {
     SHADOW_ENTER(shadow);
@@ -49,7 +49,7 @@ static FRAME void enter(struct shadow *shadow, through_fn *through, size_t paddi
 /* With `serial`, each copy gets a build-id of its own. */
 static void copy_file(const char *from, const char *to, uint32_t serial)
 {
-    static char bytes[1 << 16];
+    static char bytes[1 << 17];
     int source = open(from, O_RDONLY), target = open(to, O_WRONLY | O_CREAT, 0700);
     ssize_t size = read(source, bytes, sizeof bytes);
     must(size > 0 && size < (ssize_t)sizeof bytes);
@@ -107,11 +107,18 @@ static void take_turns(const struct variant *variant)
 /* Its CFI starts out wrong: the 8 after the marker, a DW_CFA_GNU_args_size, should be 32. The
  * frame's size is in a register, so that no reading of the instructions mends it. */
 through_fn misdescribed;
-__asm__(".pushsection .text\n"
+__asm__(".pushsection .text; .globl misdescribed\n"
+#ifdef __x86_64__
         "misdescribed: .cfi_startproc; mov %rsi, %rax; mov (%rsp), %rsi\n"
         "mov $24, %ecx; sub %rcx, %rsp; movq $0, (%rsp)\n"
         ".cfi_escape 0x2e, 0xd1, 0xc2, 0xb3, 0x24, 0x2e, 0, 0x0e, 8\n"
         "call *%rax; mov $24, %ecx; add %rcx, %rsp; ret; .cfi_endproc\n"
+#else
+        "misdescribed: .cfi_startproc; mov x16, x1; mov x1, x30; ldr w9, 1f; sub sp, sp, x9\n"
+        "str xzr, [sp]; str x30, [sp, #24]; .cfi_offset x30, -8\n"
+        ".cfi_escape 0x2e, 0xd1, 0xc2, 0xb3, 0x24, 0x2e, 0, 0x0e, 8\n"
+        "blr x16; ldr x30, [sp, #24]; ldr w9, 1f; add sp, sp, x9; ret; .cfi_endproc; 1: .word 32\n"
+#endif
         ".popsection");
 
 static int patch_tables(struct dl_phdr_info *program, size_t size, void *unused)
@@ -126,7 +133,7 @@ static int patch_tables(struct dl_phdr_info *program, size_t size, void *unused)
                                                        phdr->p_filesz, &marker, 8);
         if (!found)
             continue;
-        must(mprotect((void *)((uintptr_t)(found + 8) & -PAGE), PAGE,
+        must(mprotect((void *)((uintptr_t)(found + 8) & -getpagesize()), 1,
                       PROT_READ | PROT_WRITE | PROT_EXEC) == 0);
         found[8] = 32;
         return 1;

@@ -40,7 +40,9 @@ bool is_over()
 // One shot at a time, so that the thread gets on however slow the handler is.
 void arm(timer_t timer, long least_ns)
 {
-    itimerspec when = {{0, 0}, {0, least_ns + long(__builtin_ia32_rdtsc() / 4 % 30000)}};
+    timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    itimerspec when = {{0, 0}, {0, least_ns + now.tv_nsec % 30000}};
     timer_settime(timer, 0, &when, nullptr);
 }
 
@@ -61,9 +63,9 @@ FRAME void on_timer(int, siginfo_t *info, void *context)
     void *ips[FRAMES_MAX];
     int entry = int(count(&tally->samples) % ENTRY_COUNT);
     int frames = entry_trace(entry, ips, FRAMES_MAX);
-    auto pc = static_cast<ucontext_t *>(context)->uc_mcontext.gregs[REG_RIP];
+    uintptr_t pc = CONTEXT_PC(static_cast<ucontext_t *>(context));
     if (frames < 3 || ips[1] != __builtin_return_address(0) ||
-        (!IS_DEFERRED && greg_t(ips[2]) != pc))
+        (!IS_DEFERRED && uintptr_t(ips[2]) != pc))
         count(&tally->wrong_samples);
     while (frames && ips[frames - 1] != anchor)
         frames--;

@@ -4,16 +4,25 @@
 
 enum { STACK_BYTES = 16 * PAGE, ROUNDS = 10, STACKS = 4 };
 
-/* Each calls next(shadow) with rsp at `top`. The CFI of the first leads back to the old stack. That
+/* Each calls next(shadow) with sp at `top`. The CFI of the first leads back to the old stack. That
  * of the second ignores the change, and so claims a caller just above the new one. */
 typedef void switch_fn(struct shadow *shadow, void (*next)(struct shadow *), char *top);
 switch_fn switch_linked, switch_unmarked;
 __asm__(".pushsection .text\n"
+#ifdef __x86_64__
         "switch_linked: .cfi_startproc; push %rbp; .cfi_def_cfa_offset 16; .cfi_offset %rbp, -16\n"
         "mov %rsp, %rbp; .cfi_def_cfa_register %rbp\n"
         "mov %rdx, %rsp; call *%rsi; leave; .cfi_def_cfa %rsp, 8; ret; .cfi_endproc\n"
         "switch_unmarked: .cfi_startproc; push %rbx; .cfi_def_cfa_offset 16\n"
         "mov %rsp, %rbx; mov %rdx, %rsp; call *%rsi; mov %rbx, %rsp; pop %rbx; ret; .cfi_endproc\n"
+#else
+        "switch_linked: .cfi_startproc; stp x29, x30, [sp, #-16]!; mov x29, sp\n"
+        ".cfi_def_cfa x29, 16; .cfi_offset x29, -16; .cfi_offset x30, -8\n"
+        "mov sp, x2; blr x1; mov sp, x29; ldp x29, x30, [sp], #16; ret; .cfi_endproc\n"
+        "switch_unmarked: .cfi_startproc; stp x19, x30, [sp, #-16]!\n"
+        ".cfi_def_cfa_offset 16; .cfi_offset x30, -8\n"
+        "mov x19, sp; mov sp, x2; blr x1; mov sp, x19; ldp x19, x30, [sp], #16; ret; .cfi_endproc\n"
+#endif
         ".popsection");
 
 static int entry;

@@ -4,7 +4,7 @@
 . "$(dirname "$0")/../support/script.sh"
 here=$SRCDIR/tests/ids
 
-for program in table plugins races; do
+for program in table plugins; do
     compile_native -DNATIVE_ONLY -Wl,-z,now "$here/$program.c" -o $program
 done
 for case in exact signals no-ids no-bytes no-memory arguments; do
@@ -23,6 +23,8 @@ for id in none sha1; do
     done
 done
 
+[[ $MACHINE == x86_64 ]] || finish # only there can a thread single-step itself
+compile_native -DNATIVE_ONLY -Wl,-z,now "$here/races.c" -o races
 cp --remove-destination sha1/*.so .
 check races ./races
 finish

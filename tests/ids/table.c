@@ -104,7 +104,7 @@ static FRAME void signals(void)
     void *ip;
     int32_t returned = unspool_stack_id(NULL, 0, 1);
     must(unspool_stack_frames(returned, &ip, NULL, 1, NULL) == 1);
-    context.uc_mcontext.gregs[REG_RIP] = (greg_t)ip;
+    CONTEXT_PC(&context) = (greg_t)ip;
     must(unspool_stack_id(&context, 0, 1) == unspool_stat(UNSPOOL_STAT_STACKS));
     must(unspool_stack_id(&context, 0, 1) != returned);
     must(is_named(returned, "signals"));

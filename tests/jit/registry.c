@@ -158,8 +158,8 @@ static void bad_input_changes_nothing(void **state)
 static void damaged_frames_by_a_guard_page(void **state)
 {
     (void)state;
-    uint8_t *pages = sys_map(2 * PAGE_BYTES), *end = pages + PAGE_BYTES;
-    assert_int_equal(mprotect(end, PAGE_BYTES, PROT_NONE), 0);
+    uint8_t *pages = sys_map(2L * LARGEST_PAGE), *end = pages + LARGEST_PAGE;
+    assert_int_equal(mprotect(end, LARGEST_PAGE, PROT_NONE), 0);
     struct generated_frames *frames = (struct generated_frames *)end - 1;
     uint64_t seed = 3;
     int accepted = 0;
@@ -172,7 +172,7 @@ static void damaged_frames_by_a_guard_page(void **state)
         accepted += is_added;
     }
     assert_in_range(accepted, 100, 4900);
-    sys_unmap(pages, 2 * PAGE_BYTES);
+    sys_unmap(pages, 2L * LARGEST_PAGE);
 }
 
 /* One .eh_frame for `count` functions of a byte each, which lie over the section itself. */
@@ -223,35 +223,12 @@ static void lack_of_memory_changes_nothing(void **state)
     pid_t child = fork();
     if (!child) {
         /* Room for the list of functions, but only for some of them. */
-        struct rlimit limit = {(mapped_pages() + 1000) * PAGE_BYTES, RLIM_INFINITY};
+        struct rlimit limit = {mapped_pages() * getpagesize() + (4000 << 10), RLIM_INFINITY};
         _exit(setrlimit(RLIMIT_AS, &limit) || add(section, SIZE_MAX) != -ENOMEM ||
               function_at((uintptr_t)section) || !function_at(text_at(0)) || add_slot(1, 20, 10));
     }
     assert_child_succeeds(child);
     free(section);
-}
-
-static void (*volatile at_each_step)(void);
-static volatile long steps, wrong_steps;
-
-static void on_trap(int number, siginfo_t *info, void *context)
-{
-    enum { TRAP_FLAG = 0x100 };
-    (void)number, (void)info;
-    greg_t *flags = &((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL];
-    *flags = at_each_step ? *flags | TRAP_FLAG : *flags & ~TRAP_FLAG;
-    steps++;
-    if (at_each_step)
-        at_each_step();
-}
-
-/* Until at_each_step is cleared. */
-static void start_stepping(void (*action)(void))
-{
-    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO}, NULL);
-    steps = wrong_steps = 0;
-    at_each_step = action;
-    __asm__ volatile("int3" ::: "memory");
 }
 
 /* Functions of 10 bytes: those in even slots stay, and those between them come and go. */
@@ -273,6 +250,30 @@ static bool finds_slot(size_t slot)
 {
     uintptr_t found = function_at(text_at(slot * 10 + 9));
     return found == text_at(slot * 10) || (slot % 2 && !found);
+}
+
+#ifdef __x86_64__ /* only there can a thread single-step itself */
+static void (*volatile at_each_step)(void);
+static volatile long steps, wrong_steps;
+
+static void on_trap(int number, siginfo_t *info, void *context)
+{
+    enum { TRAP_FLAG = 0x100 };
+    (void)number, (void)info;
+    greg_t *flags = &((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL];
+    *flags = at_each_step ? *flags | TRAP_FLAG : *flags & ~TRAP_FLAG;
+    steps++;
+    if (at_each_step)
+        at_each_step();
+}
+
+/* Until at_each_step is cleared. */
+static void start_stepping(void (*action)(void))
+{
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO}, NULL);
+    steps = wrong_steps = 0;
+    at_each_step = action;
+    __asm__ volatile("int3" ::: "memory");
 }
 
 static void look_up_some(void)
@@ -354,6 +355,7 @@ static void look_ups_stay_short(void **state)
                   MANY);
     assert_in_range(many, 1, 4 * few);
 }
+#endif
 
 static atomic_bool is_churning;
 
@@ -397,9 +399,11 @@ int main(void)
         cmocka_unit_test(damaged_frames_by_a_guard_page),
         cmocka_unit_test_teardown(churn_does_not_grow_memory, remove_slots),
         cmocka_unit_test_teardown(lack_of_memory_changes_nothing, remove_slots),
+#ifdef __x86_64__
         cmocka_unit_test_teardown(reader_interrupts_writer_everywhere, remove_slots),
         cmocka_unit_test_teardown(writer_overtakes_reader_everywhere, remove_slots),
         cmocka_unit_test(look_ups_stay_short),
+#endif
         cmocka_unit_test_teardown(threads_and_forks_beside_a_writer, remove_slots),
     };
 #ifdef UNSPOOL_RACE_CHECK

@@ -170,6 +170,7 @@ static FRAME void probe_quietly(struct shadow *shadow)
 /* Code that nobody announced, with a frame pointer. */
 static void generate_plainly(struct generated *generated)
 {
+#ifdef __x86_64__
     static const uint8_t code[] = {
         0x55, 0x48, 0x89, 0xe5, /* push %rbp; mov %rsp, %rbp */
         0x48, 0x83, 0xec, 0x70, /* sub $0x70, %rsp */
@@ -179,7 +180,15 @@ static void generate_plainly(struct generated *generated)
         0x48, 0x83, 0xc4, 0x70, /* add $0x70, %rsp */
         0x5d, 0xc3,             /* pop %rbp; ret */
     };
-    memcpy(generated->code, code, sizeof code);
+#else
+    static const uint32_t code[] = {
+        0xa9b87bfd, 0x910003fd, /* stp x29, x30, [sp, #-128]!; mov x29, sp */
+        0xaa0103f0, 0xaa1e03e1, /* mov x16, x1; mov x1, x30 */
+        0xd63f0200,             /* blr x16 */
+        0xa8c87bfd, 0xd65f03c0, /* ldp x29, x30, [sp], #128; ret */
+    };
+#endif
+    generated_write(generated, code, sizeof code);
 }
 
 static atomic_bool is_over;
@@ -267,7 +276,7 @@ static void on_small_stack(int number)
 static FRAME void trace_on_small_stack(struct shadow *shadow)
 {
     SHADOW_ENTER(shadow);
-    enum { PAINT = 0xa5, BUDGET = 4096 };
+    enum { PAINT = 0xa5 };
     memset(small.bytes, PAINT, sizeof small.bytes);
     sigaltstack(&(stack_t){.ss_sp = small.bytes, .ss_size = sizeof small.bytes}, NULL);
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_small_stack, .sa_flags = SA_ONSTACK},
@@ -278,7 +287,7 @@ static FRAME void trace_on_small_stack(struct shadow *shadow)
         lowest++;
     printf("a first trace took %td bytes of stack\n", small.handler_frame - lowest);
     expect(small.end == UNSPOOL_END_ROOT, "the root from a signal stack");
-    expect(small.handler_frame - lowest <= BUDGET, "at most 4 KiB of stack");
+    expect(small.handler_frame - lowest <= TRACE_STACK_BYTES, "no more stack than is promised");
     probe(shadow);
 }
 

@@ -45,6 +45,7 @@ cat >reloader.c <<'END'
 #include <dlfcn.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <unistd.h>
 int main(void)
 {
     for (int i = 0; i < 2; i++) {
@@ -52,7 +53,7 @@ int main(void)
         uintptr_t call = (uintptr_t)dlsym(plugin, "__register_frame");
         if (((int (*)(void))dlsym(plugin, "run"))() || dlclose(plugin))
             return 1;
-        mmap((void *)(call & -4096), 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap((void *)(call & -getpagesize()), 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     }
     return 0;
 }

@@ -29,6 +29,7 @@ static char *volatile first_block;
 static volatile int sink;
 
 static bool wants_data;
+static bool has_threads; /* which open and close files of their own */
 
 static void put(const char *text)
 {
@@ -74,7 +75,7 @@ static void on_crash(int number, siginfo_t *info, void *ucontext)
     long used = (unsigned char *)__builtin_frame_address(0) - (signal_stack + untouched);
     fprintf(stderr, "%d frames, %ld bytes of stack, %d allocations\n", count, used, allocations);
     _exit(count <= 0 || allocations || !has_kept_errno || used > PROMISED_BYTES ||
-          dup(0) != free_descriptor || unspool_distrust_heap(0));
+          (!has_threads && dup(0) != free_descriptor) || unspool_distrust_heap(0));
 }
 
 static inline __attribute__((always_inline)) void store(void)
@@ -175,7 +176,8 @@ static void prepare(const char *scene)
         deny_calls((const int[]){SYS_mmap, SYS_mremap, -1}, ENOMEM);
     else if (!strcmp(scene, "descriptors"))
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0});
-    for (int i = 0; i < 2 && !strcmp(scene, "threads"); i++)
+    has_threads = !strcmp(scene, "threads");
+    for (int i = 0; i < 2 && has_threads; i++)
         pthread_create(&thread, NULL, look_up_for_ever, NULL);
 }
 

@@ -15,6 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "support/host.h"
 #include "support/probe.h"
 
 typedef void callback(struct shadow *shadow);
@@ -101,8 +102,8 @@ static FRAME void check_stack_use(void)
                             NULL);
     size_t naming = repaint();
     printf("a trace took %zu bytes of stack, and a name %zu\n", tracing, naming);
-    if (tracing > 4096 || naming > 4096)
-        probe_fault("a first call", 0, "takes more than", "4 KiB of stack");
+    if (tracing > TRACE_STACK_BYTES || naming > TRACE_STACK_BYTES)
+        probe_fault("a first call", 0, "takes more stack than", "is promised");
 }
 
 static FRAME void innermost(struct shadow *shadow)

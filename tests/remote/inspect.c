@@ -23,9 +23,12 @@
 #include <unistd.h>
 #include <unspool.h>
 
+#include "support/host.h"
 #include "support/machine.h"
 
 enum { FRAMES = 64, CANNOT_RUN = 77 };
+
+#define UNWIND ON_HOST(unspool_space_unwind, unspool_space_unwind_state)
 
 static struct {
     uint64_t address;
@@ -100,26 +103,26 @@ static void start(char **command)
 }
 
 /* Without ptrace: the kernel shows where a thread sleeps, here in read(0). */
-static struct unspool_snapshot sleeping_registers(void)
+static snapshot_t sleeping_registers(void)
 {
-    struct unspool_snapshot snapshot = {.known = 1 << UNSPOOL_RIP | 1 << UNSPOOL_RSP};
+    snapshot_t snapshot = ON_HOST({.known = 1 << HOST_PC | 1 << HOST_SP}, state_at(0, 0));
     for (char line[256];; usleep(1000)) {
         FILE *file = open_proc("syscall");
         if (!fgets(line, sizeof line, file))
             quit(status_for_errno(), "cannot read the target's registers: ", strerror(errno));
         fclose(file);
-        if (sscanf(line, "0 0x0 %*s %*s %*s %*s %*s %" SCNx64 " %" SCNx64,
-                   &snapshot.regs[UNSPOOL_RSP], &snapshot.regs[UNSPOOL_RIP]) == 2)
+        if (sscanf(line, ON_HOST("0", "63") " 0x0 %*s %*s %*s %*s %*s %" SCNx64 " %" SCNx64,
+                   &snapshot.regs[HOST_SP], &snapshot.regs[HOST_PC]) == 2)
             return snapshot;
     }
 }
 
-static void compare(unspool_space *space, const struct unspool_snapshot *snapshot, const char *way)
+static void compare(unspool_space *space, const snapshot_t *snapshot, const char *way)
 {
     uint64_t ips[FRAMES];
     uint8_t flags[FRAMES];
     enum unspool_end end;
-    int count = unspool_space_unwind(space, snapshot, ips, flags, FRAMES, &end), matched = 0;
+    int count = UNWIND(space, snapshot, ips, flags, FRAMES, &end), matched = 0;
     const char *first_module = getenv("FIRST_MODULE");
     bool is_right = end == UNSPOOL_END_ROOT;
     char *report;
@@ -151,7 +154,7 @@ static void compare(unspool_space *space, const struct unspool_snapshot *snapsho
 static void by_pid(void)
 {
     unspool_space *space;
-    struct unspool_snapshot snapshot = sleeping_registers();
+    snapshot_t snapshot = sleeping_registers();
     must(unspool_space_open_pid(pid, &space));
     run_hook("ONCE_OPEN");
     compare(space, &snapshot, "pid");
@@ -161,7 +164,7 @@ static void by_maps(void)
 {
     static char stack[1 << 16];
     unspool_space *space;
-    struct unspool_snapshot snapshot = sleeping_registers();
+    snapshot_t snapshot = sleeping_registers();
     must(unspool_space_new(&space));
     FILE *maps = open_proc("maps");
     for (char line[4400], path[4096], modes[5]; fgets(line, sizeof line, maps);) {
@@ -173,7 +176,7 @@ static void by_maps(void)
     }
     fclose(maps);
     snapshot.stack = stack;
-    snapshot.stack_address = snapshot.regs[UNSPOOL_RSP];
+    snapshot.stack_address = snapshot.regs[HOST_SP];
     struct iovec to = {stack, sizeof stack}, from = {(void *)snapshot.stack_address, sizeof stack};
     ssize_t size = process_vm_readv(pid, &to, 1, &from, 1, 0);
     if (size < 0)
@@ -185,9 +188,9 @@ static void by_maps(void)
 static void compare_core(const char *path, const char *way)
 {
     unspool_space *space;
-    struct unspool_snapshot snapshot;
+    snapshot_t snapshot = ON_HOST({0}, state_at(0, 0));
     must(unspool_space_open_core(path, &space));
-    if (unspool_space_thread(space, 0, &snapshot) != pid)
+    if (ON_HOST(unspool_space_thread, unspool_space_thread_state)(space, 0, &snapshot) != pid)
         quit(1, "the core's first thread is not the target", "");
     compare(space, &snapshot, way);
 }

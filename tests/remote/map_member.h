@@ -6,7 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MEMBER_ROOM = 1 << 16 };
+#include "support/host.h"
+
+enum { MEMBER_ROOM = 16 * LARGEST_PAGE };
 
 /* Maps the library at `base` in the file, at `place` unless that is null. Returns its entry point.
  */
@@ -22,7 +24,7 @@ static inline void *map_member(const char *path, off_t base, char *place)
     if (pread(fd, &head, sizeof head, base) != sizeof head)
         exit(1);
     for (const Elf64_Phdr *phdr = head.phdrs; phdr < head.phdrs + head.header.e_phnum; phdr++) {
-        size_t lead = phdr->p_vaddr % 4096;
+        size_t lead = phdr->p_vaddr % getpagesize();
         int access = PROT_READ | (phdr->p_flags & PF_X ? PROT_EXEC : 0);
         if (phdr->p_type == PT_LOAD && phdr->p_filesz &&
             mmap(place + phdr->p_vaddr - lead, lead + phdr->p_filesz, access,

@@ -4,6 +4,7 @@
 . "${SRCDIR:-$(dirname "$0")/../..}/tests/support/script.sh"
 here=$SRCDIR/tests/remote
 export NEEDS_FILES=1
+page=$(getconf PAGESIZE)
 
 compile_native "$here/inspect.c" -o inspect
 compile -fomit-frame-pointer -c "$here/target.c" -o target.o
@@ -16,7 +17,7 @@ member() {
 
 # add FILE MEMBER: appends it at a page boundary, and prints where.
 add() {
-    truncate -s %4096 "$1" && stat -c %s "$1" && cat "$2" >>"$1"
+    truncate -s "%$page" "$1" && stat -c %s "$1" && cat "$2" >>"$1"
 }
 
 try() {
@@ -39,11 +40,16 @@ for flag in -fuse-ld={bfd,lld,mold} -Wl,-z,noseparate-code; do
     member member.so "$flag"
     try "in an archive, $flag" ./target - archive "$(add archive member.so)"
 done
+if have ld.lld; then
+    echo 'const char constants[20000] = {1};' >constants.c
+    member member.so -fuse-ld=lld constants.c
+    try "in an archive, with code that starts amid a page" ./target - archive "$(add archive member.so)"
+fi
 
 cp target tailed
 try "in the program's tail" ./tailed - tailed "$(add tailed plain.so)"
 
-echo '.section .rodata; .balign 4096; member: .incbin "plain.so"; .section .note.GNU-stack' >data.s
+echo ".section .rodata; .balign $page; member: .incbin \"plain.so\"; .section .note.GNU-stack" >data.s
 compile target.o data.s -o holder -ldl
 try "in the program's data" ./holder - holder "0x$(nm holder | sed -n 's/ r member$//p')"
 

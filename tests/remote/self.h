@@ -68,10 +68,6 @@ static inline unspool_space *space_of_self(void)
     return space;
 }
 
-/* On x86_64 these tests go through the older calls, which share all but their checks with the new.
- */
-typedef struct ON_HOST(unspool_snapshot, unspool_state) snapshot_t;
-
 struct sample {
     snapshot_t snapshot;
     struct shadow truth;

@@ -11,11 +11,13 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/sendfile.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "remote/made_object.h"
 #include "remote/map_member.h"
+#include "support/host.h"
 #include "support/shadow.h"
 
 typedef void library_fn(struct shadow *, void (*)(struct shadow *));
@@ -29,7 +31,8 @@ FRAME void wait_here(struct shadow *shadow)
         printf("%lx %s\n", (unsigned long)shadow->notes[i].address, shadow->notes[i].name);
     fclose(stdout);
     char byte;
-    if (read(0, &byte, 1) != 1)
+    /* /proc does not show x30, where a function of libc's may have left its return address. */
+    if (ON_HOST(read(0, &byte, 1), bare_syscall(SYS_read, 0, (long)&byte, 1, 0)) != 1)
         _exit(0);
     if (!strcmp(situation, "vdso"))
         clock_gettime(CLOCK_MONOTONIC_COARSE, (struct timespec *)16);
@@ -59,7 +62,7 @@ static int move_text(struct dl_phdr_info *info, size_t size, void *arg)
     (void)size, (void)arg;
     for (int i = 0; i < info->dlpi_phnum && *info->dlpi_name != '/'; i++) {
         const Elf64_Phdr *phdr = &info->dlpi_phdr[i];
-        uintptr_t start = (info->dlpi_addr + phdr->p_vaddr) & -4096;
+        uintptr_t start = (info->dlpi_addr + phdr->p_vaddr) & -getpagesize();
         size_t length = info->dlpi_addr + phdr->p_vaddr + phdr->p_memsz - start;
         if (phdr->p_type != PT_LOAD || !(phdr->p_flags & PF_X) || strstr(info->dlpi_name, "vdso"))
             continue;
@@ -84,13 +87,13 @@ static void map_many(void)
 /* Copies a linked image to anonymous memory, less its header, and tells only debuggers. */
 static library_fn *generate(const char *path)
 {
-    enum { ROOM = 1 << 16 };
+    enum { ROOM = 16 * LARGEST_PAGE };
     static struct jit_entry entry;
     Elf64_Ehdr *image = calloc(1, ROOM);
     entry.object = image;
     entry.size = read(open(path, O_RDONLY), image, ROOM);
     Elf64_Ehdr *pages =
-        mmap((void *)(image->e_entry & -4096), ROOM, PROT_READ | PROT_WRITE | PROT_EXEC,
+        mmap((void *)(image->e_entry & -LARGEST_PAGE), ROOM, PROT_READ | PROT_WRITE | PROT_EXEC,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
     memcpy(pages + 1, image + 1, ROOM - sizeof *image);
     announce(&entry);

@@ -11,7 +11,7 @@ enum { HOST_MACHINE = UNSPOOL_X86_64, HOST_PC = UNSPOOL_RIP, HOST_SP = UNSPOOL_R
 #define ON_HOST(x86_64, aarch64) x86_64
 
 /* A system call from the function itself, with no frame of libc's. */
-static inline __attribute__((always_inline)) void bare_syscall(long number, long a, long b, long c,
+static inline __attribute__((always_inline)) long bare_syscall(long number, long a, long b, long c,
                                                                long d)
 {
     register long r10 __asm__("r10") = d;
@@ -19,6 +19,7 @@ static inline __attribute__((always_inline)) void bare_syscall(long number, long
                      : "+a"(number)
                      : "D"(a), "S"(b), "d"(c), "r"(r10)
                      : "rcx", "r11", "memory");
+    return number;
 }
 
 #elif defined(__aarch64__)
@@ -28,7 +29,7 @@ enum { HOST_MACHINE = UNSPOOL_AARCH64, HOST_PC = UNSPOOL_AARCH64_PC, HOST_SP = U
 #define CONTEXT_FP(context) ((context)->uc_mcontext.regs[29])
 #define ON_HOST(x86_64, aarch64) aarch64
 
-static inline __attribute__((always_inline)) void bare_syscall(long number, long a, long b, long c,
+static inline __attribute__((always_inline)) long bare_syscall(long number, long a, long b, long c,
                                                                long d)
 {
     register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b;
@@ -38,8 +39,18 @@ static inline __attribute__((always_inline)) void bare_syscall(long number, long
                      : "+r"(x0)
                      : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
                      : "memory");
+    return x0;
 }
 #endif
+
+/* On x86_64, tests go through the older calls, which share all but their checks with the new. */
+typedef struct ON_HOST(unspool_snapshot, unspool_state) snapshot_t;
+
+/* The most stack that a trace is promised to take. */
+enum { TRACE_STACK_BYTES = ON_HOST(4096, 6144) };
+
+/* A multiple of every size of page that the machine's kernels use. */
+#define LARGEST_PAGE ON_HOST(4096, 65536)
 
 /* A state that has these two registers alone. */
 static inline struct unspool_state state_at(uint64_t pc, uint64_t sp)

@@ -19,6 +19,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "support/host.h"
+
 enum { SECONDS = 1 };
 
 struct call {
@@ -114,13 +116,13 @@ int main(int argc, char **argv)
     struct call calls[] = {
         CALL(read, stuck(), b, 1),
         CALL(readv, stuck(), p, 1),
-        {.name = "preadv2", .number = 327, .arguments = {stuck(), p, 1, -1}},
+        {.name = "preadv2", .number = ON_HOST(327, 286), .arguments = {stuck(), p, 1, -1}},
         CALL(recvfrom, stuck(), b, 1),
         CALL(recvmsg, stuck(), m),
         CALL(recvmmsg, stuck(), m, 1),
         CALL(write, stuck(), b, 1),
         CALL(writev, stuck(), p, 1),
-        {.name = "pwritev2", .number = 328, .arguments = {stuck(), p, 1, -1}},
+        {.name = "pwritev2", .number = ON_HOST(328, 287), .arguments = {stuck(), p, 1, -1}},
         CALL(sendto, stuck(), b, 1),
         CALL(sendmsg, stuck(), m),
         CALL(sendmmsg, stuck(), m, 1),
@@ -131,15 +133,19 @@ int main(int argc, char **argv)
         CALL(accept4, timed(listen_on(AF_UNIX, 0).fd)),
         CALL(connect, timed(socket(AF_UNIX, SOCK_STREAM, 0)), (long)&local.address, local.size),
         CALL(connect, timed(socket(AF_INET, SOCK_STREAM, 0)), (long)&remote.address, remote.size),
-        CALL(epoll_wait, epoll_create1(0), b, 1, 1000 * SECONDS),
         CALL(epoll_pwait, epoll_create1(0), b, 1, 1000 * SECONDS),
         {.name = "epoll_pwait2", .number = 441, .arguments = {epoll_create1(0), b, 1, t}},
         CALL(rt_sigtimedwait, (long)&none, 0, t, 8),
         CALL(semtimedop, semaphore, (long)&down, 1, t),
         CALL(io_getevents, (long)aio, 1, 1, b, t),
-        {.name = "io_pgetevents", .number = 333, .arguments = {(long)aio, 1, 1, b, t}},
+        {.name = "io_pgetevents",
+         .number = ON_HOST(333, 292),
+         .arguments = {(long)aio, 1, 1, b, t}},
         CALL(nanosleep, t),
+#ifdef SYS_poll
+        CALL(epoll_wait, epoll_create1(0), b, 1, 1000 * SECONDS),
         CALL(poll, 0, 0, 1000 * SECONDS),
+#endif
     };
     enum { COUNT = sizeof calls / sizeof *calls };
     for (int i = 0; i < COUNT; i++)

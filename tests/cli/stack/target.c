@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "support/host.h"
 #include "support/shadow.h"
 
 enum { DEPTH = 50 };
@@ -35,19 +36,15 @@ static FRAME long call_on_rbp(long number, long a, long b, long c, long d)
 {
     static volatile size_t size = 16;
     void *room = __builtin_alloca(size);
-    register long r10 __asm__("r10") = d;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(room)
-                     : "rcx", "r11", "memory");
-    return number;
+    __asm__ volatile("" : : "r"(room) : "memory");
+    return bare_syscall(number, a, b, c, d);
 }
 
 static void sleep_for_ever(void)
 {
     for (;;)
         if (own_job->frame_bytes)
-            call_on_rbp(SYS_pause, 0, 0, 0, 0);
+            call_on_rbp(ON_HOST(SYS_pause, SYS_ppoll), 0, 0, 0, 0);
         else
             pause();
 }
@@ -64,7 +61,7 @@ static void poll_for_ever(void)
     struct epoll_event event;
     for (int fd = epoll_create1(0);; disturbances++)
         if (own_job->frame_bytes)
-            call_on_rbp(SYS_epoll_wait, fd, (long)&event, 1, -1);
+            call_on_rbp(ON_HOST(SYS_epoll_wait, SYS_epoll_pwait), fd, (long)&event, 1, -1);
         else
             epoll_wait(fd, &event, 1, -1);
 }
