@@ -26,8 +26,12 @@ for id in sha1 none; do
     library -Wl,--build-id=${id/sha1/0x0101010101010101} -o first.so
     library -Wl,--build-id=${id/sha1/0x0202020202020202} -DSPELLING=library_other -o other.so
 
-    run "program deleted" delete=program trace
-    run "program replaced" replace=program=b.so trace
+    if [[ -z ${GUEST_ROOT:-} ]]; then
+        run "program deleted" delete=program trace
+        run "program replaced" replace=program=b.so trace
+    else
+        skip_check "build-id $id: program gone" "under qemu-user, /proc/thread-self/exe is the emulator"
+    fi
     run "library deleted" open=./a.so delete=a.so static-name=- trace
     run "library replaced" open=./a.so replace=a.so=b.so static-name=- trace
     run "another directory" open=./a.so cd=empty trace

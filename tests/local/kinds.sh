@@ -29,7 +29,7 @@ check "stripped library" ./pie open=./stripped.so static-name=- trace
 check "dlmopen" ./pie open-apart=./plain.so trace open-apart=./debug.so trace
 check "remapped text" ./pie open=./plain.so remap trace
 check "remapped text, .debug_frame" ./pie open=./debug.so remap trace
-interpreter=$(readelf -lW pie | sed -n 's/.*interpreter: \(.*\)]/\1/p')
+interpreter=${GUEST_ROOT:-}$(readelf -lW pie | sed -n 's/.*interpreter: \(.*\)]/\1/p')
 check "started through the loader" "$interpreter" ./pie open=./plain.so trace
 
 # kind LABEL LINK-ARGUMENT...

@@ -358,6 +358,10 @@ static bool finds_the_right_processes(void)
 
 TEST(a_pid_namespace_with_its_parents_proc)
 {
+    if (getenv("GUEST_ROOT")) {
+        print_message("by the outer id, qemu-user shows its own mappings\n");
+        skip();
+    }
     int status = -1;
     pid_t parent = fork();
     if (!parent) {
