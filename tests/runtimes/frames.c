@@ -159,6 +159,40 @@ static FRAME _Noreturn void fiber(void)
     give_up(0);
 }
 
+/* ---- Fibers' first functions that branch to a cold part, as gcc lays it out ---- */
+
+#define WITH_COLD_PART(name, cold)                                                 \
+    void name(void);                                                               \
+    __asm__(".pushsection .text\n" #name ": .cfi_startproc\n"                      \
+            "    push %rbx; .cfi_def_cfa_offset 16\n"                              \
+            "1:  call see_fiber_end; test %eax, %eax; jne 2f; jmp 1b\n"            \
+            ".cfi_endproc; int3; 2: .cfi_startproc; .cfi_def_cfa_offset 16\n" cold \
+            "\n.cfi_endproc; .popsection")
+
+WITH_COLD_PART(cold_return, "pop %rbx; .cfi_def_cfa_offset 8; ret");
+WITH_COLD_PART(cold_tail_call, "pop %rbx; .cfi_def_cfa_offset 8; jmp cold_return");
+WITH_COLD_PART(cold_abort, "js 1b; call abort@PLT");
+
+/* The null return address is a root if neither part has a way out, and otherwise damage. */
+FRAME __attribute__((used)) _Noreturn void see_fiber_end(void)
+{
+    ucontext_t context;
+    struct whole_trace trace;
+    getcontext(&context);
+    trace.count = unspool_trace(&context, 0, trace.ips, trace.flags, MAX_FRAMES, &trace.end);
+    printf("%d frames: %s\n", trace.count, unspool_end_text(trace.end));
+    exit(trace.count != 2 || !outside_agrees(context.uc_mcontext.gregs, &trace) ||
+         trace.end != (strcmp(order, "abort") ? UNSPOOL_END_BAD_ADDRESS : UNSPOOL_END_ROOT));
+}
+
+static void start_cold_fiber(void)
+{
+    start_fiber(!strcmp(order, "abort")    ? cold_abort
+                : !strcmp(order, "return") ? cold_return
+                                           : cold_tail_call,
+                large_stack + sizeof large_stack);
+}
+
 /* ---- A trace after every instruction of glibc's clone, on both of its sides ---- */
 
 static volatile bool is_stepping;
@@ -245,6 +279,8 @@ int main(int argc, char **argv)
         give_up(0);
     else if (!strcmp(name, "fiber"))
         start_fiber(fiber, large_stack + sizeof large_stack);
+    else if (!strcmp(name, "cold-part"))
+        start_cold_fiber();
     else if (!strcmp(name, "new-thread"))
         create_thread();
     else if (!strcmp(name, "no-new-thread"))

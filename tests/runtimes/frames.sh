@@ -7,7 +7,8 @@ need_tool gcc
 
 compile_both "$here/frames.c" -Wl,-z,now -o frames
 for case in pushed-return "small-stacks "{0123,3210,2031,1302,5948372610} \
-    "hidden-return "{code,data} system-stack fiber {,no-}new-thread; do
+    "hidden-return "{code,data} system-stack fiber "cold-part "{return,tail-call,abort} \
+    {,no-}new-thread; do
     read -ra words <<<"$case"
     check "$case" ./frames "${words[@]}"
 done

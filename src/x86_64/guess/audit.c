@@ -113,26 +113,60 @@ shape_t usp_x86_64_audit(struct walk *walk, const struct code_info *info, shape_
     return read == shape_end(UNSPOOL_END_NO_INFO) || shapes_agree(read, shape) ? shape : read;
 }
 
-bool usp_x86_64_never_returns(struct walk *walk, struct extent function, uint64_t pc, shape_t shape)
+/* Whether a part of a function leaves only by direct jumps and branches. `exits` grows to hold the
+ * targets that lie neither in it nor in `home`. Not inlined, so that the window is off the stack
+ * before a target's FDE is sought. */
+static NOINLINE bool only_jumps_out(struct walk *walk, struct extent part, struct extent home,
+                                    struct extent *exits)
 {
     struct code_window window;
     code_window_open(&window, walk, MODULE_READS);
-    uint64_t start = function.start, end = function.end;
+    struct instruction now;
+    for (uint64_t address = part.start; address < part.end; address += now.length) {
+        if (!usp_code_window_decode(&window, address, &now) ||
+            (now.operation > OP_JUMP && now.operation != OP_STOP))
+            return false;
+        uint64_t target = address + now.length + now.value;
+        if ((now.operation == OP_JUMP || now.operation == OP_BRANCH) &&
+            target - part.start >= part.end - part.start &&
+            target - home.start >= home.end - home.start)
+            *exits = (struct extent){MIN(exits->start, target), MAX(exits->end, target + 1)};
+    }
+    return true;
+}
+
+/* Compilers move a function's unlikely paths to a cold part, which has an FDE of its own. */
+static bool has_way_out(struct walk *walk, struct extent function)
+{
+    struct extent exits = {UINT64_MAX, 0}, further = exits, cold;
+    if (!only_jumps_out(walk, function, function, &exits))
+        return true;
+    return exits.end && (!usp_walk_function(walk, exits.start, &cold) || exits.end > cold.end ||
+                         !only_jumps_out(walk, cold, function, &further) || further.end);
+}
+
+static NOINLINE bool calls_and_bears_out(struct walk *walk, struct extent function, uint64_t pc,
+                                         shape_t shape)
+{
+    struct code_window window;
+    code_window_open(&window, walk, MODULE_READS);
     struct effects effects = effects_none();
     struct instruction now;
     bool is_confirmed = false, has_called = false;
-    for (uint64_t address = start;; address += now.length) {
+    for (uint64_t address = function.start;; address += now.length) {
         shape_t read;
         if (address == pc)
             is_confirmed = usp_effects_shape_after(&effects, &read) && shapes_agree(read, shape);
-        if (address >= end)
+        if (address >= function.end)
             return is_confirmed && has_called;
         if (!usp_code_window_decode(&window, address, &now))
-            return false;
-        if (now.operation == OP_JUMP ? address + now.length + now.value - start >= end - start
-                                     : now.operation > OP_JUMP && now.operation != OP_STOP)
             return false;
         has_called |= now.operation == OP_CALL;
         usp_effects_run(&effects, &now);
     }
+}
+
+bool usp_x86_64_never_returns(struct walk *walk, struct extent function, uint64_t pc, shape_t shape)
+{
+    return !has_way_out(walk, function) && calls_and_bears_out(walk, function, pc, shape);
 }
