@@ -134,10 +134,10 @@ static int load_without_hdr(struct frames *frames, const struct elf_file *image)
         error = search_segments(image, &extent);
     if (!error)
         error = copy_eh_frame(frames, image, extent);
-    /* Only JITs count from the text, in images that have one segment. */
-    Elf64_Phdr phdr;
-    if (image->phdr_count == 1 && usp_elf_phdr(image, 0, &phdr))
-        frames->index.section.bases.text = phdr.p_vaddr;
+    /* Only JITs count from the text, which is their first section of code. */
+    struct dwarf_bases *bases = &frames->index.section.bases;
+    for (uint32_t i = 1; !bases->text && usp_elf_shdr(image, i, &shdr); i++)
+        bases->text = shdr.sh_flags & SHF_EXECINSTR ? shdr.sh_addr : 0;
     return error;
 }
 

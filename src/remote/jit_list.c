@@ -176,17 +176,47 @@ static struct announced_code *find_range(const struct announced *announced, uint
     return range && address < range->mapping.end ? (struct announced_code *)range : NULL;
 }
 
+static bool shows_range(const struct mapped_file *file, const struct announced_code *range)
+{
+    const struct elf_load *load =
+        file->module ? identity_segment(&file->module->identity, range->mapping.start) : NULL;
+    return load && range->mapping.end - load->address <= load->file_size;
+}
+
+static void bind_range(struct announced_code *range, struct mapped_file *file, uint64_t hash)
+{
+    mapped_file_retain(file);
+    range->mapping.file = file;
+    range->mapping.module = shows_range(file, range) ? file->module : NULL;
+    range->hash = hash;
+    range->is_bound = true;
+}
+
+/* The object's other sections get the same copy of it. */
+static void bind_object(const struct unspool_space *space, struct announced_code *range)
+{
+    struct mapped_file *file = usp_mapped_file_new("", space->arch->machine);
+    if (!file)
+        return;
+    struct jit_object object = {
+        .memory = &space->target, .address = range->object, .size = range->size};
+    uint64_t hash = usp_jit_object_bind(&object, range->mapping.start, file);
+    bind_range(range, file, hash);
+    const struct elf_file *elf = usp_jit_object_open(&object);
+    Elf64_Shdr shdr;
+    for (uint32_t index = 1; elf && usp_elf_shdr(elf, index, &shdr); index++) {
+        struct announced_code *other = find_range(space->announced, shdr.sh_addr);
+        if (other && !other->is_bound && other->entry == range->entry && shows_range(file, other))
+            bind_range(other, file, hash);
+    }
+    usp_mapped_file_release(file);
+}
+
 static void bind_once(const struct unspool_space *space, struct announced_code *range)
 {
-    struct mapping *mapping = &range->mapping;
     usp_lock(LOCK_ANNOUNCED);
-    if (!range->is_bound && (mapping->file = usp_mapped_file_new("", space->arch->machine))) {
-        struct jit_object object = {
-            .memory = &space->target, .address = range->object, .size = range->size};
-        range->hash = usp_jit_object_bind(&object, mapping->start, mapping->end, mapping->file);
-        mapping->module = mapping->file->module;
-        range->is_bound = true;
-    }
+    if (!range->is_bound)
+        bind_object(space, range);
     usp_unlock(LOCK_ANNOUNCED);
 }
 

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "common/hash.h"
+#include "common/sort.h"
+#include "common/sys.h"
 #include "elf/section.h"
 #include "elf/symbol.h"
 
@@ -98,43 +100,86 @@ static void place_eh_frame(const struct elf_file *elf, const struct memory *memo
     }
 }
 
-/* Appends a program header and the code, as it runs. */
-static bool add_segment(const struct elf_file *elf, const struct memory *memory, uint64_t start,
-                        uint64_t size)
+/* Sections that lie near each other share a segment. A module holds only so many segments, so this
+ * makes those of the batch that has `address`, and returns their number, or 0. */
+static uint32_t plan_segments(const struct elf_file *elf, uint64_t address,
+                              Elf64_Phdr segments[LAYOUT_SEGMENTS])
 {
-    Elf64_Shdr shdr = {0};
-    for (uint32_t i = 1;
-         !section_is_placed_code(&shdr) || shdr.sh_addr != start || shdr.sh_size != size; i++)
-        if (!usp_elf_shdr(elf, i, &shdr))
-            return false;
+    struct pair *sections =
+        calloc(MIN(elf->shdr_count, elf->size / sizeof(Elf64_Shdr)), sizeof *sections);
+    size_t section_count = 0;
+    Elf64_Shdr shdr;
+    for (uint32_t i = 1; sections && usp_elf_shdr(elf, i, &shdr); i++)
+        if (section_is_placed_code(&shdr) && shdr.sh_size <= OBJECT_BYTES_MAX)
+            sections[section_count++] = (struct pair){shdr.sh_addr, shdr.sh_addr + shdr.sh_size};
+    usp_sort_pairs(sections, section_count);
+
+    uint32_t count = 0;
+    uint64_t end = 0;
+    bool has_address = false;
+    for (size_t i = 0; i < section_count; i++) {
+        uint64_t start = sections[i].key;
+        if (!count || (start > end && start - end >= PAGE_BYTES)) {
+            if (count == LAYOUT_SEGMENTS && has_address)
+                break;
+            count %= LAYOUT_SEGMENTS;
+            segments[count++] = (Elf64_Phdr){PT_LOAD, PF_R | PF_X, 0, start, start, 0, 0, 1};
+        }
+        Elf64_Phdr *last = &segments[count - 1];
+        end = MAX(end, sections[i].value);
+        last->p_filesz = last->p_memsz = end - last->p_vaddr;
+        has_address |= start == address;
+    }
+    free(sections);
+    return has_address ? count : 0;
+}
+
+/* Appends the program headers, and the code as it runs. */
+static void add_segments(const struct elf_file *elf, const struct memory *memory,
+                         const Elf64_Phdr *segments, uint32_t count)
+{
     uint8_t *bytes = elf->arg;
-    Elf64_Phdr phdr = {PT_LOAD, PF_R | PF_X, elf->size + sizeof phdr, start, start, size, size, 1};
-    memcpy(bytes + elf->size, &phdr, sizeof phdr);
-    /* A core may lack it. */
-    struct elf_extent stored = usp_elf_shdr_extent(elf, &shdr);
-    usp_elf_read(elf, stored.position, bytes + phdr.p_offset, stored.size);
-    memory_read(memory, start, bytes + phdr.p_offset, size);
+    memcpy(bytes + elf->size, segments, count * sizeof *segments);
+    Elf64_Shdr shdr;
+    for (uint32_t i = 1; usp_elf_shdr(elf, i, &shdr); i++) {
+        for (const Elf64_Phdr *phdr = segments; phdr < segments + count; phdr++) {
+            uint64_t skipped = shdr.sh_addr - phdr->p_vaddr;
+            if (!section_is_placed_code(&shdr) || skipped >= phdr->p_filesz ||
+                shdr.sh_size > phdr->p_filesz - skipped)
+                continue;
+            /* A core may lack it. */
+            struct elf_extent stored = usp_elf_shdr_extent(elf, &shdr);
+            usp_elf_read(elf, stored.position, bytes + phdr->p_offset + skipped, stored.size);
+            memory_read(memory, shdr.sh_addr, bytes + phdr->p_offset + skipped, shdr.sh_size);
+        }
+    }
 
     Elf64_Ehdr *header = elf->arg;
     header->e_type = ET_EXEC;
     header->e_entry = 0;
     header->e_phoff = elf->size;
-    header->e_phentsize = sizeof phdr;
-    header->e_phnum = 1;
-    return true;
+    header->e_phentsize = sizeof *segments;
+    header->e_phnum = count;
 }
 
-uint64_t usp_jit_object_bind(const struct jit_object *object, uint64_t start, uint64_t end,
-                             struct mapped_file *file)
+uint64_t usp_jit_object_bind(struct jit_object *object, uint64_t start, struct mapped_file *file)
 {
+    Elf64_Phdr segments[LAYOUT_SEGMENTS];
+    const struct elf_file *headers = usp_jit_object_open(object);
+    uint32_t count = headers ? plan_segments(headers, start, segments) : 0;
+    uint64_t hash, room = count * sizeof *segments;
+    for (uint32_t i = 0; i < count; i++) {
+        segments[i].p_offset = object->size + room;
+        room += segments[i].p_filesz;
+    }
+
     struct elf_file elf;
-    uint64_t hash, room = sizeof(Elf64_Phdr) + MIN(end - start, OBJECT_BYTES_MAX);
     uint8_t *bytes = copy_object(object, room, &hash);
-    if (bytes && !usp_elf_open_bytes(&elf, bytes, object->size)) {
+    if (bytes && count && !usp_elf_open_bytes(&elf, bytes, object->size)) {
         place_symbols(&elf);
         place_eh_frame(&elf, object->memory);
-        if (add_segment(&elf, object->memory, start, end - start))
-            usp_mapped_file_set_bytes(file, bytes, object->size + room);
+        add_segments(&elf, object->memory, segments, count);
+        usp_mapped_file_set_bytes(file, bytes, object->size + room);
     }
     free(bytes);
     return hash;

@@ -25,7 +25,6 @@ static inline bool section_is_placed_code(const Elf64_Shdr *shdr)
 /* A hash of all its bytes; 0 if they cannot be read. */
 uint64_t usp_jit_object_hash(const struct jit_object *object);
 
-/* Gives `file` a module whose one segment is the object's section of code at [start, end), with no
- * bias. Returns the hash of the object that it was made from, or 0. */
-uint64_t usp_jit_object_bind(const struct jit_object *object, uint64_t start, uint64_t end,
-                             struct mapped_file *file);
+/* Gives `file` a module, with no bias, whose segments hold the object's section of code at `start`
+ * and as a rule all the others. Returns the hash of the object that it was made from, or 0. */
+uint64_t usp_jit_object_bind(struct jit_object *object, uint64_t start, struct mapped_file *file);

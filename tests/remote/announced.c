@@ -88,6 +88,57 @@ static void each_function_has_its_table_and_name(void **state)
     unspool_space_free(space);
 }
 
+/* As -ffunction-sections gives. Only the first function has an FDE, which counts from its section.
+ */
+static void sections_share_a_copy_of_their_object(void **state)
+{
+    (void)state;
+    enum { SECTIONS = 40, OTHERS = sizeof objects->sections / sizeof(Elf64_Shdr), FAR = 4 * PAGE };
+    static struct {
+        struct made_object made;
+        Elf64_Shdr sections[OTHERS + SECTIONS];
+        Elf64_Sym symbols[2 + SECTIONS];
+        char bulk[1 << 18];
+    } large;
+    uint8_t *room = mmap(NULL, (SECTIONS + 1) * FAR, PROT_READ | PROT_WRITE | PROT_EXEC,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_ptr_not_equal(room, MAP_FAILED);
+    for (int step = MADE_CODE_BYTES; step <= FAR; step += FAR - MADE_CODE_BYTES) {
+        /* Each section lies below the one before. */
+        uint8_t *first = room + SECTIONS * step;
+        made_fn *function = make_object(&large.made, first, 24, "shared");
+        memcpy(large.sections, large.made.sections, sizeof large.made.sections);
+        memcpy(large.symbols, large.made.symbols, sizeof large.made.symbols);
+        for (int i = 0; i < SECTIONS; i++) {
+            large.sections[OTHERS + i] = large.sections[1];
+            large.sections[OTHERS + i].sh_addr -= (i + 1) * step;
+            large.symbols[2 + i] = large.symbols[1];
+            large.symbols[2 + i].st_shndx = OTHERS + i;
+        }
+        large.sections[3].sh_offset = (char *)large.symbols - (char *)&large;
+        large.sections[3].sh_size = sizeof large.symbols;
+        large.made.header.e_shoff = (char *)large.sections - (char *)&large;
+        large.made.header.e_shnum = OTHERS + SECTIONS;
+        large.made.entry.size = sizeof large;
+        __jit_debug_descriptor.first = NULL;
+        announce(&large.made.entry);
+
+        unspool_space *space = open_self();
+        assert_crossed(space, function, "shared");
+        int64_t before = unspool_stat(UNSPOOL_STAT_MODULE_BYTES);
+        for (int i = 1; i <= SECTIONS; i++) {
+            struct unspool_location location = locate(space, (uintptr_t)(first - i * step + 5));
+            assert_text_equal(location.symbol, "shared");
+            assert_int_equal(location.symbol_offset, 5);
+        }
+        /* A module has room for 16 segments. */
+        int more_copies = (int)((unspool_stat(UNSPOOL_STAT_MODULE_BYTES) - before) / sizeof large);
+        assert_int_equal(more_copies, step == FAR ? SECTIONS / 16 : 0);
+        unspool_space_free(space);
+    }
+    munmap(room, (SECTIONS + 1) * FAR);
+}
+
 static void newer_code_wins(void **state)
 {
     (void)state;
@@ -145,6 +196,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(each_function_has_its_table_and_name, set_up),
+        cmocka_unit_test_setup(sections_share_a_copy_of_their_object, set_up),
         cmocka_unit_test_setup(newer_code_wins, set_up),
         cmocka_unit_test_setup(damaged_lists_end, set_up),
         cmocka_unit_test_setup(damaged_objects_spoil_only_their_own_frames, set_up),
