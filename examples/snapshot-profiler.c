@@ -25,7 +25,10 @@ static void print_sample(const unspool_space *space, const struct unspool_state 
         printf("[%s];", unspool_end_text(end));
     for (int i = count - 1; i >= 0; i--) {
         struct unspool_location at;
-        uint64_t address = ips[i] - !(flags[i] & UNSPOOL_FRAME_EXACT);
+        /* Look up the call before a return address. None comes before a signal's trampoline, which
+         * is the frame before the interrupted one. */
+        uint8_t both = flags[i] | (i + 1 < count ? flags[i + 1] : 0);
+        uint64_t address = ips[i] - !(both & UNSPOOL_FRAME_EXACT);
         if (unspool_space_locate(space, address, &at, sizeof at) == 0 && at.symbol)
             printf("%s", at.symbol);
         else

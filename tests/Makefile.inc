@@ -12,7 +12,7 @@ EXTRA_DIST += dev .ci/run .clang-format .clang-tidy
 # Test code includes these as "support/NAME.h".
 AM_CPPFLAGS += -I$(srcdir)/tests
 EXTRA_DIST += tests/.shellcheckrc tests/support/count.sh tests/support/entry.h tests/support/interleave.h \
-	tests/support/host.h tests/support/libgcc.h \
+	tests/support/host.h tests/support/libgcc.h tests/support/restorer.h \
 	tests/support/probe.h tests/support/random.h tests/support/script.sh tests/support/shadow.h \
 	tests/support/sites.h tests/support/unit.h tests/support/layers.sh tests/support/machine.h \
 	tests/support/may_trace.c

@@ -5,6 +5,7 @@
 #include "common/checkers.h"
 #include "common/pages.h"
 #include "common/recursion.h"
+#include "common/site.h"
 #include "common/utf8.h"
 #include "image/decompressors.h"
 #include "local/loader.h"

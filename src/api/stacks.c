@@ -5,6 +5,7 @@
 #include <link.h>
 
 #include "common/checkers.h"
+#include "common/site.h"
 #include "image/decompressors.h"
 #include "lines/lines.h"
 

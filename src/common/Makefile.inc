@@ -16,6 +16,7 @@ libengine_la_SOURCES += \
 	src/common/reader.c src/common/reader.h \
 	src/common/recursion.h \
 	src/common/signals.c src/common/signals.h \
+	src/common/site.h \
 	src/common/sort.c src/common/sort.h \
 	src/common/sys.h \
 	src/common/utf8.h \

@@ -8,6 +8,7 @@
 #include "common/checkers.h"
 #include "common/hash.h"
 #include "common/pages.h"
+#include "common/site.h"
 #include "local/loader_counts.h"
 
 enum { TREE_BITS = 16 };

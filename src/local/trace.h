@@ -11,14 +11,6 @@ struct caller {
     uint64_t return_address;
 };
 
-/* The address by which a frame of a trace is named. A signal's return address follows no call.
- * `flags` may be null if all are 0. */
-static inline uint64_t trace_site(const uint64_t *ips, const uint8_t *flags, int count, int frame)
-{
-    uint8_t both = flags ? flags[frame] | flags[MIN(frame + 1, count - 1)] : 0;
-    return ips[frame] - !(both & UNSPOOL_FRAME_EXACT);
-}
-
 /* As unspool_backtrace and unspool_trace. */
 int usp_local_backtrace(void **ips, int max, const struct caller *caller);
 int usp_local_trace(const ucontext_t *context, int skip, void **ips, uint8_t *flags, int max,

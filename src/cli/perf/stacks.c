@@ -1,5 +1,6 @@
 #include "cli/perf/stacks.h"
 #include "cli/alloc.h"
+#include "common/site.h"
 
 #include <stdlib.h>
 
@@ -15,10 +16,10 @@ static void push(struct stacks *stacks, uint32_t frame)
 }
 
 /* A null address is no frame: chains end with one, and a call through a null pointer starts so. */
-static void push_user(struct stacks *stacks, struct target *target, uint64_t address, bool exact)
+static void push_user(struct stacks *stacks, struct target *target, uint64_t address)
 {
     if (address)
-        push(stacks, symbolize(stacks->symbolizer, target, address - !exact));
+        push(stacks, symbolize(stacks->symbolizer, target, address));
 }
 
 static uint32_t frame_at(struct stacks *stacks, struct target *target, uint64_t address)
@@ -139,7 +140,8 @@ static enum outcome push_snapshot(struct stacks *stacks, struct target *target,
                                            MOST_FRAMES, &end);
     unsigned seen = 0;
     for (int i = 0; i < count; i++) {
-        push_user(stacks, target, stacks->ips[i], stacks->flags[i] & UNSPOOL_FRAME_EXACT);
+        if (stacks->ips[i])
+            push_user(stacks, target, trace_site(stacks->ips, stacks->flags, count, i));
         seen |= stacks->flags[i];
     }
 
@@ -211,10 +213,10 @@ static enum outcome push_lbr(struct stacks *stacks, struct target *target,
 {
     uint64_t called = sample->branch_count ? word_at(sample->branches, 1) : 0;
     uint64_t outermost = lbr_leaf(stacks, target, ip, called);
-    push_user(stacks, target, outermost, true);
+    push_user(stacks, target, outermost);
     for (size_t i = 0; i < sample->branch_count; i++) {
         uint64_t call = word_at(sample->branches, 3 * i);
-        push_user(stacks, target, call, true);
+        push_user(stacks, target, call);
         outermost = call ? call : outermost;
     }
     return outermost && is_root(stacks, target, outermost) ? OUTCOME_WHOLE : OUTCOME_LBR_ENDS;
@@ -259,7 +261,7 @@ static enum outcome push_sample(struct stacks *stacks, const struct sample *samp
         return push_lbr(stacks, target, sample, ip);
     if (has_context(sample, PERF_CONTEXT_USER, &chain))
         return push_chain(stacks, target, chain);
-    push_user(stacks, target, ip, true);
+    push_user(stacks, target, ip);
     return sample->abi == PERF_SAMPLE_REGS_ABI_32 ? OUTCOME_32_BIT : OUTCOME_NO_CALL_GRAPH;
 }
 

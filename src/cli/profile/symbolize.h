@@ -35,5 +35,5 @@ void symbolizer_alias(struct symbolizer *symbolizer, const char *path, const cha
 void symbolizer_use_perf_map(struct symbolizer *symbolizer, int pid,
                              const struct perf_map_home *home);
 
-/* The frame for an instruction: subtract 1 from a return address first. */
+/* The frame for an instruction, as trace_site gives it. */
 uint32_t symbolize(struct symbolizer *symbolizer, struct target *target, uint64_t address);

@@ -3,6 +3,7 @@
 #include "cli/procs.h"
 #include "cli/profile/spaces.h"
 #include "cli/record/segments.h"
+#include "common/site.h"
 
 #include <stdlib.h>
 
@@ -168,7 +169,7 @@ void collector_name(struct collector *collector, struct target *target, const st
     begin_stack(stack, trace->count, trace->end);
     struct unspool_location near = {0}; /* as a rule, a frame lies in the last one's mapping */
     for (int i = 0; i < trace->count; i++) {
-        uint64_t address = trace->ips[i] - !(trace->flags[i] & UNSPOOL_FRAME_EXACT);
+        uint64_t address = trace_site(trace->ips, trace->flags, trace->count, i);
         if (address - near.map_start >= near.map_size && !locate(target, address, &near))
             near = (struct unspool_location){0};
         if (trace->ips[i])
@@ -205,7 +206,7 @@ bool collector_add(struct collector *collector, const struct packet *sample)
     struct named_stack *stack = &collector->stack;
     begin_stack(stack, depth, sample->end);
     for (size_t i = 0; i < depth; i++) {
-        uint64_t address = ips[i] - !(flags[i] & UNSPOOL_FRAME_EXACT);
+        uint64_t address = trace_site(ips, flags, (int)depth, (int)i);
         struct target *target = segments_find(&collector->segments, &address);
         push(stack, target ? symbolize(collector->symbolizer, target, address)
                            : name_stray(collector, pid, address));

@@ -2,25 +2,18 @@
 #include "cli/alloc.h"
 #include "cli/profile/debuginfo.h"
 #include "cli/profile/demangle.h"
+#include "common/site.h"
 
 #include <stdlib.h>
-
-/* The address to look up. */
-static uint64_t site_of(const struct thread *thread, int index)
-{
-    /* A signal handler returns to the first byte of the trampoline, which no call precedes. */
-    bool is_trampoline =
-        index + 1 < thread->count && thread->flags[index + 1] & UNSPOOL_FRAME_EXACT;
-    return thread->ips[index] - (!(thread->flags[index] & UNSPOOL_FRAME_EXACT) && !is_trampoline);
-}
 
 static void probe_thread(const struct namer *namer, const struct thread *thread)
 {
     for (int i = 0; i < thread->count; i++) {
         struct unspool_location location;
-        unspool_space_locate(namer->space, site_of(thread, i), &location, sizeof location);
+        uint64_t site = trace_site(thread->ips, thread->flags, thread->count, i);
+        unspool_space_locate(namer->space, site, &location, sizeof location);
         if (namer->wants_lines || !location.symbol)
-            debuginfo_probe(namer->space, site_of(thread, i));
+            debuginfo_probe(namer->space, site);
     }
 }
 
@@ -51,7 +44,7 @@ struct frame frame_of(const struct namer *namer, const struct thread *thread, in
 {
     struct frame frame = {.address = thread->ips[index], .flags = thread->flags[index]};
     struct unspool_location *location = &frame.location;
-    uint64_t site = site_of(thread, index);
+    uint64_t site = trace_site(thread->ips, thread->flags, thread->count, index);
     if (namer->wants_lines)
         unspool_space_lookup(namer->space, site, take_source, &frame);
     unspool_space_locate(namer->space, site, location, sizeof *location);

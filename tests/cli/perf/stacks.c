@@ -4,6 +4,7 @@
 #include "cli/escape.h"
 #include "cli/text.h"
 #include "harness.h"
+#include "support/restorer.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -11,6 +12,7 @@
 #include <sys/auxv.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define KERNEL UINT64_C(0xffffffff81000000)
@@ -110,6 +112,24 @@ static void precise_samples_are_from_after_their_instruction(void **state)
     struct replay *replay = replay_every_way(&builder, NULL);
     assert_int_equal(replay->stacks.outcomes[OUTCOME_RETURNED], 1);
     expect_folded(replay, "[incomplete];pushing 1\n_start;pushing 1\n");
+}
+
+static void a_signals_trampoline_has_its_own_name(void **state)
+{
+    (void)state;
+    struct {
+        void (*return_address)(void);
+        ucontext_t context;
+    } frame = {.return_address = restorer};
+    frame.context.uc_mcontext.gregs[REG_RIP] = (greg_t)root();
+    frame.context.uc_mcontext.gregs[REG_RSP] = 0x8000;
+    struct builder builder = start(DWARF_FIELDS);
+    add_sample(&builder, &(struct fake_sample){.abi = PERF_SAMPLE_REGS_ABI_64,
+                                               .rip = (uint64_t)pushing,
+                                               .rsp = 0x7008,
+                                               .stack = &frame,
+                                               .stack_size = sizeof frame});
+    expect_built(&builder, "_start;restorer;pushing 1\n");
 }
 
 /* The first keeps its caller's stack pointer at rsp - 8; the second has a large frame. */
@@ -404,6 +424,7 @@ int main(void)
         cmocka_unit_test(a_snapshot_reaches_the_root),
         cmocka_unit_test(a_short_snapshot_says_why),
         cmocka_unit_test(precise_samples_are_from_after_their_instruction),
+        cmocka_unit_test(a_signals_trampoline_has_its_own_name),
         cmocka_unit_test(no_larger_copy_holds_the_red_zone),
         cmocka_unit_test(chains_are_taken_as_recorded),
         cmocka_unit_test(lbr_stacks_are_whole_only_at_a_root),

@@ -45,11 +45,13 @@ compile -pthread -o workload "$FIXTURES/workload.c" -ldl
 if ! may_trace; then
     skip_check snapshot-profiler "tracing is not allowed here"
 elif "$EXAMPLES/snapshot-profiler" ./workload ratio >folded 2>err &&
-    "$EXAMPLES/snapshot-profiler" sh -c 'sleep 0.1; exec ./workload deep 130' >>folded 2>err; then
+    "$EXAMPLES/snapshot-profiler" sh -c 'sleep 0.1; exec ./workload deep 130' >>folded 2>err &&
+    "$EXAMPLES/snapshot-profiler" ./workload handler >>folded 2>err; then
     # A thread that waits for a processor is sampled too, so there is no upper bound.
     check_range "snapshot-profiler: a thread" 10 100000 "$(samples '^[^[].*;heavy[; ]')"
     check_range "snapshot-profiler: 130 frames after exec" 1 100000 \
         "$(samples '^_start;.*;main(;descend){130}[; ]')"
+    check_range "snapshot-profiler: a signal's trampoline" 1 100000 "$(samples ';restorer;handler[; ]')"
 else
     cat err
     fail snapshot-profiler

@@ -37,6 +37,8 @@ for way in "${ways[@]}"; do
         check_range "$way: generated code is named${file:+, in a $file}" 5 52 \
             "$(samples ';generated;jitted loop ')"
     done
+    record --sampler "$way" -F 200 ./workload handler
+    check_range "$way: a signal's trampoline" 12 28 "$(samples ';main;.*;restorer;handler[; ]')"
     record --sampler "$way" -F 200 ./workload memfd alpha.so
     check_range "$way: a library without a path" 28 52 "$(samples ';plugin_entry;alpha[; ]')"
 done

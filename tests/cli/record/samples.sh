@@ -33,6 +33,9 @@ record ./workload deep 20000
 check_range "a deeper one is marked" 60 140 "$(samples '^\[incomplete\];descend;')"
 check_match "and explained" 'deeper than 16384 frames' err
 
+record ./workload handler
+check_range "a signal's trampoline has its own name" 60 140 "$(samples ';main;.*;restorer;handler[; ]')"
+
 flood=$((1000 + 50 * $(nproc)))
 record ./workload flood $flood
 dropped=$(sed -n 's/.* \([0-9]*\) samples were dropped.*/\1/p' err)

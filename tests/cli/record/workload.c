@@ -1,5 +1,6 @@
 /* Programs whose profiles are known. The first argument chooses one. */
 #include "spin.h"
+#include "support/restorer.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -8,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <threads.h>
 #include <unistd.h>
@@ -136,6 +138,20 @@ FRAME static void generated(int fd)
     puts(path);
 }
 
+FRAME static void handler(int number)
+{
+    sink += spin(100) + number;
+}
+
+/* The C library would put its own trampoline in. */
+static void handle_signal(void)
+{
+    enum { HAS_RESTORER = 1 << 26 };
+    const uintptr_t action[4] = {(uintptr_t)handler, HAS_RESTORER, (uintptr_t)restorer};
+    REQUIRE(syscall(SYS_rt_sigaction, SIGUSR1, action, NULL, 8) == 0);
+    raise(SIGUSR1);
+}
+
 /* With the reader stopped, deep stacks fill every lane. */
 FRAME static void flood(int depth, int milliseconds)
 {
@@ -169,6 +185,8 @@ int main(int argc, char **argv)
         memory_plugin(argv[2]);
     else if (strcmp(argv[1], "generated") == 0)
         generated(argc > 2 ? memfd_create(argv[2], 0) : -1);
+    else if (strcmp(argv[1], "handler") == 0)
+        handle_signal();
     else if (strcmp(argv[1], "flood") == 0)
         flood(16000, number);
     return sink < 0;

@@ -1,4 +1,5 @@
 /* Writing packets to the channel, with no lock and no allocation. */
+#include "common/site.h"
 #include "sampler.h"
 
 #include <sched.h>
@@ -69,7 +70,7 @@ void send_sample(const void *ucontext, uint32_t count)
     size_t first = segments_offset(frames), size = first;
 
     for (int i = 0; i < frames; i++) {
-        uint64_t address = (uint64_t)ips[i] - !(lane->flags[i] & UNSPOOL_FRAME_EXACT);
+        uint64_t address = trace_site((const uint64_t *)ips, lane->flags, frames, i);
         struct segment *segment = (struct segment *)(base + size);
 
         if (!is_described(base + first, base + size, address) &&
