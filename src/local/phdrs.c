@@ -14,16 +14,29 @@ const Elf64_Phdr *usp_loaded_phdr(const struct loaded *module, uint32_t type)
     return NULL;
 }
 
-struct span usp_loaded_segment(const struct loaded *module, uint64_t address, uint32_t flags)
+static const Elf64_Phdr *find_segment(const struct loaded *module, uint64_t address, uint32_t flags)
 {
     for (unsigned i = 0; i < module->phdr_count; i++) {
         const Elf64_Phdr *header = &module->phdrs[i];
-        uint64_t start = module->bias + header->p_vaddr;
-        if (address - start < header->p_memsz && header->p_type == PT_LOAD &&
-            (header->p_flags & flags) == flags)
-            return (struct span){(const uint8_t *)start, header->p_memsz, start};
+        if (address - module->bias - header->p_vaddr < header->p_memsz &&
+            header->p_type == PT_LOAD && (header->p_flags & flags) == flags)
+            return header;
     }
-    return (struct span){0};
+    return NULL;
+}
+
+const Elf64_Phdr *usp_loaded_segment_phdr(const struct loaded *module, uint64_t address)
+{
+    return find_segment(module, address, 0);
+}
+
+struct span usp_loaded_segment(const struct loaded *module, uint64_t address, uint32_t flags)
+{
+    const Elf64_Phdr *header = find_segment(module, address, flags);
+    if (!header)
+        return (struct span){0};
+    uint64_t start = module->bias + header->p_vaddr;
+    return (struct span){(const uint8_t *)start, header->p_memsz, start};
 }
 
 struct span usp_loaded_build_id(const struct loaded *module)
@@ -140,12 +153,4 @@ bool usp_loaded_index(const struct loaded *module, struct dwarf_index *index)
         return false;
     index->section.bytes = usp_loaded_segment(module, index->hdr.eh_frame, PF_R);
     return index->section.bytes.size;
-}
-
-const Elf64_Phdr *usp_loaded_segment_phdr(const struct loaded *module, uint64_t address)
-{
-    for (const Elf64_Phdr *phdr = module->phdrs; phdr < module->phdrs + module->phdr_count; phdr++)
-        if (phdr->p_type == PT_LOAD && address - module->bias - phdr->p_vaddr < phdr->p_memsz)
-            return phdr;
-    return NULL;
 }

@@ -80,23 +80,31 @@ static uint64_t backed_address(const struct loaded *module)
 /* /proc/self is the first thread, which may have ended. */
 #define MAPS "/proc/thread-self/maps"
 
+/* Reads on to the next mapping that starts at or below `address` and ends above `floor`. */
+static bool next_mapping(struct text *text, uint64_t floor, uint64_t address,
+                         struct self_mapping *mapping, char *path, size_t size)
+{
+    for (;; skip_past(text, '\n')) {
+        mapping->start = number(text, 16);
+        mapping->end = number(text, 16);
+        if (!text->size || mapping->start > address)
+            return false;
+        if (mapping->end > floor) {
+            read_rest(text, mapping, path, size);
+            return true;
+        }
+    }
+}
+
 static int find_mapping(uint64_t address, struct self_mapping *mapping, char *path, size_t size)
 {
     *mapping = (struct self_mapping){0};
     struct text text = {.fd = sys_open(MAPS)};
     if (text.fd < 0)
         return text.fd;
-
-    do {
-        mapping->start = number(&text, 16);
-        mapping->end = number(&text, 16);
-        if (mapping->end <= address)
-            skip_past(&text, '\n');
-        else if (mapping->start <= address)
-            read_rest(&text, mapping, path, size);
-    } while (text.size && mapping->end <= address);
+    bool is_found = next_mapping(&text, address, address, mapping, path, size);
     sys_close(text.fd);
-    return mapping->path_length ? 0 : -ENOENT;
+    return is_found && mapping->path_length ? 0 : -ENOENT;
 }
 
 int usp_selfmaps_find(const struct loaded *module, struct self_mapping *mapping, char *path,
@@ -124,15 +132,11 @@ static NOINLINE bool find_header(uint64_t inode, uint64_t address, struct loaded
     if (text.fd < 0)
         return false;
     struct self_mapping mapping;
-    bool is_found;
-    do {
-        mapping.start = number(&text, 16);
-        mapping.end = number(&text, 16);
-        read_rest(&text, &mapping, NULL, 0);
+    bool is_found = false;
+    while (!is_found && next_mapping(&text, 0, address, &mapping, NULL, 0))
         is_found = mapping.inode == inode && !mapping.offset && usp_checked_probe(mapping.start) &&
                    usp_loaded_from_header(mapping.start, "", module) &&
                    loaded_holds(module, address) && is_in_place(module);
-    } while (!is_found && text.size && mapping.end <= address);
     sys_close(text.fd);
     return is_found;
 }
