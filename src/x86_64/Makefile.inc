@@ -1,5 +1,6 @@
 libengine_la_SOURCES += \
 	src/x86_64/arch.h \
+	src/x86_64/assembly.h \
 	src/x86_64/context.c src/x86_64/context.h \
 	src/x86_64/entry.h \
 	src/x86_64/landing.h \

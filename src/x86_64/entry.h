@@ -1,18 +1,13 @@
 /* Assembler macro for a public function that must see its caller's registers untouched. */
 /* clang-format off */
-#include <cet.h>
+#include "x86_64/assembly.h"
 
 /* Defines `name`. It lays a struct caller (local/trace.h) under its return address, and calls
  * `function` with its own arguments and that struct's address: as argument number `place`,
  * which is 2 to 5, or 7. */
 .macro CAPTURING name, function, place
     .pushsection unspool_entry, "ax", @progbits
-    .globl \name
-    .type \name, @function
-    .p2align 4
-\name:
-    .cfi_startproc
-    _CET_ENDBR
+FUNCTION \name
     .irp reg, r15, r14, r13, r12, rbx, rbp
     push %\reg
     .cfi_adjust_cfa_offset 8
@@ -32,22 +27,13 @@
     add $56, %rsp
     .cfi_adjust_cfa_offset -56
     ret
-    .cfi_endproc
-    .size \name, . - \name
+END \name
     .popsection
 .endm
 
 /* A function that only passes control to another library's. */
 .macro JUMPING name, target
-    .globl \name
-    .type \name, @function
-    .p2align 4
-\name:
-    .cfi_startproc
-    _CET_ENDBR
+FUNCTION \name
     jmp *\target@GOTPCREL(%rip)
-    .cfi_endproc
-    .size \name, . - \name
+END \name
 .endm
-
-    .section .note.GNU-stack, "", @progbits

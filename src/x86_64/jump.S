@@ -1,7 +1,7 @@
 /* Saving and loading the registers of a ucontext_t. resume.c pins the offsets. */
-#include <cet.h>
 #include <sys/syscall.h>
 
+#include "x86_64/assembly.h"
 #include "x86_64/context.h"
 #include "x86_64/shadow.h"
 
@@ -9,20 +9,6 @@
 #define RDI GREG(8)
 #define RSP GREG(15)
 #define RIP GREG(16)
-
-.macro FUNCTION name
-    .globl \name
-    .type \name, @function
-    .p2align 4
-\name:
-    .cfi_startproc
-    _CET_ENDBR
-.endm
-
-.macro END name
-    .cfi_endproc
-    .size \name, . - \name
-.endm
 
 /* Applies a macro to each register's name and offset, in the order of gregs, up to rcx. */
 .macro EACH_REGISTER action
@@ -90,5 +76,3 @@ FUNCTION usp_x86_64_sigreturn
     syscall
     ud2
 END usp_x86_64_sigreturn
-
-    .section .note.GNU-stack, "", @progbits

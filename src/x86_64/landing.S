@@ -1,6 +1,5 @@
-#include <cet.h>
-
 #include "common/probe.h"
+#include "x86_64/assembly.h"
 #include "x86_64/shadow.h"
 
 /* Applies a macro to the name and DWARF number of each callee-saved register. */
@@ -46,9 +45,6 @@ usp_land:
     EACH_SAVED LOAD
     mov %rsi, %rsp
     notrack jmp *%rcx
-    .cfi_endproc
-    .size usp_land, . - usp_land
+END usp_land
 
     LANDING_PROBE .Lprobe, "8@%rsi 8@%rcx"
-
-    .section .note.GNU-stack, "", @progbits
