@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "common/checkers.h"
+#include "common/hex.h"
 #include "common/pages.h"
 #include "common/recursion.h"
 #include "common/site.h"
@@ -79,7 +80,7 @@ static NOINLINE int put_number(struct printer *printer, uint64_t number, unsigne
     char digits[20];
     int count = 0;
     for (; number || count < least; number /= base)
-        digits[count++] = "0123456789abcdef"[number % base];
+        digits[count++] = hex_digit(number % base);
     for (int i = count; i--;)
         put_byte(printer, digits[i]);
     return count;

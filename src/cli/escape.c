@@ -1,6 +1,7 @@
 #include "cli/escape.h"
 #include "cli/alloc.h"
 #include "cli/text.h"
+#include "common/hex.h"
 
 #include <string.h>
 
@@ -29,11 +30,10 @@ char *escape_text(const char *text, const char *also)
 
 char *hex_text(const unsigned char *bytes, size_t size)
 {
-    static const char digits[] = "0123456789abcdef";
     char *text = xcalloc(size + 1, 2);
     for (size_t i = 0; i < size; i++) {
-        text[2 * i] = digits[bytes[i] >> 4];
-        text[2 * i + 1] = digits[bytes[i] & 15];
+        text[2 * i] = hex_digit(bytes[i] >> 4);
+        text[2 * i + 1] = hex_digit(bytes[i]);
     }
     return text;
 }

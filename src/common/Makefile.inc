@@ -6,6 +6,7 @@ libengine_la_SOURCES += \
 	src/common/epoch.c src/common/epoch.h \
 	src/common/hash.h \
 	src/common/hashtable.c src/common/hashtable.h \
+	src/common/hex.h \
 	src/common/host.h \
 	src/common/host_aarch64.h \
 	src/common/host_x86_64.h \

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdatomic.h>
 
+#include "common/hex.h"
 #include "common/pages.h"
 #include "elf/note.h"
 
@@ -89,10 +90,9 @@ static void add_directory_of(struct search *search, const char *path)
 
 static void add_id(struct search *search, size_t first, size_t end)
 {
-    static const char digits[] = "0123456789abcdef";
     for (size_t i = first; i < end; i++) {
-        add_bytes(search, &digits[search->id.bytes[i] >> 4], 1);
-        add_bytes(search, &digits[search->id.bytes[i] & 0xf], 1);
+        const char digits[] = {hex_digit(search->id.bytes[i] >> 4), hex_digit(search->id.bytes[i])};
+        add_bytes(search, digits, sizeof digits);
     }
 }
 

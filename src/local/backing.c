@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "common/checked.h"
+#include "common/hex.h"
 #include "common/signals.h"
 #include "elf/note.h"
 #include "local/host.h"
@@ -134,13 +135,6 @@ static bool try_path(struct attempt *attempt, const char *path)
     if (usp_error_may_pass(error))
         attempt->error = error;
     return !error;
-}
-
-static char *put_hex(char *text, uint64_t value)
-{
-    for (int shift = (63 - __builtin_clzll(value | 1)) & ~3; shift >= 0; shift -= 4)
-        *text++ = "0123456789abcdef"[value >> shift & 0xf];
-    return text;
 }
 
 /* This opens even a deleted file or a closed memfd, for a process with CAP_CHECKPOINT_RESTORE. */

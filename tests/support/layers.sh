@@ -33,7 +33,7 @@ LC_ALL=C awk '
         layer("compat/client", "api")
         layer("compat", "compat/client")
         layer("cli", "common/reader.h common/sort.h common/compiler.h common/hash.h elf/note.h " \
-            "common/recursion.h common/site.h common/utf8.h")
+            "common/hex.h common/recursion.h common/site.h common/utf8.h")
         layer("cli/profile", "cli")
         layer("cli/perf", "cli/profile")
         layer("cli/record", "cli/perf common/sys.h x86_64/signal_frame.h " \

@@ -1,4 +1,5 @@
 /* Which file an address was loaded from, found without the loader's lock. */
+#include "common/hex.h"
 #include "elf/note.h"
 #include "sampler.h"
 
@@ -200,13 +201,6 @@ size_t store_path(char *to, size_t room, const char *path, bool absolute)
         return 0;
     strncpy(to + used, path, size - used);
     return size;
-}
-
-static char *put_hex(char *to, uint64_t value)
-{
-    for (int shift = (63 - __builtin_clzll(value | 1)) & ~3; shift >= 0; shift -= 4)
-        *to++ = "0123456789abcdef"[value >> shift & 15];
-    return to;
 }
 
 /* Whether the file has been replaced since it was loaded. */
