@@ -9,37 +9,60 @@ static uint64_t padded(uint64_t size, uint64_t align)
     return (size + mask) & ~mask;
 }
 
-bool usp_elf_note_next(struct reader *notes, uint64_t align, struct elf_note *note)
+/* Where the parts of a note lie. */
+struct placed_note {
+    uint32_t type;
+    struct elf_extent name, desc;
+};
+
+static bool take_note(const struct elf_file *file, struct elf_extent *notes, uint64_t align,
+                      struct placed_note *note)
 {
-    uint64_t name_size = reader_uint(notes, 4);
-    uint64_t desc_size = reader_uint(notes, 4);
-    uint64_t head_size = sizeof(Elf64_Nhdr) + name_size;
-    note->type = reader_uint(notes, 4);
-    note->name = reader_span(notes, name_size);
-    reader_span(notes, padded(head_size, align) - head_size);
-    note->desc = reader_span(notes, desc_size);
-    reader_span(notes, MIN(padded(desc_size, align) - desc_size, notes->rest.size));
-    return !notes->failed;
+    Elf64_Nhdr head;
+    if (notes->size < sizeof head || !usp_elf_read(file, notes->position, &head, sizeof head))
+        return false;
+    uint64_t desc_offset = padded(sizeof head + head.n_namesz, align);
+    if (desc_offset + head.n_descsz > notes->size)
+        return false;
+    note->type = head.n_type;
+    note->name = extent_skip(*notes, sizeof head);
+    note->name.size = head.n_namesz;
+    note->desc = extent_skip(*notes, desc_offset);
+    note->desc.size = head.n_descsz;
+    *notes = extent_skip(*notes, desc_offset + padded(head.n_descsz, align));
+    return true;
+}
+
+static struct span part_of(struct span bytes, struct elf_extent part)
+{
+    return (struct span){bytes.data + part.position, part.size, part.address};
+}
+
+bool usp_elf_note_next(struct span *notes, uint64_t align, struct elf_note *note)
+{
+    const struct elf_file bytes = {.arg = (void *)notes->data, .size = notes->size};
+    struct elf_extent rest = {0, notes->size, notes->address};
+    struct placed_note placed;
+    if (!take_note(&bytes, &rest, align, &placed))
+        return false;
+    *note =
+        (struct elf_note){placed.type, part_of(*notes, placed.name), part_of(*notes, placed.desc)};
+    *notes = part_of(*notes, rest);
+    return true;
 }
 
 /* Where the build-id lies among `notes`; empty if it is not there. */
 static struct elf_extent find_build_id(const struct elf_file *file, struct elf_extent notes,
                                        uint64_t align)
 {
-    struct {
-        Elf64_Nhdr head;
-        char name[sizeof ELF_NOTE_GNU];
-    } note;
+    char name[sizeof ELF_NOTE_GNU];
     /* A loaded image's sizes are bounded by nothing else, and zeroes read as empty notes. */
     notes.size = MIN(notes.size, 1 << 16);
-
-    while (notes.size >= sizeof note && usp_elf_read(file, notes.position, &note, sizeof note)) {
-        notes = extent_skip(notes, padded(sizeof note.head + note.head.n_namesz, align));
-        if (note.head.n_type == NT_GNU_BUILD_ID && note.head.n_namesz == sizeof note.name &&
-            !memcmp(note.name, ELF_NOTE_GNU, sizeof note.name) && note.head.n_descsz <= notes.size)
-            return (struct elf_extent){notes.position, note.head.n_descsz, notes.address};
-        notes = extent_skip(notes, padded(note.head.n_descsz, align));
-    }
+    for (struct placed_note note; take_note(file, &notes, align, &note);)
+        if (note.type == NT_GNU_BUILD_ID && note.name.size == sizeof name &&
+            usp_elf_read(file, note.name.position, name, sizeof name) &&
+            !memcmp(name, ELF_NOTE_GNU, sizeof name))
+            return note.desc;
     return (struct elf_extent){0};
 }
 
@@ -48,7 +71,7 @@ struct span usp_elf_notes_build_id(struct span notes, uint64_t align)
     const struct elf_file bytes = {.arg = (void *)notes.data, .size = notes.size};
     struct elf_extent id =
         find_build_id(&bytes, (struct elf_extent){0, notes.size, notes.address}, align);
-    return (struct span){id.size ? notes.data + id.position : NULL, id.size, id.address};
+    return id.size ? part_of(notes, id) : (struct span){0};
 }
 
 static bool copy_build_id(const struct elf_file *file, struct elf_extent notes, uint64_t align,

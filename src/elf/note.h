@@ -10,7 +10,7 @@ struct elf_note {
 
 /* Takes one note off `notes`; false at their end, or at one that is cut off. `align` is the
  * segment's p_align. */
-bool usp_elf_note_next(struct reader *notes, uint64_t align, struct elf_note *note);
+bool usp_elf_note_next(struct span *notes, uint64_t align, struct elf_note *note);
 
 /* The build-id among `notes`; empty if it is not there. */
 struct span usp_elf_notes_build_id(struct span notes, uint64_t align);

@@ -141,7 +141,7 @@ static int add_notes(struct core *core, struct elf_extent extent)
 {
     struct pages copy;
     int error = usp_image_copy(&copy, &core->file.elf, extent);
-    struct reader notes = {.rest = pages_span(&copy, 0)};
+    struct span notes = pages_span(&copy, 0);
     for (struct elf_note note; !error && usp_elf_note_next(&notes, 4, &note);)
         error = add_note(core, &note);
     pages_free(&copy);

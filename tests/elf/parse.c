@@ -94,13 +94,13 @@ static void build_id_follows_a_note_of_wider_alignment(void **state)
     usp_elf_build_id(&file, &id);
     assert_int_equal(id.size, 0);
 
-    struct reader reader = {.rest = {(const uint8_t *)notes, 45, 0}};
+    struct span rest = {(const uint8_t *)notes, 45, 0};
     struct elf_note note;
-    assert_true(usp_elf_note_next(&reader, 8, &note));
-    assert_true(usp_elf_note_next(&reader, 8, &note));
+    assert_true(usp_elf_note_next(&rest, 8, &note));
+    assert_true(usp_elf_note_next(&rest, 8, &note));
     assert_int_equal(note.desc.address, 40);
     assert_int_equal(note.desc.size, 5);
-    assert_false(usp_elf_note_next(&reader, 8, &note));
+    assert_false(usp_elf_note_next(&rest, 8, &note));
 }
 
 /* As lld lays out a small program: all segments are in the file's first page. */

@@ -86,7 +86,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         examine(&image);
 
     struct elf_note note;
-    for (struct reader notes = {.rest = memory}; usp_elf_note_next(&notes, size % 16, &note);)
+    for (struct span notes = memory; usp_elf_note_next(&notes, size % 16, &note);)
         require(span_holds(memory, note.desc.address, note.desc.size));
     return 0;
 }
