@@ -15,7 +15,7 @@ EXTRA_DIST += tests/.shellcheckrc tests/support/count.sh tests/support/entry.h t
 	tests/support/host.h tests/support/libgcc.h tests/support/restorer.h \
 	tests/support/probe.h tests/support/random.h tests/support/script.sh tests/support/shadow.h \
 	tests/support/sites.h tests/support/unit.h tests/support/layers.sh tests/support/machine.h \
-	tests/support/may_trace.c
+	tests/support/may_trace.c tests/support/uncounted.h
 
 # What `make check` builds before it runs anything.
 test-programs: all

@@ -6,30 +6,12 @@
 
 #include "harm.h"
 #include "support/probe.h"
+#include "support/uncounted.h"
 
 /* More loads than a fixed table of modules would hold. */
 enum { LOADS = 60, MANY_LOADS = 1500 };
 
 static bool is_prepared;
-
-struct visit {
-    int (*callback)(struct dl_phdr_info *info, size_t size, void *arg);
-    void *arg;
-};
-
-static int visit_with_other_counts(struct dl_phdr_info *info, size_t size, void *visit)
-{
-    struct dl_phdr_info changed = *info;
-    changed.dlpi_adds += 1ULL << 40;
-    return ((struct visit *)visit)->callback(&changed, size, ((struct visit *)visit)->arg);
-}
-
-int dl_iterate_phdr(int (*callback)(struct dl_phdr_info *info, size_t size, void *arg), void *arg)
-{
-    __typeof__(dl_iterate_phdr) *next = dlsym(RTLD_NEXT, "dl_iterate_phdr");
-    return getenv("UNCOUNTED") ? next(visit_with_other_counts, &(struct visit){callback, arg})
-                               : next(callback, arg);
-}
 
 static FRAME void landing(struct shadow *shadow, uintptr_t return_address)
 {

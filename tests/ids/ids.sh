@@ -7,7 +7,7 @@ here=$SRCDIR/tests/ids
 for program in table plugins; do
     compile_native -DNATIVE_ONLY -Wl,-z,now "$here/$program.c" -o $program
 done
-for case in exact signals no-ids no-bytes no-memory arguments; do
+for case in exact signals alike no-ids no-bytes no-memory arguments; do
     check $case ./table $case
 done
 
@@ -21,6 +21,9 @@ for id in none sha1; do
         touch -d '1 hour ago' omega.so
         check "$case, with build-id $id" ./plugins $case
     done
+    cp --remove-destination $id/*.so .
+    check "successors, with build-id $id and without the loader's counts" \
+        env UNCOUNTED=1 ./plugins successors
 done
 
 [[ $MACHINE == x86_64 ]] || finish # only there can a thread single-step itself

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "names.h"
+#include "support/uncounted.h"
 
 static void *library;
 static enter_fn *first;

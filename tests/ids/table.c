@@ -110,6 +110,32 @@ static FRAME void signals(void)
     must(is_named(returned, "signals"));
 }
 
+static int32_t id_at(greg_t pc, greg_t sp, greg_t rbp, int skip, int max)
+{
+    ucontext_t context = {.uc_mcontext.gregs = {[REG_RIP] = pc, [REG_RSP] = sp, [REG_RBP] = rbp}};
+    return unspool_stack_id(&context, skip, max);
+}
+
+static bool is_one_frame(int32_t id, greg_t ip, uint8_t flags, enum unspool_end end)
+{
+    void *kept_ip;
+    uint8_t kept_flags;
+    enum unspool_end kept_end;
+    return unspool_stack_frames(id, &kept_ip, &kept_flags, 1, &kept_end) == 1 &&
+           (greg_t)kept_ip == ip && kept_flags == flags && kept_end == end;
+}
+
+/* Stacks that have the same hash, and differ only in a flag or in their end. */
+static FRAME void alike(void)
+{
+    const greg_t *frame = __builtin_frame_address(0);
+    greg_t rbp = frame[0], ip = frame[1], slot = (greg_t)&frame[1];
+    must(is_one_frame(id_at(ip, slot + 8, rbp, 0, 1), ip, UNSPOOL_FRAME_EXACT, UNSPOOL_END_FULL));
+    /* As after a call through a null pointer. */
+    must(is_one_frame(id_at(0, slot, rbp, 1, 1), ip, UNSPOOL_FRAME_GUESSED, UNSPOOL_END_FULL));
+    must(is_one_frame(id_at(ip, 8, 8, 0, 2), ip, UNSPOOL_FRAME_EXACT, UNSPOOL_END_UNREADABLE));
+}
+
 static FRAME int32_t padded(struct way *way, uint32_t number, int levels, int padding)
 {
     volatile int32_t id =
@@ -174,7 +200,8 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } cases[] = {{"exact", exact},       {"signals", signals},     {"no-ids", no_ids},
-                 {"no-bytes", no_bytes}, {"no-memory", no_memory}, {"arguments", arguments}};
+                 {"no-bytes", no_bytes}, {"no-memory", no_memory}, {"arguments", arguments},
+                 {"alike", alike}};
     for (size_t i = 0; argc == 2 && i < sizeof cases / sizeof *cases; i++)
         if (!strcmp(argv[1], cases[i].name))
             return cases[i].run(), 0;
