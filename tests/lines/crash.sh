@@ -45,7 +45,7 @@ for scene in heap threads; do
 done
 
 crash 'no memory' ./pie memory
-[[ ! -s plain ]] || check_equal 'no memory: names remain' '#0 fall #1 main' "$(head -n 2 plain | xargs)"
+check_equal 'no memory: names remain' '#0 fall #1 main' "$(head -n 2 plain | xargs)"
 crash 'no descriptor' ./pie descriptors
 check_match 'no descriptor: modules remain' '^#1 .*/pie\+0x' out
 

@@ -185,7 +185,7 @@ objcopy --only-keep-debug padded padded.debug
 objcopy --strip-debug --add-gnu-debuglink=padded.debug padded
 padded_main=$(address_of padded main)
 mkdir elsewhere
-change 'a debug file that is truncated' 'other$|warning' truncate -s 100 changing/padded.debug
+change 'a debug file that is truncated' '^0x[0-9a-f]+ other$' truncate -s 100 changing/padded.debug
 change 'a debug file that has moved is found again' 'other at ' mv changing/padded.debug elsewhere
 
 # ---- Damage ----
