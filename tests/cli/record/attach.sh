@@ -25,11 +25,17 @@ check_unharmed() {
 }
 
 # is_sampling PID: it, or the process behind it, has descriptors for the server's five threads.
+# Sets $worker to that process.
 is_sampling() {
-    local worker
-    read -r worker _ <"/proc/$1/task/$1/children" || true
-    (($(find "/proc/${worker:-$1}/fd" -lname '*perf_event*' -o -lname '*schedstat' | wc -l) >= 5))
+    worker=
+    read -r worker _ <"/proc/$1/task/$1/children" || worker=${worker:-$1}
+    (($(find "/proc/$worker/fd" -lname '*perf_event*' -o -lname '*schedstat' | wc -l) >= 5))
 } 2>/dev/null
+
+# has_ended PID. A process lets go of its tracees only after it has closed its descriptors.
+has_ended() {
+    ! grep -qs '^State:.[^ZX]' "/proc/$1"/task/*/status
+}
 
 # check_profile LABEL LAUNCHER...
 check_profile() {
@@ -58,7 +64,7 @@ done
 serve preforks
 for way in "${ways[@]}"; do
     record --sampler "$way" -F 200 --programs --duration 0.5 -p $server
-    check_range "$way: a child from before" 2 120 "$(samples ';main;.*steady[; ]')"
+    check_range "$way: a child from before" 2 $((elapsed / 5 + 2)) "$(samples ';main;.*steady[; ]')"
     check_equal "$way: has the name that was executed" "$(samples .)" "$(samples '^server;')"
 done
 check_unharmed "an idle parent"
@@ -70,10 +76,23 @@ serve works
 record -p $server --duration 0.2
 check_equal "--duration ends it" 0 "$status"
 record -p "$(basename "$(find /proc/$server/task/* -maxdepth 0 | tail -n 1)")" --wall --duration 0.3
-check_range "a thread's id stands for its process, whose five threads wait" 1200 1800 "$(samples .)"
+check_range "a thread's id stands for its process, whose five threads wait" 1200 $((5 * elapsed + 5)) \
+    "$(samples .)"
+
+rm folded
+"$UNSPOOL" record -F 1000 --format folded -o folded --wall --duration 0.3 -p $server 2>err &
+await eval "is_sampling $! || has_ended $!"
+sleep 0.05
+kill -STOP "$worker" && sleep 0.3 && kill -CONT "$worker"
+wait $!
+check_range "a recorder that is held up past the end loses no time" 900 1000000 "$(samples .)"
+
+"$UNSPOOL" record -o /dev/null -p $server 2>err &
+await is_sampling $!
 touch go leave
-record -p $server
-check_equal "the end of the process ends it" 0 "$status"
+await has_ended $!
+has_ended $! || kill -KILL $!
+check "the end of the process ends it" wait $!
 check "the process noticed nothing" wait $server
 
 if [[ ${ways[*]} == *ptrace ]]; then
@@ -84,11 +103,10 @@ if [[ ${ways[*]} == *ptrace ]]; then
         "$UNSPOOL" record --wall --sampler ptrace -F 100000 -o killed.svg -p $server 2>err &
         set +m
         await is_sampling $!
-        read -r worker _ </proc/$!/task/$!/children || true
         sleep 0.03
         if ((i % 2)); then kill -KILL $!; else kill -KILL -- -$!; fi
         wait $! 2>/dev/null || true
-        await test ! -e "/proc/${worker:-$!}/fd/0"
+        await has_ended "$worker"
     done
     check "nothing is written after SIGKILL" test ! -e killed.svg
     check_unharmed SIGKILL

@@ -9,12 +9,16 @@ if grep -aq __asan_init "$BUILDDIR/.libs/unspool-sampler.so"; then
     skip "libraries built with AddressSanitizer cannot be loaded into ordinary programs"
 fi
 
-# record ARGUMENT...: a sample is a millisecond. Leaves `folded`, `out`, `err` and $status.
+# record ARGUMENT...: a sample is a millisecond. Leaves `folded`, `out`, `err`, $status, and in
+# $elapsed the milliseconds that it took.
 record() {
+    local began=${EPOCHREALTIME/./}
     rm -f folded
     status=0
     timeout -k 5 120 "$UNSPOOL" record -F 1000 --format folded -o folded "$@" >out 2>err ||
         status=$?
+    # shellcheck disable=SC2034
+    elapsed=$(((${EPOCHREALTIME/./} - began) / 1000))
 }
 
 # samples EXTENDED-REGEX: how many samples have a stack that matches.

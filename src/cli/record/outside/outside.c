@@ -103,6 +103,11 @@ size_t outside_count_living(struct outside *outside)
 
 void outside_finish(struct outside *outside)
 {
+    /* Wall time counts up to the latest look, which on a busy machine may be long ago. */
+    if (outside->watch && outside->job->is_wall) {
+        drain(outside);
+        watch_look(outside->watch);
+    }
     if (outside->rings) {
         outside->job->cpu_time = rings_stop(outside->rings);
         drain(outside);
