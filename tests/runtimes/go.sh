@@ -8,7 +8,8 @@ may_trace || skip "this machine lets no process trace another"
 GOCACHE=$SCRATCH/cache GOPATH=$SCRATCH/path GOPROXY=off go build -o spin "$SRCDIR/tests/runtimes/spin.go"
 for leaf in go c; do
     mkfifo ready-$leaf
-    ./spin $leaf >ready-$leaf &
+    # While it is being preempted, a goroutine is on no thread.
+    GODEBUG=asyncpreemptoff=1 ./spin $leaf >ready-$leaf &
     pid=$!
     read -r <ready-$leaf
     "$BUILDDIR/unspool" stack $pid >stacks || true

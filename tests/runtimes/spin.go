@@ -7,13 +7,19 @@ package main
 // 		for (volatile long i = 0; i < 1L << 34; i++) {}
 // }
 import "C"
-import "os"
+import (
+	"os"
+	"syscall"
+	"unsafe"
+)
 
 var sink int
+var newline = byte('\n')
 
 //go:noinline
 func spin_in_go() {
-	os.Stdout.WriteString("\n")
+	// After any other kind of write, the scheduler may take the goroutine off its thread.
+	syscall.RawSyscall(syscall.SYS_WRITE, 1, uintptr(unsafe.Pointer(&newline)), 1)
 	for i := 0; i < 1<<34; i++ {
 		sink += i
 	}

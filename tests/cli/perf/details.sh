@@ -144,14 +144,21 @@ fi
 if grep -aq __asan_init "$BUILDDIR/.libs/unspool-sampler.so"; then
     skip_check 'interrupting record' 'the sampler is built with AddressSanitizer'
 else
-    echo 'int main(void) { for (volatile int i = 0; i < 50000000; i++); }' |
-        compile -xc - -s -Wl,--build-id -o busy
+    compile -xc - -s -Wl,--build-id -o busy <<'END'
+#include <time.h>
+int main(void)
+{
+    while (clock() < CLOCKS_PER_SEC / 10)
+        for (volatile int i = 0; i < 1000000; i++)
+            continue;
+}
+END
     for signal in INT TERM; do
         afresh
         rm -f served/stalled busy.folded
         touch served/stall
-        timeout --foreground -s KILL 20 "$unspool" record -o busy.folded ./busy 2>err &
-        for _ in {1..400}; do [[ -e served/stalled ]] || sleep 0.05; done
+        timeout --foreground -s KILL 80 "$unspool" record -F 1000 -o busy.folded ./busy 2>err &
+        for _ in {1..1200}; do [[ -e served/stalled ]] || sleep 0.05; done
         kill -$signal $!
         check "SIG$signal ends record's wait for a server" wait $!
         check_match 'which is said' 'interrupted: no more debug' err

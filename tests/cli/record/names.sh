@@ -20,11 +20,14 @@ for way in preload "${ways[@]}"; do
     for name in alpha omega; do
         check_range "$way: $name, run from the other's path" 35 65 "$(samples ";main;${name}[; ]")"
     done
-    # With the recorder stopped, the first is gone before it can be read.
-    record --sampler "$way" -F 100 sh -c \
-        'kill -STOP $PPID; cp alpha run; ./run 80; cp omega run; kill -CONT $PPID'
-    check_equal "$way: a program that was overwritten gets no wrong names" 0 "$(samples omega)"
-    [[ $way == ptrace ]] || check_match "$way: and is reported" 'no names for .*run: it was replaced' err
+    # With the recorder stopped, the first is gone before it can be read. A tracer would then take
+    # no sample, and might be stopped while it holds the shell.
+    if [[ $way != ptrace ]]; then
+        record --sampler "$way" -F 100 sh -c \
+            'kill -STOP $PPID; cp alpha run; ./run 80; cp omega run; kill -CONT $PPID'
+        check_equal "$way: a program that was overwritten gets no wrong names" 0 "$(samples omega)"
+        check_match "$way: and is reported" 'no names for .*run: it was replaced' err
+    fi
 
     for flags in -Urm -Urmpf; do
         if ! unshare $flags true 2>/dev/null; then

@@ -24,7 +24,11 @@ record "$UNSPOOL" record -o inner.folded ./host plain
 check_match "one recording inside another" ';work[; ]' inner.folded
 check_match "the outer one says where its samples went" "host went to another .*$ADVICE" err
 check_equal "and does not call the command idle" "" "$(grep 'too little' err)"
-record -F 1 true
+# The first sample comes at a random time, so even this has one now and then.
+for _ in 1 2 3; do
+    record -F 1 true
+    [[ -s folded ]] || break
+done
 check_match "an idle command is" 'too little CPU time.*--wall' err
 record ./host pending-exec
 check_equal "a pending SIGPROF does not kill the next program" 0 "$status"

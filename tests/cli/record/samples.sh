@@ -8,8 +8,8 @@ compile -pthread -o workload "$FIXTURES/workload.c" -ldl
 record ./workload clock
 check_range "totals hold above the tick rate" 450 550 "$(samples .)"
 check_range "the loop is in the vDSO" 100 550 "$(samples 'gettimeofday|vdso')"
-check_equal "every sample in the PLT and the vDSO has all its callers" \
-    "$(samples 'gettimeofday|vdso')" "$(samples '^_start;.*;main;first;second;third;|first;[^s].*vdso')"
+check_equal "every sample in the PLT and the vDSO has all its callers" "" \
+    "$(grep -E 'gettimeofday|vdso' folded | grep -Ev '^_start;.*;main;first;(second;third;|[^s].*vdso)')"
 check_equal "nothing is incomplete" 0 "$(samples incomplete)"
 
 record -F 50 ./workload clock
@@ -85,6 +85,6 @@ check_whole python3 /usr/bin/python3 -c '
 import json, re
 for i in range(30000): re.sub("[0-9]+", "x", json.dumps({"a": [i, i / 7, str(i)]}))'
 printf '#include <map>\n#include <string>\nstd::map<int, std::string> m{{1, "a"}};\n' >map.cc
-check_whole cc1plus g++ -O2 -c map.cc
+CCACHE_DISABLE=1 check_whole cc1plus g++ -O2 -c map.cc
 
 finish

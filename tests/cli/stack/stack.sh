@@ -157,9 +157,15 @@ eventually grep -q 'State:.Z' "/proc/$pid/status"
 check 'the main thread has exited' right_stacks "$pid"
 stop
 
+# Any thread may be in that state for a moment, so all the others must have gone to sleep.
+find_stuck() {
+    local awake
+    awake=$(grep 'State:.[^S]' /proc/"$pid"/task/*/status)
+    stuck=$(cut -d/ -f5 <<<"$awake")
+    [[ $awake == *'D (disk sleep)' && $awake != *$'\n'* ]]
+}
 start uninterruptible
-eventually grep -q 'State:.D' /proc/"$pid"/task/*/status
-stuck=$(grep -l 'State:.D' /proc/"$pid"/task/*/status | cut -d/ -f5)
+eventually find_stuck
 sed -i "/^$stuck /d" truth
 check 'an uninterruptible thread does not hold up the others' right_stacks "$pid"
 check_match 'it shows where it sleeps' '#0 .*call_on_rbp' <(grep -A1 "^thread $stuck " out)
@@ -174,6 +180,7 @@ slowly() {
         "$unspool" stack "$pid" >/dev/null
 }
 killed_holding_a_signal() {
+    : >log # here too, or the last run's might be read
     slowly 100000 &
     eventually grep -Eq "GETSIGINFO.*SIGRT|^$(eventually grep -m 1 execve log | cut -d' ' -f1) .*exited" log
     kill -KILL "$(awk '{ print $1; exit }' log)" || true
