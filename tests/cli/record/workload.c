@@ -126,8 +126,9 @@ FRAME static void generated(int fd)
                       fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
     REQUIRE(code != MAP_FAILED);
     memcpy(code, loop, sizeof loop);
-    while (cpu_microseconds() < 200000)
-        ((void (*)(int))code)(1000000);
+    /* Seldom reading the clock, for the same reason as `spin`. */
+    while (cpu_microseconds() < 190000)
+        ((void (*)(int))code)(30000000);
 
     char path[32];
     snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
