@@ -7,7 +7,7 @@ here=$SRCDIR/tests/ids
 for program in table plugins; do
     compile_native -DNATIVE_ONLY -Wl,-z,now "$here/$program.c" -o $program
 done
-for case in exact signals alike no-ids no-bytes no-memory arguments; do
+for case in exact signals no-ids no-bytes no-memory arguments; do
     check $case ./table $case
 done
 
@@ -26,7 +26,9 @@ for id in none sha1; do
         env UNCOUNTED=1 ./plugins successors
 done
 
-[[ $MACHINE == x86_64 ]] || finish # only there can a thread single-step itself
+# Only there does a call push its return address, and can a thread single-step itself.
+[[ $MACHINE == x86_64 ]] || finish
+check alike ./table alike
 compile_native -DNATIVE_ONLY -Wl,-z,now "$here/races.c" -o races
 cp --remove-destination sha1/*.so .
 check races ./races

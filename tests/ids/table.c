@@ -112,7 +112,10 @@ static FRAME void signals(void)
 
 static int32_t id_at(greg_t pc, greg_t sp, greg_t rbp, int skip, int max)
 {
-    ucontext_t context = {.uc_mcontext.gregs = {[REG_RIP] = pc, [REG_RSP] = sp, [REG_RBP] = rbp}};
+    ucontext_t context = {0};
+    CONTEXT_PC(&context) = pc;
+    CONTEXT_SP(&context) = sp;
+    CONTEXT_FP(&context) = rbp;
     return unspool_stack_id(&context, skip, max);
 }
 
