@@ -94,7 +94,13 @@ static NOINLINE struct instruction decode_rare(uint8_t opcode, struct reader *re
 {
     uint64_t factor = fde->data_align;
     switch (opcode) {
-    case DW_CFA_GNU_window_save: /* on aarch64, "signed"; a walk strips every return address */
+    /* On aarch64 these three say how the return address is signed. A walk strips every one. */
+    case DW_CFA_AARCH64_set_ra_state:
+        reader_uleb(reader);
+        reader_sleb(reader);
+        return act(DO_NOTHING, 0, 0);
+    case DW_CFA_AARCH64_negate_ra_state_with_pc:
+    case DW_CFA_GNU_window_save:
         return act(DO_NOTHING, 0, 0);
     case DW_CFA_set_loc:
         return act(DO_SET_LOCATION, 0,

@@ -71,6 +71,10 @@ static const struct instruction {
     {CODE("\x13\x02"), "rsp-16 r12=s ra=c-8"},          /* def_cfa_offset_sf */
     {CODE("\x0f\x03\x76\x78\x06"), "exp r12=s ra=c-8"}, /* def_cfa_expression */
     {CODE("\x2e\x90\x01"), "rsp+8 r12=s ra=c-8"},       /* GNU_args_size */
+    /* aarch64's negate_ra_state, the same with_pc, and set_ra_state. */
+    {CODE("\x2d"), "rsp+8 r12=s ra=c-8"},
+    {CODE("\x2c"), "rsp+8 r12=s ra=c-8"},
+    {CODE("\x2b\x0b\x8b\x7e"), "rsp+8 r12=s ra=c-8"},
     /* Columns that are not tracked. 259 and 65539 would be rbx, if they were cut short. */
     {CODE("\x91\x02"), "rsp+8 r12=s ra=c-8"},
     {CODE("\xff"), "rsp+8 r12=s ra=c-8"},
@@ -219,9 +223,9 @@ TEST(truncated_instructions_are_refused)
 
 TEST(malformed_programs_are_refused)
 {
-    /* 0x1d and 0x2d belong to other processors, and may be ignored. */
+    /* 0x1d and 0x2b to 0x2d belong to other processors, and may be ignored. */
     for (uint8_t opcode = 0x17; opcode < 0x40; opcode++)
-        if (opcode != 0x1d && (opcode < 0x2d || opcode > 0x2f))
+        if (opcode != 0x1d && (opcode < 0x2b || opcode > 0x2f))
             require(is_refused((const uint8_t[10]){opcode}, 10), "opcode %#x", opcode);
     assert_true(is_refused(CODE("\x0b")));
     assert_true(is_refused(CODE("\x0a\x0b\x0b")));
