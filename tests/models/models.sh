@@ -7,6 +7,12 @@ need_tool spin
 
 names=() defines=()
 
+# define NAME WEAKER ORDER
+define() {
+    names+=("$1")
+    defines+=("#define $1 (weakened == ${#names[@]} -> $2 : $3)")
+}
+
 # ordering NAME WEAKER FILE TEXT: of the one statement with that text. If it names none, it is a
 # plain atomic operation.
 ordering() {
@@ -14,8 +20,20 @@ ordering() {
     statements=$(tr -s ' \n' ' ' <"$SRCDIR/src/$3" | tr ';{' '\n' | grep -F -- "$4") || true
     check_equal "$1 is one statement of $3" 1 "$(grep -c . <<<"$statements")"
     order=$(grep -o 'memory_order_[a-z_]*' <<<"$statements" || echo seq_cst)
-    names+=("$1")
-    defines+=("#define $1 (weakened == ${#names[@]} -> $2 : ${order#memory_order_})")
+    define "$1" "$2" "${order#memory_order_}"
+}
+
+# What aarch64's instructions make of swap_pair.
+swap_order() {
+    local code
+    code=$(sed -n '/ swap_pair(/,/^}/p' "$SRCDIR/src/common/host_aarch64.h")
+    case $code in
+    *ldaxp*stlxp*'dmb ish"'*) echo seq_cst ;;
+    *ldaxp*stlxp*) echo acq_rel ;;
+    *stlxp*) echo release ;;
+    *ldaxp*) echo acquire ;;
+    *) echo relaxed ;;
+    esac
 }
 
 faults() {
@@ -39,7 +57,8 @@ ordering GENERATION_LOAD relaxed common/wordmap.h 'atomic_load_explicit(&map->ge
 ordering TABLE_LOAD relaxed common/wordmap.h 'atomic_load_explicit(&map->table'
 ordering KEY_LOAD relaxed common/wordmap.h 'atomic_load_explicit(&slot->key'
 ordering VALUE_LOAD relaxed common/wordmap.h 'atomic_load_explicit(&slot->value'
-ordering SWAP acquire common/wordmap.c 'swap_pair(slot'
+ordering FOUND_KEY_LOAD relaxed common/wordmap.c 'found = atomic_load_explicit(&slot->key'
+define SWAP acquire "$(swap_order)"
 ordering CLEAR acquire common/wordmap.c '(&map->generation, 1'
 ordering COPIED_KEY_LOAD relaxed common/wordmap.c '(&source->key'
 ordering COPIED_VALUE_LOAD relaxed common/wordmap.c '(&source->value'

@@ -31,7 +31,7 @@ active proctype writer() {
     load(generation, GENERATION, GENERATION_LOAD);
     load(code, CODE, relaxed);
     load(table, TABLE, seq_cst);
-    load(key, KEY(table), acquire);
+    load(key, KEY(table), FOUND_KEY_LOAD);
     load(later, GENERATION, GENERATION_LOAD);
     if
     :: later == generation && (is_free(key, generation) || key == pair(address, generation)) ->
