@@ -17,8 +17,8 @@ shape_t usp_aarch64_reduce(const struct dwarf_row *row, uint64_t pc, bool is_exa
 enum unspool_end usp_aarch64_step_special(struct walk *walk, shape_t shape);
 shape_t usp_aarch64_guess(struct walk *walk, const struct code_info *info, uint64_t pc,
                           bool is_exact);
-bool usp_aarch64_follows_call(struct walk *walk, uint64_t address);
-bool usp_aarch64_is_coroutine_exit(struct walk *walk, uint64_t address);
+bool usp_aarch64_follows_call(struct code_window *window, uint64_t address);
+bool usp_aarch64_is_coroutine_exit(struct code_window *window, uint64_t address);
 bool usp_aarch64_doubts(const struct dwarf_fde *fde, const struct dwarf_row *row, shape_t shape);
 shape_t usp_aarch64_audit(struct walk *walk, const struct code_info *info, shape_t shape,
                           uint64_t pc, bool is_exact);

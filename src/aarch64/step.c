@@ -2,22 +2,16 @@
 #include "aarch64/context.h"
 #include "walk/move.h"
 
-static enum unspool_end leave_signal(struct walk *walk)
+static enum unspool_end leave_signal(struct walk *walk, shape_t shape)
 {
-    uint64_t context = walk->sp + arch_aarch64.signal_context, pc = 0, sp = 0, fault = 0;
+    uint64_t context = walk->sp + arch_aarch64.signal_context, fault = 0;
     enum unspool_end end = walk_read(walk, context + CONTEXT_FAULT, &fault);
     if (!end)
-        end = walk_read(walk, context + context_offset(A64_SP), &sp);
-    if (!end)
-        end = walk_read(walk, context + context_offset(A64_PC), &pc);
-    /* No stack is so small that a signal's frame fits just above another's frames. */
-    if (!end && move_lands_close(walk, sp))
-        end = UNSPOOL_END_LOOP;
-    if (!end)
-        end = move_to(walk, pc, sp, UNSPOOL_FRAME_EXACT);
+        end = move_to_interrupted(walk, context + context_offset(A64_PC),
+                                  context + context_offset(A64_SP), shape);
     if (end)
         return end;
-    walk->is_unfetched = context_is_unfetched(&fault, pc);
+    walk->is_unfetched = context_is_unfetched(&fault, walk->pc);
     for (unsigned reg = 0; reg < REGISTERS_MAX; reg++)
         if (reg != A64_VG)
             walk->homes[reg] = context + context_offset(reg);
@@ -30,7 +24,7 @@ enum unspool_end usp_aarch64_step_special(struct walk *walk, shape_t shape)
     case SHAPE_LEAF:
         return usp_walk_leave_leaf(walk, shape, walk->sp + shape_offset(shape));
     case SHAPE_SIGNAL:
-        return leave_signal(walk);
+        return leave_signal(walk, shape);
     default:
         return usp_aarch64_step_unsure(walk);
     }

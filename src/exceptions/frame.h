@@ -3,6 +3,7 @@
 #pragma once
 #include "exceptions/sites.h"
 #include "local/trace.h"
+#include "walk/move.h"
 
 struct frame {
     struct context context;
@@ -78,20 +79,6 @@ static inline bool frame_is_broken(const struct frame *frame)
     return shape_kind(shape) == SHAPE_END && !shape_is_root(shape) && !frame_is_last(frame);
 }
 
-/* Loads what a frame has saved, on a linked machine. */
-static ALWAYS_INLINE void frame_restore_linked(struct context *context, shape_t shape,
-                                               uint64_t slot)
-{
-    uint64_t packed = slot + 8 + shape_gap(shape, true), depth = shape_depth(shape, SAVE_FP);
-    for (unsigned saves = shape_linked_saves(shape); saves; saves &= saves - 1) {
-        unsigned field = 1 + __builtin_ctz(saves);
-        context->regs[HOST->saved[field]] =
-            peek(shape &SHAPE_DOWNWARD ? packed -= 8 : slot + 8UL * field);
-    }
-    if (depth)
-        context->regs[HOST->fp] = peek(slot - 8 * depth);
-}
-
 /* The step from a return address by a plain shape; false, with nothing changed, if the slot is not
  * where one can be. Unless `is_checked`, the window is taken to be the whole of memory. */
 static ALWAYS_INLINE bool frame_step_plainly(struct frame *frame, shape_t shape, bool is_checked)
@@ -111,7 +98,7 @@ static ALWAYS_INLINE bool frame_step_plainly(struct frame *frame, shape_t shape,
                  !window_holds(&frame->window, slot) || !window_holds(&frame->window, slot + gap)))
         return false;
     if (HOST_IS_LINKED) {
-        frame_restore_linked(context, shape, slot);
+        move_find_saves(context->regs, shape, slot, slot + 8 + gap, HOST, true);
     } else if (is_checked || shape & SHAPE_SAVES) {
 #pragma GCC unroll 32
         for (unsigned field = 0; field < SAVE_COUNT; field++) {

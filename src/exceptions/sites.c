@@ -67,7 +67,7 @@ static bool read_site(struct context *context, struct site *site, struct code_in
     bool is_exact = context_is_exact(context);
     enum unspool_end end = usp_exceptions_describe(pc - !is_exact, info, source);
     bool may_be_planted = end == UNSPOOL_END_NO_INFO || (!end && !is_exact && pc == info->fde.end &&
-                                                         !HOST->follows_call(&reader, pc));
+                                                         !usp_walk_follows_call(&reader, pc));
     site->shape = shape_end(end);
     if (unlikely(may_be_planted) && find_planted(pc, is_exact, &site->shape))
         return true;

@@ -9,6 +9,7 @@ enum { REGISTERS_MAX = DWARF_COLUMNS, SAVED_MAX = 19 };
 
 struct walk;
 struct code_info;
+struct code_window;
 
 /* Addresses in the target that hold a function. The end is 0 unless they are its own bounds. */
 struct extent {
@@ -45,9 +46,9 @@ struct arch {
      * must not lie below the shape's base register. */
     shape_t (*guess)(struct walk *walk, const struct code_info *info, uint64_t pc, bool is_exact);
     /* Whether the instruction that ends at `address` can be a call, or is out of reach. */
-    bool (*follows_call)(struct walk *walk, uint64_t address);
+    bool (*follows_call)(struct code_window *window, uint64_t address);
     /* Whether a runtime makes a coroutine's first function return to `address`. */
-    bool (*is_coroutine_exit)(struct walk *walk, uint64_t address);
+    bool (*is_coroutine_exit)(struct code_window *window, uint64_t address);
     /* How far fp lies above sp at the end of `code`, in a function that starts in it. May be null.
      */
     bool (*fp_distance)(struct span code, uint64_t *distance);

@@ -33,3 +33,17 @@ bool usp_code_window_equals(struct code_window *window, uint64_t address, const 
     const uint8_t *code = usp_code_window_at(window, address, size);
     return code && !memcmp(code, bytes, size);
 }
+
+bool usp_walk_follows_call(struct walk *walk, uint64_t address)
+{
+    struct code_window window;
+    code_window_open(&window, walk, 2);
+    return walk->arch->follows_call(&window, address);
+}
+
+bool usp_walk_is_coroutine_exit(struct walk *walk, uint64_t address)
+{
+    struct code_window window;
+    code_window_open(&window, walk, 2);
+    return walk->arch->is_coroutine_exit(&window, address);
+}

@@ -48,6 +48,21 @@ static inline enum unspool_end move_to(struct walk *walk, uint64_t pc, uint64_t 
     return END_NONE;
 }
 
+/* The same for the frame that a signal interrupted, whose pc and sp are at those addresses. */
+static inline enum unspool_end move_to_interrupted(struct walk *walk, uint64_t pc_at,
+                                                   uint64_t sp_at, shape_t shape)
+{
+    uint64_t pc = 0, sp = 0;
+    enum unspool_end end = walk_read(walk, sp_at, &sp);
+    if (end || (end = walk_read(walk, pc_at, &pc)))
+        return end;
+    /* No stack is so small that a signal's frame fits just above another's frames. */
+    if (move_lands_close(walk, sp))
+        return UNSPOOL_END_LOOP;
+    return move_to(walk, pc, sp,
+                   UNSPOOL_FRAME_EXACT | (shape & SHAPE_GUESSED ? UNSPOOL_FRAME_GUESSED : 0));
+}
+
 /* In an epilogue the CFI still names the slots that were just popped. They lie under sp, where a
  * stack copy has nothing; the register itself then holds the value. */
 static inline bool move_is_popped(struct walk *walk, uint64_t home)
@@ -68,17 +83,27 @@ static ALWAYS_INLINE void move_saves(struct walk *walk, shape_t shape, uint64_t 
     }
 }
 
-/* The same on a linked machine, after the move, for a return address that was at `slot`. */
+/* On a linked machine: for each register that the frame saves, stores in `regs` where it lies, or
+ * if `loads`, the value there. The frame's return address is at `slot`, and its caller's sp is
+ * `top`. */
+static ALWAYS_INLINE void move_find_saves(uint64_t *regs, shape_t shape, uint64_t slot,
+                                          uint64_t top, const struct arch *arch, const bool loads)
+{
+    uint64_t depth = shape_depth(shape, SAVE_FP);
+    for (unsigned saves = shape_linked_saves(shape); saves; saves &= saves - 1) {
+        unsigned field = 1 + __builtin_ctz(saves);
+        uint64_t home = shape &SHAPE_DOWNWARD ? top -= 8 : slot + 8UL * field;
+        regs[arch->saved[field]] = loads ? peek(home) : home;
+    }
+    if (depth)
+        regs[arch->fp] = loads ? peek(slot - 8 * depth) : slot - 8 * depth;
+}
+
+/* As move_saves on a linked machine, after the move. */
 static ALWAYS_INLINE void move_linked_saves(struct walk *walk, shape_t shape, uint64_t slot,
                                             const struct arch *arch)
 {
-    uint64_t packed = walk->sp, depth = shape_depth(shape, SAVE_FP);
-    for (unsigned saves = shape_linked_saves(shape); saves; saves &= saves - 1) {
-        unsigned field = 1 + __builtin_ctz(saves);
-        walk->homes[arch->saved[field]] = shape &SHAPE_DOWNWARD ? packed -= 8 : slot + 8UL * field;
-    }
-    if (depth)
-        walk->homes[arch->fp] = slot - 8 * depth;
+    move_find_saves(walk->homes, shape, slot, walk->sp, arch, false);
     walk->homes[arch->link] = slot;
 }
 

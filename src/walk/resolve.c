@@ -12,8 +12,7 @@ static MISS_PATH NOINLINE shape_t from_fde(struct walk *walk, const struct code_
     /* A throw puts its landing pad in place of a return address. The row one byte back is then
      * that of other code, such as an epilogue. */
     if (unlikely(row->end == address) && address != info->fde.end &&
-        !walk->arch->follows_call(walk, pc) &&
-        !usp_dwarf_cut_row(&info->fde, address, row, columns))
+        !usp_walk_follows_call(walk, pc) && !usp_dwarf_cut_row(&info->fde, address, row, columns))
         return shape_end(UNSPOOL_END_BAD_INFO);
     /* LuaJIT registers an FDE with no rules, only to have its personality routine called. */
     if (unlikely(row->cfa.kind == RULE_UNSET) &&
@@ -32,8 +31,8 @@ MISS_PATH shape_t usp_resolve_described(struct walk *walk, uint64_t pc, bool is_
 
     /* The kernel and makecontext plant a function's first byte as a return address. The FDE one
      * byte back, if there is one, is then a stranger's. */
-    bool is_planted = !found && !is_exact && pc == info->fde.end + info->bias &&
-                      !walk->arch->follows_call(walk, pc);
+    bool is_planted =
+        !found && !is_exact && pc == info->fde.end + info->bias && !usp_walk_follows_call(walk, pc);
     if (!found && !is_planted) {
         bool is_doubted = false;
         shape_t shape = from_fde(walk, info, pc, is_exact, &is_doubted);
@@ -42,7 +41,7 @@ MISS_PATH shape_t usp_resolve_described(struct walk *walk, uint64_t pc, bool is_
         if (likely(shape != shape_end(UNSPOOL_END_NO_INFO)))
             return shape;
     }
-    if (!is_exact && walk->arch->is_coroutine_exit(walk, pc))
+    if (!is_exact && usp_walk_is_coroutine_exit(walk, pc))
         return shape_end(UNSPOOL_END_ROOT);
     return walk->arch->guess(walk, info, pc, is_exact);
 }

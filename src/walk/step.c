@@ -40,7 +40,7 @@ bool usp_walk_is_plausible_caller(struct walk *walk, uint64_t pc)
     if (shape_is_bad_address(shape))
         return false;
     bool is_planted = shape_kind(shape) == SHAPE_SIGNAL || shape_is_root(shape);
-    return is_planted || shape & SHAPE_GUESSED || walk->arch->follows_call(walk, pc);
+    return is_planted || shape & SHAPE_GUESSED || usp_walk_follows_call(walk, pc);
 }
 
 /* Whether the frames from the caller's on climb back to this one. A cycle is so ended before any

@@ -147,6 +147,10 @@ bool usp_walk_step_past(struct walk *walk);
 /* What becomes of a step by `shape` that has failed for that reason. */
 enum unspool_end usp_walk_recover(struct walk *walk, shape_t shape, enum unspool_end end);
 
+/* What the machine's functions of these names say of the walk's code. */
+bool usp_walk_follows_call(struct walk *walk, uint64_t address);
+bool usp_walk_is_coroutine_exit(struct walk *walk, uint64_t address);
+
 /* A guess is believed only if it leads to a place that a call could return to. */
 bool usp_walk_is_plausible_caller(struct walk *walk, uint64_t pc);
 

@@ -11,8 +11,8 @@ uint64_t usp_x86_64_stale_rules(struct walk *walk, const struct dwarf_row *row, 
 enum unspool_end usp_x86_64_step_special(struct walk *walk, shape_t shape);
 shape_t usp_x86_64_guess(struct walk *walk, const struct code_info *info, uint64_t pc,
                          bool is_exact);
-bool usp_x86_64_follows_call(struct walk *walk, uint64_t address);
-bool usp_x86_64_is_coroutine_exit(struct walk *walk, uint64_t address);
+bool usp_x86_64_follows_call(struct code_window *window, uint64_t address);
+bool usp_x86_64_is_coroutine_exit(struct code_window *window, uint64_t address);
 shape_t usp_x86_64_audit(struct walk *walk, const struct code_info *info, shape_t shape,
                          uint64_t pc, bool is_exact);
 bool usp_x86_64_doubts(const struct dwarf_fde *fde, const struct dwarf_row *row, shape_t shape);

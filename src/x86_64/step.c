@@ -25,22 +25,16 @@ static enum unspool_end leave_indirect(struct walk *walk, shape_t shape)
 
 static enum unspool_end leave_signal(struct walk *walk, shape_t shape)
 {
-    uint64_t context = walk->sp, pc = 0, sp = 0;
-    enum unspool_end end = walk_read(walk, context + context_offset(UNSPOOL_RSP), &sp);
-    if (!end)
-        end = walk_read(walk, context + context_offset(UNSPOOL_RIP), &pc);
-    uint64_t fault[FAULT_WORDS] = {0};
+    uint64_t context = walk->sp, fault[FAULT_WORDS] = {0};
+    enum unspool_end end = END_NONE;
     for (unsigned i = 0; !end && i < FAULT_WORDS; i++)
         end = walk_read(walk, context + CONTEXT_FAULT + 8 * i, &fault[i]);
-    /* No stack is so small that a signal's frame fits just above another's frames. */
-    if (!end && move_lands_close(walk, sp))
-        end = UNSPOOL_END_LOOP;
     if (!end)
-        end = move_to(walk, pc, sp,
-                      UNSPOOL_FRAME_EXACT | (shape & SHAPE_GUESSED ? UNSPOOL_FRAME_GUESSED : 0));
+        end = move_to_interrupted(walk, context + context_offset(UNSPOOL_RIP),
+                                  context + context_offset(UNSPOOL_RSP), shape);
     if (end)
         return end;
-    walk->is_unfetched = context_is_unfetched(fault, pc);
+    walk->is_unfetched = context_is_unfetched(fault, walk->pc);
     for (unsigned reg = 0; reg < UNSPOOL_REG_COUNT; reg++)
         walk->homes[reg] = context + context_offset(reg);
     return END_NONE;

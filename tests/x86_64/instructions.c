@@ -204,9 +204,8 @@ static void compare_guesses(bool is_exact, size_t stride)
             shape_t shape =
                 usp_x86_64_guess(&walk, &info, is_exact ? at : at + now.length, is_exact);
             /* The CFI of makecontext's root claims a caller. */
-            enum verdict verdict = usp_x86_64_is_coroutine_exit(&walk, fde.start)
-                                       ? NOT_COMPARABLE
-                                       : judge(shape, &row);
+            enum verdict verdict =
+                usp_walk_is_coroutine_exit(&walk, fde.start) ? NOT_COMPARABLE : judge(shape, &row);
             if (shape_is_root(shape) && row.rules[UNSPOOL_RIP].kind != RULE_UNDEFINED)
                 assert_int_equal(verdict, NOT_COMPARABLE);
             counts[verdict]++;

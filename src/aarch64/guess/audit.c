@@ -52,7 +52,7 @@ shape_t usp_aarch64_audit(struct walk *walk, const struct code_info *info, shape
     if (is_binder_entry(&info->fde, shape))
         return pc == function.start ? shape_make(SHAPE_LEAF, 16) : shape;
     bool is_bare = fde_is_bare(&info->fde);
-    if (is_bare && usp_aarch64_is_context_exit(&window, function.start))
+    if (is_bare && usp_aarch64_is_coroutine_exit(&window, function.start))
         return shape_end(UNSPOOL_END_ROOT);
     if (!is_bare && (!is_exact || shape_kind(shape) == SHAPE_GENERAL))
         return shape;

@@ -4,7 +4,7 @@
 
 enum { MODULE_INSTRUCTIONS = 1500, OTHER_INSTRUCTIONS = 128 };
 
-static bool follows_call(struct code_window *window, uint64_t address)
+bool usp_aarch64_follows_call(struct code_window *window, uint64_t address)
 {
     return address % 4 == 0 && (!usp_code_window_at(window, address - 4, 4) ||
                                 instruction_at(window, address - 4).operation == OP_CALL ||
@@ -54,7 +54,7 @@ shape_t usp_aarch64_guess(struct walk *walk, const struct code_info *info, uint6
         return is_exact ? arch_aarch64.leaf | SHAPE_GUESSED : shape_end(UNSPOOL_END_BAD_ADDRESS);
     if (!is_readable)
         return shape | SHAPE_GUESSED;
-    if (!is_exact && !follows_call(&window, pc))
+    if (!is_exact && !usp_aarch64_follows_call(&window, pc))
         return shape_end(UNSPOOL_END_BAD_ADDRESS);
     if (!is_module)
         return read_generated(&window, pc, is_exact) | SHAPE_GUESSED;
@@ -75,18 +75,4 @@ shape_t usp_aarch64_reread(struct walk *walk, struct extent function, uint64_t p
     code_window_open(&window, walk, MODULE_READS);
     return read_frame(&window, function, pc, is_exact, &shape) ? shape | SHAPE_GUESSED
                                                                : shape_end(UNSPOOL_END_NO_INFO);
-}
-
-bool usp_aarch64_is_coroutine_exit(struct walk *walk, uint64_t address)
-{
-    struct code_window window;
-    code_window_open(&window, walk, 2);
-    return usp_aarch64_is_context_exit(&window, address);
-}
-
-bool usp_aarch64_follows_call(struct walk *walk, uint64_t address)
-{
-    struct code_window window;
-    code_window_open(&window, walk, 2);
-    return follows_call(&window, address);
 }

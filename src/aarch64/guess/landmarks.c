@@ -17,7 +17,7 @@ bool usp_aarch64_is_in_restorer(struct code_window *window, uint64_t pc, bool is
 }
 
 /* [bti c]  mov x0, x19;  cbnz x0, setcontext;  b exit */
-bool usp_aarch64_is_context_exit(struct code_window *window, uint64_t address)
+bool usp_aarch64_is_coroutine_exit(struct code_window *window, uint64_t address)
 {
     uint32_t first = word_at(window, address);
     address += first == WORD_NOP || first == WORD_BTI_C ? 4 : 0;

@@ -5,9 +5,6 @@
 /* The trampoline that a signal's handler returns to: the vDSO's, musl's or an emulator's. */
 bool usp_aarch64_is_in_restorer(struct code_window *window, uint64_t pc, bool is_exact);
 
-/* Where glibc's makecontext has its function return. */
-bool usp_aarch64_is_context_exit(struct code_window *window, uint64_t address);
-
 /* unw_getcontext is a macro, and the address after it is taken for a return address. */
 bool usp_aarch64_follows_getcontext(struct code_window *window, uint64_t address);
 

@@ -72,7 +72,7 @@ static NOINLINE bool is_suspect(struct walk *walk, const struct dwarf_fde *fde,
     struct code_window window;
     code_window_open(&window, walk, OTHER_READS);
     if (function.end - function.start <= EXIT_BYTES_MAX && *shape == arch_x86_64.leaf &&
-        usp_is_coroutine_exit(&window, function.start)) {
+        usp_x86_64_is_coroutine_exit(&window, function.start)) {
         *shape = shape_end(UNSPOOL_END_ROOT);
         return false;
     }

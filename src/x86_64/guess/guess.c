@@ -4,7 +4,7 @@
 #include "x86_64/guess/infer.h"
 #include "x86_64/guess/landmarks.h"
 
-static bool follows_call(struct code_window *window, uint64_t address)
+bool usp_x86_64_follows_call(struct code_window *window, uint64_t address)
 {
     enum { SHORTEST = 2, LONGEST = 7 }; /* without prefixes */
     bool is_readable = false;
@@ -166,9 +166,9 @@ shape_t usp_x86_64_guess(struct walk *walk, const struct code_info *info, uint64
     }
     if (usp_is_in_restorer(&window, pc, is_exact))
         return shape_make(SHAPE_SIGNAL, 0) | SHAPE_GUESSED;
-    if (usp_is_coroutine_exit(&window, pc))
+    if (usp_x86_64_is_coroutine_exit(&window, pc))
         return shape_end(UNSPOOL_END_ROOT);
-    if (!is_exact && !follows_call(&window, pc))
+    if (!is_exact && !usp_x86_64_follows_call(&window, pc))
         return !is_module && resumes_frame(&window, pc) ? flagged(shape_frame_pointer())
                                                         : shape_end(UNSPOOL_END_BAD_ADDRESS);
     if (is_module && (usp_is_in_thread_start(&window, pc) ||
@@ -185,18 +185,4 @@ shape_t usp_x86_64_reread(struct walk *walk, struct extent function, uint64_t pc
     if (read_frame(&window, function, true, pc, is_exact, &shape) < INFERRED_LIKELY)
         return shape_end(UNSPOOL_END_NO_INFO);
     return flagged(shape);
-}
-
-bool usp_x86_64_is_coroutine_exit(struct walk *walk, uint64_t address)
-{
-    struct code_window window;
-    code_window_open(&window, walk, 2);
-    return usp_is_coroutine_exit(&window, address);
-}
-
-bool usp_x86_64_follows_call(struct walk *walk, uint64_t address)
-{
-    struct code_window window;
-    code_window_open(&window, walk, 2);
-    return follows_call(&window, address);
 }

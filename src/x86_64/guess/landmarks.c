@@ -1,6 +1,7 @@
 #include "x86_64/guess/landmarks.h"
 
 #include "common/sys.h"
+#include "x86_64/arch.h"
 
 uint64_t usp_skip_endbr64(struct code_window *window, uint64_t address)
 {
@@ -43,7 +44,7 @@ static bool is_goroutine_exit(struct code_window *window, uint64_t address)
            CODE_IS(window, start + 6, "\x90\xcc");
 }
 
-bool usp_is_coroutine_exit(struct code_window *window, uint64_t address)
+bool usp_x86_64_is_coroutine_exit(struct code_window *window, uint64_t address)
 {
     if (is_goroutine_exit(window, address))
         return true;

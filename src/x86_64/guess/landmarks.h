@@ -7,9 +7,6 @@ uint64_t usp_skip_endbr64(struct code_window *window, uint64_t address);
 /* The code that a signal handler returns to. */
 bool usp_is_in_restorer(struct code_window *window, uint64_t pc, bool is_exact);
 
-/* The code that a runtime makes a coroutine's first function return to. */
-bool usp_is_coroutine_exit(struct code_window *window, uint64_t address);
-
 /* The outermost code of a thread, and of a process. */
 bool usp_is_in_thread_start(struct code_window *window, uint64_t pc);
 bool usp_is_in_entry(struct code_window *window, uint64_t entry, uint64_t pc, bool is_exact);
