@@ -117,7 +117,8 @@ static void remember(uint64_t generation, enum purpose purpose, const struct con
         [SITE_PERSONALITY] = (uintptr_t)site->personality,
     };
     bool is_skimmed = purpose == FOR_THROW && site->duty != DUTY_ASK &&
-                      shape_is_plain(site->shape) && !context_is_exact(context);
+                      shape_is_plain(site->shape) &&
+                      !shape_is_partial(site->shape, HOST_IS_LINKED) && !context_is_exact(context);
     enum site_word last = is_skimmed             ? SITE_PAD
                           : !has_handling        ? SITE_FUNCTION
                           : purpose == FOR_TRACE ? SITE_LSDA
