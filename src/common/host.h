@@ -2,6 +2,7 @@
  * also says:
  *
  *   HOST_IS_LINKED       whether it is `is_linked`, as struct arch has it
+ *   HOST_HAS_TAGS        whether its processors may check the tags of memory
  *   HOST_SAVED_REGISTERS how many registers a call preserves, HOST_SAVED_VECTORS of them vectors
  *   HOST_BLOCK_IS_BELOW  whether libc keeps its record of a thread under the thread pointer
  *   host_page_bytes      the unit in which this kernel maps memory

@@ -10,6 +10,7 @@
 enum { HOST_CODE_ALIGNMENT = 4, HOST_SAVED_REGISTERS = 19, HOST_SAVED_VECTORS = 8 };
 
 #define HOST_IS_LINKED 1
+#define HOST_HAS_TAGS 1
 #define HOST_BLOCK_IS_BELOW 1
 
 static inline size_t host_page_bytes(void)

@@ -10,6 +10,7 @@
 enum { HOST_CODE_ALIGNMENT = 1, HOST_SAVED_REGISTERS = 6, HOST_SAVED_VECTORS = 0 };
 
 #define HOST_IS_LINKED 0
+#define HOST_HAS_TAGS 0
 #define HOST_BLOCK_IS_BELOW 0
 
 static inline size_t host_page_bytes(void)

@@ -39,11 +39,19 @@ static ALWAYS_INLINE uint64_t stack_open_keys(void)
     return likely(stack_is_own((uintptr_t)__builtin_dwarf_cfa())) ? 0 : keys_open();
 }
 
-/* Memory tags can bar a thread from part of the very page that it runs on, until keys_open. */
-static ALWAYS_INLINE bool stack_has_tags(uint64_t sp)
+/* Memory tags can bar a thread from part of the very page that it runs on, even if sp has no tag:
+ * a local may now lie where a return address was. This lifts their checks until the block ends. */
+#if HOST_HAS_TAGS
+static ALWAYS_INLINE void stack_check_tags(const uint64_t *rights)
 {
-    return host_untagged(sp) != sp;
+    keys_close(*rights);
 }
+
+#define LIFT_TAG_CHECKS() \
+    __attribute__((cleanup(stack_check_tags), unused)) const uint64_t tag_rights = keys_open()
+#else
+#define LIFT_TAG_CHECKS() ((void)0)
+#endif
 
 /* The window around a word of the stack that we are running on. */
 static ALWAYS_INLINE struct stack_window stack_window_around(uint64_t live)

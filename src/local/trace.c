@@ -256,13 +256,13 @@ static ALWAYS_INLINE int trace(const struct request request, enum unspool_end *e
 {
     struct lookup lookup;
     volatile uint64_t word;
+    LIFT_TAG_CHECKS();
     briefs_begin(&lookup);
     struct stride stride = new_stride(&request, &lookup);
     struct memo *memo = likely(suits_memo(&request)) ? memo_borrow(lookup.state, &word) : NULL;
     if (!memo) {
         memo_go_without();
-        bool is_whole = !request.context && !request.skip && !stack_has_tags(stride.sp) &&
-                        start_stride(&stride, &request) &&
+        bool is_whole = !request.context && !request.skip && start_stride(&stride, &request) &&
                         (stride_by_briefs(&stride, STRIDE_FAR, 3) & ~RULE_CALLED) == RULE_ROOT;
         return finish(&request, &stride, is_whole ? UNSPOOL_END_ROOT : END_NONE, end_out);
     }
@@ -286,6 +286,7 @@ static ALWAYS_INLINE int trace(const struct request request, enum unspool_end *e
 static NOINLINE int trace_watched(const struct request *request, enum unspool_end *end)
 {
     struct lookup lookup;
+    LIFT_TAG_CHECKS();
     usp_signals_hold();
     unsigned muted = usp_checkers_mute(usp_checkers);
     briefs_begin(&lookup);
