@@ -93,6 +93,19 @@ static NOINLINE bool find_shadow(const struct walk *frame, uint64_t *word)
     return false;
 }
 
+/* Whether the context lies in the frame of a signal whose handler we are running under. */
+static NOINLINE bool is_in_signal_frame(const void *context)
+{
+    struct walk walk;
+    unw_context_t here;
+    unw_getcontext(&here);
+    usp_local_start(&walk, (const ucontext_t *)&here, false);
+    while (!usp_local_step(&walk))
+        if (walk.homes[HOST->pc] == (uintptr_t)context + context_offset(HOST->pc))
+            return true;
+    return false;
+}
+
 static int resume(unw_addr_space_t space, unw_cursor_t *opaque, void *context)
 {
     struct cursor *cursor = cursor_of(opaque);
@@ -103,7 +116,10 @@ static int resume(unw_addr_space_t space, unw_cursor_t *opaque, void *context)
     uint64_t shadow;
     if (!find_shadow(&cursor->walk, &shadow))
         return -UNW_EINVAL;
-    usp_resume(&cursor->walk, space == &usp_self_space ? context : NULL, values, shadow);
+    const void *first = space == &usp_self_space ? context : NULL;
+    bool is_copy = HOST_IS_LINKED && cursor_is_first(cursor) &&
+                   cursor->walk.flags & UNSPOOL_FRAME_EXACT && !is_in_signal_frame(first);
+    usp_resume(&cursor->walk, first, is_copy, values, shadow);
 }
 
 static int described(enum name_result result, uint64_t value, unw_word_t *offset)

@@ -32,8 +32,10 @@ static const ucontext_t *signal_context(const struct walk *walk, const ucontext_
     return is_kernels ? first : NULL;
 }
 
-void usp_resume(const struct walk *walk, const void *first, const uint64_t *values, uint64_t shadow)
+void usp_resume(const struct walk *walk, const void *first, bool is_copy, const uint64_t *values,
+                uint64_t shadow)
 {
+    (void)is_copy; /* here the kernel always gets a frame of our own */
     ucontext_t target;
     const ucontext_t *interrupted = signal_context(walk, first);
     if (interrupted) {

@@ -1,6 +1,8 @@
 #include "walk/resume.h"
 
+#include <signal.h>
 #include <sys/syscall.h>
+#include <ucontext.h>
 
 #include "aarch64/native.h"
 
@@ -30,9 +32,27 @@ static _Noreturn void return_from_signal(uint64_t context, const uint64_t *value
     __builtin_unreachable();
 }
 
-void usp_resume(const struct walk *walk, const void *first, const uint64_t *values, uint64_t shadow)
+/* A context that is the program's may end after the vector registers, as an unw_context_t does. It
+ * may also come from getcontext, which sets pc to x30, and leaves the signal stack unset. */
+static NOINLINE _Noreturn void return_from_copy(const void *context, const uint64_t *values)
+{
+    enum { COPIED = CONTEXT_VECTORS + 32 * 16, END_RECORD = 16, REFUSED_FLAGS = 0xff };
+    _Alignas(16) char frame[sizeof(siginfo_t) + COPIED + END_RECORD] = {0};
+    char *copy = memcpy(frame + sizeof(siginfo_t), context, COPIED);
+    uint64_t at = (uintptr_t)copy;
+    /* The kernel ignores a signal stack that it refuses. */
+    if (peek(at + context_offset(A64_PC)) == peek(at + context_offset(A64_LR)))
+        memcpy(copy + offsetof(ucontext_t, uc_stack), &(stack_t){.ss_flags = REFUSED_FLAGS},
+               sizeof(stack_t));
+    return_from_signal(at, values);
+}
+
+void usp_resume(const struct walk *walk, const void *first, bool is_copy, const uint64_t *values,
+                uint64_t shadow)
 {
     uint64_t context = signal_context(walk, first), regs[LIBGCC_COLUMNS];
+    if (is_copy && context && context == (uintptr_t)first)
+        return_from_copy(first, values);
     if (context)
         return_from_signal(context, values);
     for (unsigned reg = 0; reg < REGISTERS_MAX; reg++)
