@@ -149,6 +149,8 @@ typedef struct unw_accessors {
     /* Never called. */
     int (*get_proc_ip_range)(unw_addr_space_t space, unw_word_t ip, unw_word_t *start,
                              unw_word_t *end, void *arg);
+    /* On aarch64, the bits that sign a return address. Called only if set through
+     * unw_get_accessors. */
     unw_word_t (*ptrauth_insn_mask)(unw_addr_space_t space, void *arg);
 } unw_accessors_t;
 

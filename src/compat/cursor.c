@@ -6,13 +6,22 @@
 #include "local/loader.h"
 #include "local/trace.h"
 
+/* The target may have run elsewhere. Unless the client says, its addresses are taken to be as wide
+ * as ours, up to the usual 48 bits, or else as its stack shows. The pc may be wild. */
+static uint64_t find_code_mask(unw_addr_space_t space, void *arg, uint64_t sp)
+{
+    if (space->accessors.ptrauth_insn_mask)
+        return code_mask_under(space->accessors.ptrauth_insn_mask(space, arg));
+    uint64_t own = host_code_mask(), usual = code_mask_for(1ULL << 47 | sp);
+    return host_untagged(sp) > own ? usual : usual & own;
+}
+
 void usp_cursor_start(struct cursor *cursor, unw_addr_space_t space, void *arg,
                       const struct walk_ops *ops, uint64_t pc, uint64_t sp)
 {
     usp_walk_start(&cursor->walk, HOST, ops, pc, sp, true);
-    /* The target may have run elsewhere, and the accessors do not tell how high its code lies. */
     if (HOST_IS_LINKED)
-        cursor->walk.code_mask &= code_mask_for(1ULL << 47 | pc | sp);
+        cursor->walk.code_mask = find_code_mask(space, arg, sp);
     cursor->kind = CURSOR_CLIENT;
     cursor->space = space;
     cursor->arg = arg;

@@ -16,7 +16,8 @@
     ((accessors)->name == _UPT_##name || (accessors)->name == _UCD_##name)
 
 /* Up to 1.6 a table ends after get_proc_name, perhaps at the end of a page. What follows may be
- * anything, but then the client is too old to make the one call that uses it. */
+ * anything, but then the client is too old to make the one call that uses it. We
+ * would call ptrauth_insn_mask unasked, so that is never taken. */
 static void copy_accessors(unw_accessors_t *to, const unw_accessors_t *from)
 {
     memcpy(to, from, offsetof(unw_accessors_t, get_elf_filename));
@@ -60,6 +61,9 @@ EXPORT_BOTH(destroy_addr_space);
 static void adopt_target(struct cursor *cursor, struct target *target)
 {
     const unw_accessors_t *accessors = &cursor->space->accessors;
+    if (HOST_IS_LINKED && !accessors->ptrauth_insn_mask)
+        cursor->walk.code_mask =
+            target->pid ? host_code_mask() : space_code_mask(target->modules, cursor->walk.sp);
     /* Generated code is known to the general path alone. */
     if (accessors->get_dyn_info_list_addr && !IS_OWN(accessors, get_dyn_info_list_addr))
         return;

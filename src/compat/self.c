@@ -192,6 +192,7 @@ static NOINLINE void start_customised(struct cursor *cursor, unw_context_t *cont
         usp_cursor_start(cursor, &usp_self_space, context, &usp_accessors_ops, cursor->walk.pc,
                          cursor->walk.sp);
         cursor->walk.flags = flags;
+        cursor->walk.code_mask = host_code_mask();
     } else if (usp_self_settings.iterate) {
         cursor->kind = CURSOR_ITERATING;
     }

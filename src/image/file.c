@@ -80,13 +80,18 @@ int usp_image_file_open(struct image_file *file, const char *path)
     return usp_image_file_open_at(file, path, 0);
 }
 
+/* A mapping starts at a page, which may be as large as the segment's alignment allows. */
 static bool has_code_at(const struct elf_file *image, uint64_t offset)
 {
+    enum { PAGE_BYTES_MAX = 64 << 10 };
     Elf64_Phdr phdr;
-    for (uint32_t i = 0; usp_elf_phdr(image, i, &phdr); i++)
-        if (phdr.p_type == PT_LOAD && phdr.p_flags & PF_X && offset >= page_down(phdr.p_offset) &&
+    for (uint32_t i = 0; usp_elf_phdr(image, i, &phdr); i++) {
+        uint64_t page = MIN(MAX(phdr.p_align, PAGE_BYTES), PAGE_BYTES_MAX);
+        if (phdr.p_type == PT_LOAD && phdr.p_flags & PF_X &&
+            offset >= phdr.p_offset - phdr.p_offset % page &&
             offset < phdr.p_offset + phdr.p_filesz)
             return true;
+    }
     return false;
 }
 

@@ -98,7 +98,7 @@ static size_t list_areas(const struct core *core, struct area *areas)
 }
 
 /* The file that goes with a nameless area of code is taken to show its first text segment. */
-static void name_area(struct area *area, const char *path)
+static void name_area(const struct core *core, struct area *area, const char *path)
 {
     struct image_file file;
     struct elf_layout layout;
@@ -108,7 +108,7 @@ static void name_area(struct area *area, const char *path)
     usp_elf_layout(&file.elf, &layout);
     for (uint32_t i = layout.count; i--;)
         if (layout.segments[i].flags & PF_X)
-            area->offset = page_down(layout.segments[i].offset);
+            area->offset = layout.segments[i].offset & -core->page_bytes;
     usp_image_file_close(&file);
 }
 
@@ -119,7 +119,7 @@ static void apply_added(const struct placement *placement, struct area *areas,
     for (; added; added = added->next) {
         const struct area *found = usp_placement_find(placement, added->address);
         if (found && !found->name)
-            name_area(&areas[found - areas], added->path);
+            name_area(placement->memory.arg, &areas[found - areas], added->path);
         for (size_t i = 0; found && i < placement->count; i++)
             if (!areas[i].path && area_shares_file(&areas[i], found))
                 areas[i].path = added->path;
@@ -157,8 +157,10 @@ int usp_core_load(struct unspool_space *space, const char *path)
 {
     struct core *core = NULL;
     int error = usp_corefile_open(path, &core);
-    if (!error)
+    if (!error) {
         space->arch = core->arch;
+        space->code_mask = core->code_mask;
+    }
     if (!error && !core->files)
         error = usp_core_links_list(core, path);
     if (!error)

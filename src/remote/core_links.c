@@ -132,12 +132,13 @@ static void add_image(struct lister *lister, const struct loaded_image *image, c
 {
     const struct core *core = lister->core;
     const struct elf_layout *layout = &image->identity.layout;
+    uint64_t page = core->page_bytes;
     long name = 1 + ftell(lister->names);
     fwrite(path, 1, strlen(path) + 1, lister->names);
     for (const struct elf_load *load = layout->segments; load < layout->segments + layout->count;
          load++) {
-        uint64_t start = page_down(image->elf.bias + load->address);
-        uint64_t size = load->address % PAGE_BYTES + load->file_size;
+        uint64_t start = (image->elf.bias + load->address) & -page;
+        uint64_t size = load->address % page + load->file_size;
         const struct core_segment *first =
             sorted_floor(core->segments, core->segment_count, sizeof *first, start);
         for (size_t i = first ? (size_t)(first - core->segments) : SIZE_MAX;
@@ -145,7 +146,7 @@ static void add_image(struct lister *lister, const struct loaded_image *image, c
              !lister->shown[i].name;
              i++)
             lister->shown[i] =
-                (struct shown){page_down(load->offset) + (core->segments[i].address - start), name};
+                (struct shown){(load->offset & -page) + (core->segments[i].address - start), name};
     }
 }
 

@@ -7,10 +7,14 @@
 #include "common/sort.h"
 #include "elf/note.h"
 #include "remote/machines.h"
+#include "walk/walk.h"
 
 /* Of the kernel's elf_prstatus, elf_prpsinfo and siginfo_t. */
 enum { STATUS_SIGNAL = 12, STATUS_TID = 32, STATUS_REGS = 112, INFO_PID = 24 };
 enum { INFO_NAME = 40, INFO_COMMAND = 56, SIGNAL_CODE = 8, SIGNAL_ADDRESS = 16 };
+
+/* NT_ARM_PAC_MASK: the bits that sign a pointer to data, and those that sign one to code. */
+enum { NOTE_SIGNATURES = 0x406, SIGNATURE_OF_CODE = 8 };
 
 /* Each thread takes some 12 KiB with its vector registers. */
 enum { NOTE_BYTES_MAX = 1 << 30 };
@@ -87,6 +91,8 @@ static void add_auxv(struct core *core, struct span auxv)
             core->phdrs = value;
         else if (type == AT_EXECFN)
             core->exec_name = value;
+        else if (type == AT_PAGESZ && value >= PAGE_BYTES && !(value & (value - 1)))
+            core->page_bytes = value;
     }
 }
 
@@ -122,6 +128,8 @@ static int add_note(struct core *core, const struct elf_note *note)
         struct core_thread *thread = &core->info.threads[core->info.thread_count - 1];
         thread->known |= core->arch->read_regset(note->type, note->desc, thread->regs);
     }
+    if (is_named(note, "LINUX") && note->type == NOTE_SIGNATURES)
+        core->code_mask = code_mask_under(field(note->desc, SIGNATURE_OF_CODE, 8));
     if (!is_named(note, "CORE"))
         return 0;
     if (note->type == NT_PRSTATUS)
@@ -215,6 +223,7 @@ int usp_corefile_open(const char *path, struct core **opened)
         return error;
     }
     core->users = 1;
+    core->page_bytes = PAGE_BYTES;
     error = parse(core);
     if (error)
         usp_corefile_release(core);

@@ -39,6 +39,8 @@ struct core {
     size_t file_count;
     char *file_names;
     uint64_t vdso, phdrs, exec_name; /* addresses from the auxiliary vector, or 0 */
+    uint64_t page_bytes;             /* a power of two */
+    uint64_t code_mask;              /* as a walk's; 0 if the core does not say */
     char command[COMMAND_BYTES + 1]; /* the first arguments, with spaces between them */
     char *root;                      /* under which files are sought first; may be null */
     /* What usp_core_add_file was given. */

@@ -126,8 +126,10 @@ int usp_process_load(struct unspool_space *space, int pid)
     if (error)
         return error;
     error = apply(space, &listing);
-    if (!error)
+    if (!error) {
         space->pid = pid;
+        space->code_mask = host_code_mask();
+    }
     usp_listing_free(&listing);
     return error;
 }

@@ -131,7 +131,7 @@ static ALWAYS_INLINE struct walk *start_walk(struct snapshot_walk *state,
     walk->arg = state;
     walk->window = state->copy;
     if (space->arch->is_linked)
-        walk->code_mask = code_mask_for(space->mappings.ceiling | walk->pc | walk->sp);
+        walk->code_mask = space_code_mask(space, walk->sp);
     return walk;
 }
 

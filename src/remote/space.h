@@ -2,7 +2,7 @@
  * allocate. */
 #pragma once
 #include "remote/mappings.h"
-#include "walk/arch.h"
+#include "walk/walk.h"
 
 struct memory {
     unspool_read_fn *read; /* may be null */
@@ -18,7 +18,14 @@ struct unspool_space {
     struct announced *announced; /* of the target; may be null */
     int pid;                     /* of the live process that it was loaded from, or 0 */
     uint64_t code_digest;        /* of its maps, when they were read */
+    uint64_t code_mask;          /* as the target's kernel has it; 0 if that is not known */
 };
+
+/* For a walk from `sp`, on a linked machine. The pc is no evidence: it may be wild. */
+static inline uint64_t space_code_mask(const struct unspool_space *space, uint64_t sp)
+{
+    return space->code_mask ? space->code_mask : code_mask_for(space->mappings.ceiling | sp);
+}
 
 static inline size_t memory_read(const struct memory *memory, uint64_t address, void *buffer,
                                  size_t size)

@@ -179,6 +179,13 @@ static inline uint64_t code_mask_for(uint64_t highest)
     return (1ULL << widths[i]) - 1;
 }
 
+/* The same, given the bits that hold a signature, as in NT_ARM_PAC_MASK. */
+static inline uint64_t code_mask_under(uint64_t signature)
+{
+    signature |= 1ULL << 55;
+    return (signature & -signature) - 1;
+}
+
 static inline bool window_holds(const struct stack_window *window, uint64_t address)
 {
     return address >= window->start && address < window->end && window->end - address >= 8;

@@ -126,16 +126,22 @@ static void trace_too_far(void)
     __asm__ volatile("");
 }
 
+/* Gives the memory the tag of the pointer. */
+static void set_tags(char *memory, size_t size)
+{
+    for (size_t at = 0; at < size; at += 16) {
+        register char *granule __asm__("x0") = memory + at;
+        __asm__ volatile(".inst 0xd9200800" : : "r"(granule) : "memory"); /* stg x0, [x0] */
+    }
+}
+
 /* The stack ends in the middle of a page, and what follows has another tag. */
 static bool trace_among_tags(void)
 {
     enum { SIZE = STACK_BYTES - 2048 };
     prctl(SET_TAGGING, ALLOW_TAGS | CHECK_AT_ONCE, 0, 0, 0);
     char *stack = map(PROT_TAGGED) + (5ULL << 56);
-    for (size_t at = 0; at < SIZE; at += 16) {
-        register char *granule __asm__("x0") = stack + at;
-        __asm__ volatile(".inst 0xd9200800" : : "r"(granule) : "memory"); /* stg x0, [x0] */
-    }
+    set_tags(stack, SIZE);
     run_on(stack, SIZE);
     bool is_right = right == 3 * ENTRY_COUNT + 1;
 
@@ -146,6 +152,35 @@ static bool trace_among_tags(void)
     makecontext(&there, trace_too_far, 0);
     swapcontext(&here, &there);
     return is_right && right == 1;
+}
+
+/* As -fsanitize=memtag has it: sp keeps no tag, and a local gets one. */
+static FRAME void trace_with_local(size_t size, bool is_tagged)
+{
+    SHADOW_ENTER(&shadow);
+    char *local = __builtin_alloca(size);
+    set_tags(local + is_tagged * (5ULL << 56), size);
+    trace_all_ways();
+    set_tags(local, size);
+}
+
+/* The local comes to cover the frames of the traces before. */
+static void *trace_over_dead_frames(void *unused)
+{
+    prctl(SET_TAGGING, ALLOW_TAGS | CHECK_AT_ONCE, 0, 0, 0);
+    for (volatile int round = 0; round < 2; round++)
+        trace_with_local(round ? 4096 : 256, round);
+    return unused;
+}
+
+static bool trace_among_tagged_locals(void)
+{
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, map(PROT_TAGGED), STACK_BYTES);
+    return !pthread_create(&thread, &attributes, trace_over_dead_frames, NULL) &&
+           !pthread_join(thread, NULL) && right == 2 * (3 * ENTRY_COUNT + 1);
 }
 
 /* qemu-system 7.2 keeps only two tags for a page. */
@@ -169,6 +204,7 @@ TEST(memory_whose_tags_are_checked)
         skip();
     }
     assert_child(trace_among_tags);
+    assert_child(trace_among_tagged_locals);
 }
 
 /* Each calls its argument, with its own return address changed while that runs. */
@@ -319,12 +355,33 @@ static void resume_interrupted(int number, siginfo_t *info, void *context)
     resume_at(CONTEXT_PC((ucontext_t *)context), 7);
 }
 
-TEST(resuming_an_interrupted_frame_leaves_the_handler)
+static void resume_from(void *context)
+{
+    unw_cursor_t cursor;
+    unw_init_local2(&cursor, context, UNW_INIT_SIGNAL_FRAME);
+    unw_set_reg(&cursor, UNW_AARCH64_X0, 7);
+    unw_resume(&cursor);
+}
+
+static void resume_from_context(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info;
+    resume_from(context);
+}
+
+/* It ends before the kernel's records do. */
+static void resume_from_copy(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info;
+    char *memory = memset(map(0), 0xff, STACK_BYTES);
+    memcpy(memory + 1024, context, sizeof(unw_context_t));
+    resume_from(memory + 1024);
+}
+
+static bool resumes_by(void (*handler)(int, siginfo_t *, void *))
 {
     sigset_t mask;
-    sigaction(SIGUSR1,
-              &(struct sigaction){.sa_sigaction = resume_interrupted, .sa_flags = SA_SIGINFO},
-              NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = handler, .sa_flags = SA_SIGINFO}, NULL);
     long process = getpid();
     register long x0 __asm__("x0") = process;
     __asm__ volatile("mov x9, #50; fmov d0, x9; mov x1, %1; mov x8, #129; svc #0\n" /* kill */
@@ -333,9 +390,125 @@ TEST(resuming_an_interrupted_frame_leaves_the_handler)
                      : "i"(SIGUSR1)
                      : "x1", "x8", "x9", "d0", "memory");
     long result = x0;
-    assert_int_equal(result, 107);
     sigprocmask(SIG_SETMASK, NULL, &mask);
-    assert_false(sigismember(&mask, SIGUSR1));
+    return result == 107 && !sigismember(&mask, SIGUSR1);
+}
+
+static bool resumes_from_copy(void)
+{
+    return resumes_by(resume_from_copy);
+}
+
+TEST(resuming_an_interrupted_frame_leaves_the_handler)
+{
+    assert_true(resumes_by(resume_interrupted));
+    assert_true(resumes_by(resume_from_context));
+    assert_child(resumes_from_copy);
+}
+
+/* A system call would clear the predicates, so the signal is a trap. */
+static void skip_trap(int number, siginfo_t *info, void *context)
+{
+    CONTEXT_PC((ucontext_t *)context) += 4;
+    resume_from_context(number, info, context);
+}
+
+TEST(resuming_from_the_handlers_context_restores_sve)
+{
+    if (!(getauxval(AT_HWCAP) >> 22 & 1)) {
+        print_message("the processor has no SVE\n");
+        skip();
+    }
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = skip_trap, .sa_flags = SA_SIGINFO},
+              NULL);
+    register long x0 __asm__("x0");
+    /* ptrue p1.b, vl3; brk; cntp x0, p1, p1.b */
+    __asm__ volatile(".inst 0x2518e061; brk #0; .inst 0x25208420" : "=r"(x0) : : "memory");
+    long lanes = x0;
+    assert_int_equal(lanes, 3);
+}
+
+/* getcontext's has the kernel's record of vectors, but says nothing of the signal stack. */
+static bool resumes_from_getcontext(void)
+{
+    static ucontext_t context;
+    static volatile int returns;
+    stack_t stack;
+    context.uc_stack.ss_flags = SS_DISABLE;
+    getcontext(&context);
+    if (!returns++)
+        resume_from(&context);
+    return returns == 2 && !sigaltstack(NULL, &stack) && !stack.ss_flags;
+}
+
+TEST(resuming_from_getcontext_keeps_the_signal_stack)
+{
+    assert_child(resumes_from_getcontext);
+}
+
+/* A target that has just made a wild call. All its memory reads as calls. */
+struct made_target {
+    unw_word_t sp, link, signature;
+};
+
+static int find_nothing(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info, int need,
+                        void *arg)
+{
+    (void)space, (void)ip, (void)info, (void)need, (void)arg;
+    return -UNW_ENOINFO;
+}
+
+static int read_calls(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
+                      void *arg)
+{
+    (void)space, (void)address, (void)write, (void)arg;
+    *value = 0xd63f0000d63f0000; /* blr x0 */
+    return 0;
+}
+
+static int read_register(unw_addr_space_t space, unw_regnum_t reg, unw_word_t *value, int write,
+                         void *arg)
+{
+    (void)space, (void)write;
+    const struct made_target *target = arg;
+    *value = reg == UNW_AARCH64_PC    ? 0x4141414141414141
+             : reg == UNW_AARCH64_X30 ? target->link | target->signature
+                                      : target->sp;
+    return 0;
+}
+
+static unw_word_t tell_signature(unw_addr_space_t space, void *target)
+{
+    (void)space;
+    return ((const struct made_target *)target)->signature;
+}
+
+static void assert_stripped(unw_addr_space_t space, int sp_bits, int bits)
+{
+    struct made_target target = {1ULL << (sp_bits - 1), (1ULL << bits) - 4096,
+                                 (1ULL << 55) - (1ULL << bits)};
+    unw_cursor_t cursor;
+    unw_word_t ip = 0;
+    assert_int_equal(unw_init_remote(&cursor, space, &target), 0);
+    assert_int_equal(unw_step(&cursor), 1);
+    unw_get_reg(&cursor, UNW_REG_IP, &ip);
+    assert_int_equal(ip, target.link);
+}
+
+TEST(the_width_of_a_target_behind_accessors)
+{
+    /* An old client's table ends before the last member, and anything may follow. */
+    unw_accessors_t accessors = {.find_proc_info = find_nothing,
+                                 .access_mem = read_calls,
+                                 .access_reg = read_register,
+                                 .ptrauth_insn_mask = (__typeof__(&tell_signature))8};
+    unw_addr_space_t space = unw_create_addr_space(&accessors, 0);
+    assert_stripped(space, 48, 48);
+    assert_stripped(space, 52, 52);
+    unw_get_accessors(space)->ptrauth_insn_mask = tell_signature;
+    assert_stripped(space, 32, 39);
+    assert_stripped(space, 32, 52);
+    unw_destroy_addr_space(space);
 }
 
 TEST(the_cursors_registers)
@@ -370,6 +543,9 @@ int main(void)
         cmocka_unit_test(our_code_under_bti),
         cmocka_unit_test(resuming_restores_registers_and_vectors),
         cmocka_unit_test(resuming_an_interrupted_frame_leaves_the_handler),
+        cmocka_unit_test(resuming_from_the_handlers_context_restores_sve),
+        cmocka_unit_test(resuming_from_getcontext_keeps_the_signal_stack),
+        cmocka_unit_test(the_width_of_a_target_behind_accessors),
         cmocka_unit_test(the_cursors_registers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,46 +1,21 @@
-/* aarch64's states, on any host. The program is made up: an ELF image of a few words, no CFI. */
-#include <elf.h>
+/* aarch64's states, on any host. */
 #include <errno.h>
 #include <string.h>
 #include <unspool.h>
 
 #include "common/compiler.h"
+#include "made_program.h"
 #include "support/unit.h"
 
-enum { BASE = 0x400000, FRAMES = 8, X29 = UNSPOOL_AARCH64_X29, X30 = UNSPOOL_AARCH64_X30 };
-enum { START, IN_START = 3, OUTER, IN_OUTER = OUTER + 4, LEAF = OUTER + 7, WORDS = LEAF + 3 };
-
-static const struct image {
-    Elf64_Ehdr header;
-    Elf64_Phdr text;
-    uint32_t code[WORDS];
-} image = {
-    .header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-               .e_type = ET_EXEC,
-               .e_machine = UNSPOOL_AARCH64,
-               .e_version = EV_CURRENT,
-               .e_entry = BASE + offsetof(struct image, code),
-               .e_phoff = offsetof(struct image, text),
-               .e_ehsize = sizeof(Elf64_Ehdr),
-               .e_phentsize = sizeof(Elf64_Phdr),
-               .e_phnum = 1},
-    .text = {PT_LOAD, PF_R | PF_X, 0, BASE, BASE, sizeof image, sizeof image, 1 << 16},
-    .code = {0xd280001d, 0xd280001e, 0x94000002, 0xd4200000, /* mov x29, #0; mov x30, #0; bl; brk */
-             0xd503233f, 0xa9bd7bfd, 0x910003fd, 0x94000004, /* paciasp; stp, 48 bytes; mov; bl */
-             0xa8c37bfd, 0xd50323bf, 0xd65f03c0,             /* ldp; autiasp; ret */
-             0xd10043ff, 0x910043ff, 0xd65f03c0}};           /* sub sp, #16; add sp, #16; ret */
-
-static uint64_t at(size_t word)
-{
-    return image.header.e_entry + 4 * word;
-}
+enum { FRAMES = 8, X29 = UNSPOOL_AARCH64_X29, X30 = UNSPOOL_AARCH64_X30 };
 
 static unspool_space *new_space(unsigned machine, int verdict)
 {
     unspool_space *space;
     assert_int_equal(unspool_space_new_for(machine, &space), 0);
-    assert_int_equal(unspool_space_map_bytes(space, BASE, 1 << 16, 0, "made", &image, sizeof image),
-                     verdict);
+    assert_int_equal(
+        unspool_space_map_bytes(space, TEXT_BASE, 1 << 16, 0, "made", &image, sizeof image),
+        verdict);
     return space;
 }
 
@@ -80,6 +55,23 @@ TEST(signatures_and_tags_of_each_width)
         const uint64_t stack[8] = {[3] = at(IN_START) | (above & ~(1ULL << 55))};
         struct unspool_state taken = state_of(stack, tag | (~above - 0xffff));
         assert_int_equal(end_of(space, &taken, 3), UNSPOOL_END_ROOT);
+    }
+    unspool_space_free(space);
+}
+
+/* As after a call through a wild pointer, or one whose signature was wrong. */
+TEST(a_wild_pc_says_nothing_of_the_width)
+{
+    static const uint64_t wild[] = {0x4141414141414141, 0x0020000000400100, 0x000d00000000beec};
+    unspool_space *space = new_space(UNSPOOL_AARCH64, 0);
+    const uint64_t stack[8] = {[1] = at(IN_START) | 0x35ULL << 48};
+    for (size_t i = 0; i < COUNT_OF(wild); i++) {
+        struct unspool_state taken = state_of(stack, 0xfffff0000000);
+        taken.regs[X29] = taken.regs[UNSPOOL_AARCH64_SP];
+        taken.regs[UNSPOOL_AARCH64_PC] = wild[i];
+        uint64_t ips[FRAMES], truth[] = {wild[i], at(IN_OUTER), at(IN_START)};
+        assert_int_equal(unspool_space_unwind_state(space, &taken, ips, NULL, FRAMES, NULL), 3);
+        assert_memory_equal(ips, truth, sizeof truth);
     }
     unspool_space_free(space);
 }
@@ -143,6 +135,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(signatures_and_tags_of_each_width),
+        cmocka_unit_test(a_wild_pc_says_nothing_of_the_width),
         cmocka_unit_test(a_walk_says_what_it_lacks),
         cmocka_unit_test(a_later_releases_state_is_walked_unless_it_has_a_new_flag),
         cmocka_unit_test(machines_do_not_mix),
