@@ -28,22 +28,33 @@ static uint32_t frame_at(struct stacks *stacks, struct target *target, uint64_t 
                   : kernel_frame(stacks->kernel, address);
 }
 
+/* A return address takes the name of its call; a nameless one stays as recorded. */
+static void push_entry(struct stacks *stacks, struct target *target, uint64_t address, bool exact)
+{
+    uint32_t frame = frame_at(stacks, target, address - !exact);
+    if (stacks->profile->frames[frame].symbol == NO_ID) {
+        uint32_t recorded = frame_at(stacks, target, address);
+        frame = stacks->profile->frames[recorded].symbol == NO_ID ? recorded : frame;
+    }
+    push(stacks, frame);
+}
+
 /* Pushes a chain of user space or, with no target, of the kernel, and returns its outermost
- * instruction. A return address takes the name of its call; a nameless one stays as recorded. */
-static uint64_t push_recorded(struct stacks *stacks, struct target *target, struct chain chain)
+ * instruction. `left_out` is a return address that belongs after the first entry, or 0. */
+static uint64_t push_recorded(struct stacks *stacks, struct target *target, struct chain chain,
+                              uint64_t left_out)
 {
     uint64_t outermost = 0;
     for (size_t i = 0; i < chain.count; i++) {
         uint64_t address = word_at(chain.words, i);
-        if (!address)
-            continue;
-        outermost = address - (i != 0);
-        uint32_t frame = frame_at(stacks, target, outermost);
-        if (stacks->profile->frames[frame].symbol == NO_ID) {
-            uint32_t recorded = frame_at(stacks, target, address);
-            frame = stacks->profile->frames[recorded].symbol == NO_ID ? recorded : frame;
+        if (address) {
+            push_entry(stacks, target, address, i == 0);
+            outermost = address - (i != 0);
         }
-        push(stacks, frame);
+        if (i == 0 && left_out) {
+            push_entry(stacks, target, left_out, false);
+            outermost = left_out - 1;
+        }
     }
     return outermost;
 }
@@ -83,7 +94,7 @@ static bool push_kernel(struct stacks *stacks, const struct sample *sample)
             push(stacks, kernel_frame(stacks->kernel, sample->ip));
         return false;
     }
-    push_recorded(stacks, NULL, chain);
+    push_recorded(stacks, NULL, chain, 0);
     size_t limit = sample->event->max_stack;
     return chain.count < (limit ? limit : PERF_MAX_STACK_DEPTH);
 }
@@ -164,6 +175,16 @@ static enum outcome push_snapshot(struct stacks *stacks, struct target *target,
     return outcome;
 }
 
+/* A thread at `pc`, with nothing of its stack. */
+static struct unspool_state stackless_state(const struct machine *machine, uint64_t pc)
+{
+    struct unspool_state state = machine_state(machine);
+    state.known = 1ULL << machine->pc | 1ULL << machine->sp;
+    state.regs[machine->pc] = pc;
+    state.regs[machine->sp] = state.stack_address = 1 << 16;
+    return state;
+}
+
 /* A recorded chain does not say why it ended, but the unwind tables say which code has no caller:
  * from there, a walk reaches the root without any stack. */
 static bool is_root(struct stacks *stacks, struct target *target, uint64_t address)
@@ -173,11 +194,9 @@ static bool is_root(struct stacks *stacks, struct target *target, uint64_t addre
     uint32_t index = intern_add(&stacks->outermost, &frame, sizeof frame);
     if (index == known) {
         const struct machine *machine = events_machine(stacks->tasks->events);
-        struct unspool_state snapshot = machine_state(machine);
-        snapshot.known = 1ULL << machine->pc | 1ULL << machine->sp;
         /* `address` may be the last byte of a call, where no instruction starts. */
-        snapshot.regs[machine->pc] = machine->number == UNSPOOL_AARCH64 ? address & -4ULL : address;
-        snapshot.regs[machine->sp] = snapshot.stack_address = 1 << 16;
+        struct unspool_state snapshot = stackless_state(
+            machine, machine->number == UNSPOOL_AARCH64 ? address & -4ULL : address);
         enum unspool_end end = UNSPOOL_END_INVALID;
         int count =
             unspool_space_unwind_state(target->space, &snapshot, stacks->ips, NULL, 2, &end);
@@ -188,9 +207,31 @@ static bool is_root(struct stacks *stacks, struct target *target, uint64_t addre
     return stacks->is_root[index];
 }
 
-static enum outcome push_chain(struct stacks *stacks, struct target *target, struct chain chain)
+/* On aarch64 a chain lacks the caller of a function that has made no frame record, so perf samples
+ * x30. It is that caller if a walk gets there without any stack. Returns 0 otherwise. */
+static uint64_t find_leaf_caller(struct stacks *stacks, struct target *target,
+                                 const struct sample *sample, struct chain chain)
 {
-    uint64_t outermost = push_recorded(stacks, target, chain);
+    enum { LINK = UNSPOOL_AARCH64_X30 };
+    if (sample->machine->number != UNSPOOL_AARCH64 || sample->abi != PERF_SAMPLE_REGS_ABI_64 ||
+        !(sample->user.known >> LINK & 1))
+        return 0;
+    struct unspool_state state = stackless_state(sample->machine, word_at(chain.words, 0));
+    state.regs[LINK] = sample->user.regs[LINK];
+    state.known |= 1ULL << LINK;
+    if (unspool_space_unwind_state(target->space, &state, stacks->ips, stacks->flags, 2, NULL) < 2)
+        return 0;
+    /* Only CFI can tell a recursion from a record that a guess has missed. */
+    bool is_recorded = chain.count > 1 && word_at(chain.words, 1) == stacks->ips[1] &&
+                       stacks->flags[1] & UNSPOOL_FRAME_GUESSED;
+    return is_recorded ? 0 : stacks->ips[1];
+}
+
+static enum outcome push_chain(struct stacks *stacks, struct target *target,
+                               const struct sample *sample, struct chain chain)
+{
+    uint64_t outermost =
+        push_recorded(stacks, target, chain, find_leaf_caller(stacks, target, sample, chain));
     return outermost && is_root(stacks, target, outermost) ? OUTCOME_WHOLE : OUTCOME_CHAIN_ENDS;
 }
 
@@ -260,7 +301,7 @@ static enum outcome push_sample(struct stacks *stacks, const struct sample *samp
     if (lbr)
         return push_lbr(stacks, target, sample, ip);
     if (has_context(sample, PERF_CONTEXT_USER, &chain))
-        return push_chain(stacks, target, chain);
+        return push_chain(stacks, target, sample, chain);
     push_user(stacks, target, ip);
     return sample->abi == PERF_SAMPLE_REGS_ABI_32 ? OUTCOME_32_BIT : OUTCOME_NO_CALL_GRAPH;
 }

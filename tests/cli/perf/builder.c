@@ -168,8 +168,10 @@ static void put_snapshot(struct bytes *body, const struct perf_event_attr *attr,
                          const struct fake_sample *sample)
 {
     put_if(body, attr->sample_type & PERF_SAMPLE_REGS_USER, sample->abi);
-    const uint64_t registers[64] = {
-        [PERF_BP] = sample->rbp, [PERF_SP] = sample->rsp, [PERF_IP] = sample->rip};
+    const uint64_t registers[64] = {[PERF_BP] = sample->rbp,
+                                    [PERF_SP] = sample->rsp,
+                                    [PERF_IP] = sample->rip,
+                                    [30] = sample->x30};
     for (int i = 0; i < 64 && sample->abi && (attr->sample_type & PERF_SAMPLE_REGS_USER); i++)
         put_if(body, attr->sample_regs_user >> i & 1, registers[i]);
     if (!(attr->sample_type & PERF_SAMPLE_STACK_USER))

@@ -44,7 +44,7 @@ struct fake_sample {
     struct words chain;
     struct words calls; /* pairs of a call instruction and its destination, newest first */
     unsigned mode;      /* user mode if 0 */
-    uint64_t abi, rip, rsp, rbp;
+    uint64_t abi, rip, rsp, rbp, x30;
     const void *stack;
     size_t stack_size;
 };

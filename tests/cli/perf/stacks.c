@@ -1,5 +1,6 @@
 /* From samples to stacks: snapshots, chains and LBR, in this program's own code; and the search for
  * files and names. */
+#include "aarch64/made_program.h"
 #include "cli/alloc.h"
 #include "cli/escape.h"
 #include "cli/text.h"
@@ -8,6 +9,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
@@ -168,6 +170,34 @@ static void chains_are_taken_as_recorded(void **state)
     add_sample(&builder, &(struct fake_sample){.mode = PERF_RECORD_MISC_GUEST_USER, .ip = leaf});
     expect_built(&builder, "[incomplete];[guest] 1\n[incomplete];outer 1\n"
                            "[incomplete];outer;inner 1\n_start;outer;inner 1\n");
+}
+
+/* As `perf record -g` does on aarch64: x30 is the only register. */
+static void expect_with_link(uint64_t pc, uint64_t link, const char *expected)
+{
+    char path[PATH_MAX];
+    write_scratch_file("made", &image, sizeof image);
+    snprintf(path, sizeof path, "%s/made", scratch_directory());
+    struct builder builder = {.time = 1, .architecture = "aarch64"};
+    add_event(&builder, CHAIN_FIELDS | PERF_SAMPLE_REGS_USER)->sample_regs_user =
+        1 << UNSPOOL_AARCH64_X30;
+    set_task(&builder, 7);
+    add_code(&builder, TEXT_BASE, path);
+    add_sample(&builder, &(struct fake_sample){.chain = WORDS(PERF_CONTEXT_USER, pc, at(IN_START)),
+                                               .abi = PERF_SAMPLE_REGS_ABI_64,
+                                               .x30 = link});
+    expect_built(&builder, expected);
+}
+
+static void a_leafs_caller_comes_from_its_link_register(void **state)
+{
+    (void)state;
+    expect_with_link(at(LEAF + 1), at(IN_OUTER), "made+0x41510c;made+0x415120;made+0x415130 1\n");
+    expect_with_link(at(LEAF), at(IN_OUTER) | 0x35ULL << 48,
+                     "made+0x41510c;made+0x415120;made+0x41512c 1\n");
+    /* A function that has made its record is followed by its caller already. */
+    expect_with_link(at(IN_OUTER - 1), at(IN_START), "made+0x41510c;made+0x41511c 1\n");
+    expect_with_link(at(IN_OUTER), at(IN_OUTER), "made+0x41510c;made+0x415120 1\n");
 }
 
 static void lbr_stacks_are_whole_only_at_a_root(void **state)
@@ -427,6 +457,7 @@ int main(void)
         cmocka_unit_test(a_signals_trampoline_has_its_own_name),
         cmocka_unit_test(no_larger_copy_holds_the_red_zone),
         cmocka_unit_test(chains_are_taken_as_recorded),
+        cmocka_unit_test(a_leafs_caller_comes_from_its_link_register),
         cmocka_unit_test(lbr_stacks_are_whole_only_at_a_root),
         cmocka_unit_test(plain_branches_are_not_calls),
         cmocka_unit_test(kernel_frames_are_named_from_the_right_kernel),
