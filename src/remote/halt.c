@@ -72,9 +72,29 @@ static int await_stop(struct task *task, int tid, siginfo_t *cause)
     return 0;
 }
 
-/* `before` is where the thread slept just before the stop, if that was looked at. */
+/* Where the thread slept just before the stop, and how often it had slept before that was read. */
+struct look {
+    struct sleep sleep;
+    uint64_t sleeps;
+};
+
+/* Whether the stop broke off the very call that was seen. The first argument is gone, so a later
+ * call may look alike, but not once it has slept: the stop itself is the only sleep since. */
+static bool is_same_call(const struct halt *halt, const struct look *before, long call,
+                         const uint64_t *regs)
+{
+    static const uint8_t argument_regs[] = {SYSCALL_ARGUMENTS};
+    const struct sleep *seen = &before->sleep;
+    if (seen->call != call || seen->pc != regs[halt->arch->pc] || seen->sp != regs[halt->arch->sp])
+        return false;
+    for (size_t i = 1; i < COUNT_OF(argument_regs); i++)
+        if (seen->arguments[i] != regs[argument_regs[i]])
+            return false;
+    return !usp_task_update(halt->task) && halt->task->sleeps - before->sleeps <= 1;
+}
+
 static int visit_stopped(const struct halt *halt, int tid, bool may_restart,
-                         const struct sleep *before)
+                         const struct look *before)
 {
     const struct arch *arch = halt->arch;
     uint64_t words[USER_REGS_COUNT] = {0}, more[2], regs[REGISTERS_MAX];
@@ -91,9 +111,9 @@ static int visit_stopped(const struct halt *halt, int tid, bool may_restart,
         known |= arch->read_regset(REGSET_MORE, (struct span){set.iov_base, set.iov_len, 0}, regs);
 
     long call = (long)words[USER_REGS_CALL];
-    bool is_same_call = before->call == call && before->pc == regs[arch->pc];
     if (may_restart && (long)words[USER_REGS_RESULT] == -EINTR && usp_blocked_needs_restart(call))
-        syscall_restart(tid, words, is_same_call ? before->arguments : NULL);
+        syscall_restart(tid, words,
+                        is_same_call(halt, before, call, regs) ? before->sleep.arguments : NULL);
     const struct unspool_state state = usp_state_of(arch, regs, known);
     halt->visit(halt->arg, &state);
     return 0;
@@ -106,9 +126,11 @@ static int stop_and_visit(const struct halt *halt)
     if (error == -EPERM && !(error = usp_task_update(task)))
         error = task->thread.tracer ? -EBUSY : -EPERM;
     siginfo_t cause = {0};
-    struct sleep before = {.call = -1};
-    if (!error && SYSCALL_IS_REWOUND)
-        usp_task_sleep(task, &before);
+    struct look before = {.sleep.call = -1};
+    if (!error && SYSCALL_IS_REWOUND && !usp_task_update(task)) {
+        before.sleeps = task->sleeps;
+        usp_task_sleep(task, &before.sleep);
+    }
     if (error || (error = trace(PTRACE_INTERRUPT, tid, 0, 0)) ||
         (error = await_stop(task, tid, &cause)))
         return error;

@@ -36,8 +36,9 @@ int usp_task_update(struct task *task)
     thread->tid = usp_proc_number(status, task->depth ? "\nNSpid:" : "\nPid:", task->depth);
     task->process = usp_proc_number(status, task->depth ? "\nNStgid:" : "\nTgid:", task->depth);
     thread->tracer = usp_proc_number(status, "\nTracerPid:", 0);
-    thread->switches = strtoull(usp_proc_field(status, "\nvoluntary_ctxt_switches:"), NULL, 10) +
-                       strtoull(usp_proc_field(status, "\nnonvoluntary_ctxt_switches:"), NULL, 10);
+    task->sleeps = strtoull(usp_proc_field(status, "\nvoluntary_ctxt_switches:"), NULL, 10);
+    thread->switches =
+        task->sleeps + strtoull(usp_proc_field(status, "\nnonvoluntary_ctxt_switches:"), NULL, 10);
     free(status);
     return thread->state == 'Z' || thread->state == 'X' ? -ESRCH : 0;
 }

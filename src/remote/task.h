@@ -11,6 +11,7 @@ struct task {
     /* As of the last usp_task_update. */
     int process;
     struct unspool_thread thread;
+    uint64_t sleeps; /* those of its switches that were no preemption */
 };
 
 /* As unspool_space_threads, for the process of thread `pid`. */
