@@ -21,7 +21,9 @@ active proctype flusher() {
     memory[VALUE(0)].value[0] = pair(1, 0);
     start();
     store(CODE, 1, relaxed);
-    add(GENERATION, CLEAR)
+    add(GENERATION, CLEAR);
+    /* It learns the address anew, which looks like a free slot to a writer that it has overtaken. */
+    exchange_pair(KEY(0), pair(1, 0), pair(1, 0), pair(1, 1), pair(1, 1), SWAP)
 }
 
 active proctype writer() {
