@@ -47,18 +47,18 @@ include tests/exceptions/Makefile.inc
 include tests/compat/Makefile.inc
 include tests/cli/Makefile.inc
 include tests/release/Makefile.inc
+include tests/harm/Makefile.inc
+include tests/jit/Makefile.inc
+include tests/lines/Makefile.inc
+include tests/ids/Makefile.inc
 # The fixtures of these are written in x86_64 code.
 if HOST_X86_64
 include tests/x86_64/Makefile.inc
 include tests/fuzz/Makefile.inc
-include tests/harm/Makefile.inc
 include tests/races/Makefile.inc
 include tests/hosts/Makefile.inc
 include tests/exact/Makefile.inc
 include tests/runtimes/Makefile.inc
-include tests/jit/Makefile.inc
-include tests/lines/Makefile.inc
-include tests/ids/Makefile.inc
 include tests/clients/Makefile.inc
 else
 dist-hook:

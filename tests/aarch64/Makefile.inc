@@ -3,7 +3,8 @@ TESTS += tests/aarch64/cores tests/aarch64/states
 tests_aarch64_cores_LDADD = $(ENGINE_TEST_LIBS)
 tests_aarch64_states_LDADD = $(PUBLIC_TEST_LIBS)
 
-AARCH64_TESTS = tests/aarch64/features.sh tests/aarch64/oracle.sh tests/aarch64/system.sh
+AARCH64_TESTS = tests/aarch64/features.sh tests/aarch64/oracle.sh tests/aarch64/pages.sh \
+	tests/aarch64/system.sh
 if HOST_AARCH64
 check_PROGRAMS += tests/aarch64/guesses tests/aarch64/restart
 TESTS += tests/aarch64/guesses tests/aarch64/restart $(AARCH64_TESTS)

@@ -53,6 +53,7 @@ fi
 mkdir -p "$folder/bin"
 libraries=$root/usr/lib/aarch64-linux-gnu
 paths="-idirafter '$root/usr/include' -idirafter '$root/usr/include/aarch64-linux-gnu' -B'$libraries'"
+paths+=" -B'$root/lib/aarch64-linux-gnu'"
 links="-Wl,-rpath-link,'$libraries:$root/lib/aarch64-linux-gnu'"
 for name in gcc g++; do
     tool "$name" "aarch64-linux-gnu-$name $paths $links -B'$folder/bin'"

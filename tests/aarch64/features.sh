@@ -5,11 +5,6 @@
 need_tool gcc g++ readelf
 is_built shared || skip "shared libraries were not built"
 
-# cmocka's own lines would be counted as cases of this script.
-indented() {
-    timeout 300 "$@" 2>&1 | sed 's/^/    /'
-}
-
 # The linker keeps the mark only if every object has it.
 if readelf -n "$BUILDDIR/src/walk/.libs/step.o" | grep -q BTI; then
     export BUILT_WITH_BTI=1

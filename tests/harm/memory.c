@@ -156,7 +156,7 @@ int main(void)
         usage.resident -= bare.resident;
         usage.mapped -= bare.mapped;
         is_small &= is_within("1,000 threads, beyond that", entry_name(entry), usage,
-                              (long)KIB_PER_THREAD * LIVE);
+                              (long)KIB_PER_THREAD * LIVE + (getpagesize() >> 10));
         is_small &= is_within("500 flushes", entry_name(entry), measure(after_flushes), 16);
     }
     return !is_small;

@@ -1,7 +1,13 @@
 /* through(arg, next) calls next(arg, its own return address) from a zeroed frame of FRAME bytes.
  * Builds with 136 <= FRAME < 16000 differ in that number alone, in the code and in the CFI.
  * With -DFILLING=%rsi, a stale rule finds a return address wherever it looks. */
+#ifdef __aarch64__
+    /* Code follows the notes there, and must be at one place with a build-id or without. */
+    .section apart, "ax"
+    .balign 2048
+#else
     .text
+#endif
     .globl through
     .type through, @function
 through:

@@ -4,7 +4,7 @@
 . "$(dirname "$0")/common.sh"
 
 sample whole -Wl,--build-id
-mark=$(objdump -d --disassemble=outer whole | awk '/\tnop *$/ { sub(":", ""); print $1; exit }')
+mark=$(nm -n whole | awk '$3 == "outer" { due = 1 } due && $3 ~ /^mark/ { sub(/^0+/, "", $1); print $1; due = 0 }')
 innermost="innermost at $HERE/sample.h:$(line_of sample.h INNERMOST):5 [inlined]"
 chain="0x$mark $innermost
 0x$mark middle at $HERE/sample.h:$(line_of sample.h MIDDLE):9 [inlined]

@@ -2,8 +2,9 @@ REMOTE_TESTS = tests/remote/live tests/remote/process
 if HOST_X86_64
 REMOTE_TESTS += tests/remote/announced tests/remote/core tests/remote/growth tests/remote/modules \
 	tests/remote/precise tests/remote/snapshot
-TESTS += tests/remote/members.sh tests/remote/jits.sh tests/remote/layouts.sh tests/remote/refresh.sh
+TESTS += tests/remote/jits.sh tests/remote/layouts.sh tests/remote/refresh.sh
 endif
+TESTS += tests/remote/members.sh
 check_PROGRAMS += $(REMOTE_TESTS)
 TESTS += $(REMOTE_TESTS)
 EXTRA_DIST += \

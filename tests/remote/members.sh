@@ -50,7 +50,7 @@ cp target tailed
 try "in the program's tail" ./tailed - tailed "$(add tailed plain.so)"
 
 echo ".section .rodata; .balign $page; member: .incbin \"plain.so\"; .section .note.GNU-stack" >data.s
-compile target.o data.s -o holder -ldl
+compile target.o data.s -Wl,-z,separate-code -o holder -ldl
 try "in the program's data" ./holder - holder "0x$(nm holder | sed -n 's/ r member$//p')"
 
 if have gcore && may_trace; then

@@ -4,7 +4,8 @@
 . "${SRCDIR:-$(dirname "$0")/../../..}/tests/support/script.sh"
 need_tool objcopy
 source=$SRCDIR/tests/cli/stack/crash.c
-compile -O1 -g -Wl,--build-id "$source" -o crash
+# A core has each file's first page, which must not hold the code and its tables too.
+compile -O1 -g -Wl,--build-id,-z,separate-code "$source" -o crash
 
 for way in fault sent overflow tangle; do
     { (ulimit -S -c hard -s 512 && exec ./crash $way); } 2>/dev/null || true

@@ -3,7 +3,8 @@
 # shellcheck source=tests/support/script.sh
 . "${SRCDIR:-$(dirname "$0")/../../..}/tests/support/script.sh"
 unspool=$BUILDDIR/unspool
-compile "$SRCDIR/tests/cli/stack/target.c" -o target -pthread
+# A core has each file's first page, which must not hold the code and its tables too.
+compile "$SRCDIR/tests/cli/stack/target.c" -Wl,-z,separate-code -o target -pthread
 mkfifo input
 pid=
 # shellcheck disable=SC2016
