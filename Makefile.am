@@ -4,7 +4,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/src
 # -fno-plt: a trace must not enter the lazy binder, even from the static archive.
 # -fno-jump-tables: with cold caches, each table is one more page and a mispredicted jump.
 AM_CFLAGS = -std=gnu11 $(WARNINGS) -Wstrict-prototypes -fvisibility=hidden -fno-plt \
-	-fno-jump-tables -fasynchronous-unwind-tables
+	-fno-jump-tables -fasynchronous-unwind-tables $(JUMP_PADDING)
 AM_CXXFLAGS = $(WARNINGS)
 # nodelete: hooks and other threads may still be inside a library when its user closes it.
 LIBRARY_LDFLAGS = -Wl,-z,now -Wl,-z,relro -Wl,-z,nodelete

@@ -24,6 +24,17 @@ WARNINGS="-Wall -Wextra -Wshadow -Wundef -Wformat=2"
 AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
 AC_SUBST([WARNINGS])
 
+# Skylake and Cascade Lake decode a jump afresh each time if it touches the end of 32 bytes of code,
+# so a loop's speed would hang on where it lands. These are gcc's and clang's words for padding.
+AC_CACHE_CHECK([how to keep jumps within 32 bytes], [usp_cv_jump_padding], [
+  usp_cflags=$CFLAGS
+  for usp_cv_jump_padding in -Wa,-mbranches-within-32B-boundaries -mbranches-within-32B-boundaries ''; do
+    CFLAGS="$usp_cflags -Werror $usp_cv_jump_padding"
+    AC_COMPILE_IFELSE([AC_LANG_SOURCE([int number;])], [break])
+  done
+  CFLAGS=$usp_cflags])
+AC_SUBST([JUMP_PADDING], [$usp_cv_jump_padding])
+
 UNSPOOL_COMPRESSION
 UNSPOOL_COMMAND
 UNSPOOL_COMPAT

@@ -1,5 +1,6 @@
 /* From a row of rules to a shape. */
 #include "aarch64/frame.h"
+#include "common/cold.h"
 
 static bool is_word_within(int64_t below, int64_t size)
 {
@@ -26,7 +27,7 @@ static ALWAYS_INLINE shape_t find_saves(const struct layout *layout, int64_t slo
     return is_upward ? mask : mask | SHAPE_DOWNWARD;
 }
 
-MISS_PATH shape_t usp_aarch64_shape_of(const struct layout *layout, bool is_exact)
+DWARF_PATH shape_t usp_aarch64_shape_of(const struct layout *layout, bool is_exact)
 {
     int64_t size = layout->size;
     int64_t lr = layout->below[A64_LR - A64_X19], fp = layout->below[A64_FP - A64_X19];
@@ -58,7 +59,7 @@ static NOINLINE shape_t lazy_binder(const struct dwarf_row *row, bool is_exact)
     return usp_aarch64_shape_of(&layout, is_exact);
 }
 
-MISS_PATH shape_t usp_aarch64_reduce(const struct dwarf_row *row, uint64_t pc, bool is_exact)
+DWARF_PATH shape_t usp_aarch64_reduce(const struct dwarf_row *row, uint64_t pc, bool is_exact)
 {
     (void)pc;
     if (dwarf_rule_of(row, row->ra_column)->kind == RULE_UNDEFINED)

@@ -1,6 +1,7 @@
 libengine_la_SOURCES += \
 	src/common/checked.c src/common/checked.h \
 	src/common/checkers.c src/common/checkers.h \
+	src/common/cold.h \
 	src/common/compiler.h \
 	src/common/end.h \
 	src/common/epoch.c src/common/epoch.h \

@@ -12,10 +12,6 @@
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
-/* A sampler pays for each page of code. So the entry points of a trace lie together, and beside
- * them the functions that a cache miss runs, which can then be prefetched as one. */
-#define TRACE_PATH __attribute__((section("unspool_entry")))
-#define MISS_PATH __attribute__((section("unspool_miss")))
 #define EXPORT __attribute__((visibility("default")))
 /* On a declaration of data, this spares a load from the GOT. */
 #define HIDDEN __attribute__((visibility("hidden")))

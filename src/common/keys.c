@@ -1,6 +1,8 @@
 #include "common/keys.h"
 
-_Atomic unsigned char usp_keys;
+#include "common/cold.h"
+
+HOT_DATA _Atomic unsigned char usp_keys;
 
 bool usp_keys_find(void)
 {

@@ -1,9 +1,11 @@
 #include "common/reader.h"
 
+#include "common/cold.h"
+
 /* Assemblers may pad a LEB128, so a few more bytes than 64 bits need are accepted. */
 enum { LEB_BYTES_MAX = 16 };
 
-MISS_PATH struct leb usp_reader_long_leb(const uint8_t *data, size_t size, bool is_signed)
+DWARF_PATH struct leb usp_reader_long_leb(const uint8_t *data, size_t size, bool is_signed)
 {
     uint64_t value = 0;
 #pragma GCC unroll 1

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/cold.h"
 #include "common/signals.h"
 #include "common/sys.h"
 
@@ -24,7 +25,7 @@ static uint32_t load_limit(unsigned bits)
     return 1U << (bits <= SPARSE_BITS ? bits - 2 : bits - 1);
 }
 
-MISS_PATH bool usp_wordmap_find(struct wordmap *map, uint64_t key, uint64_t *value)
+SAMPLE_PATH bool usp_wordmap_find(struct wordmap *map, uint64_t key, uint64_t *value)
 {
     uint64_t generation = wordmap_generation(map);
     struct wordmap_view view = wordmap_view(map, generation);

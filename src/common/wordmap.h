@@ -98,6 +98,13 @@ static ALWAYS_INLINE bool wordmap_probe(struct wordmap_view view, uint64_t key, 
     return true;
 }
 
+/* Relaxed: nothing is loaded. */
+static ALWAYS_INLINE void wordmap_prefetch(struct wordmap *map, uint64_t key)
+{
+    uintptr_t table = atomic_load_explicit(&map->table, memory_order_relaxed);
+    __builtin_prefetch(wordmap_slot(wordmap_view_of(table, 0), key, 0));
+}
+
 bool usp_wordmap_find(struct wordmap *map, uint64_t key, uint64_t *value);
 
 /* Adds or replaces. `generation` is the map's from before the value was found out, so a clearing

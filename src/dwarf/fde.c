@@ -1,5 +1,7 @@
 #include "dwarf/fde.h"
 
+#include "common/cold.h"
+
 /* What a CIE says about the layout of its FDEs. */
 struct fde_layout {
     bool has_augmentation;
@@ -7,8 +9,8 @@ struct fde_layout {
     uint8_t segment_size;
 };
 
-MISS_PATH NOINLINE bool usp_dwarf_record(const struct dwarf_section *section, struct span bytes,
-                                         struct dwarf_record *record)
+DWARF_PATH NOINLINE bool usp_dwarf_record(const struct dwarf_section *section, struct span bytes,
+                                          struct dwarf_record *record)
 {
     struct reader reader = {.rest = bytes};
     uint64_t length = reader_uint(&reader, 4);
@@ -115,9 +117,9 @@ static ALWAYS_INLINE bool parse_cie(const struct dwarf_section *section, struct 
     return !reader.failed;
 }
 
-static MISS_PATH bool parse_fde(const struct dwarf_section *section,
-                                const struct dwarf_record *record, struct span fde_bytes,
-                                struct span cie_bytes, struct dwarf_fde *fde)
+static DWARF_PATH bool parse_fde(const struct dwarf_section *section,
+                                 const struct dwarf_record *record, struct span fde_bytes,
+                                 struct span cie_bytes, struct dwarf_fde *fde)
 {
     struct fde_layout layout = {.lsda_encoding = DW_EH_PE_omit};
     fde->fde_record = fde_bytes;
@@ -166,8 +168,8 @@ bool usp_dwarf_fde_parse(const struct dwarf_section *section, struct span fde_by
            parse_fde(section, &record, fde_bytes, cie_bytes, fde);
 }
 
-MISS_PATH bool usp_dwarf_fde_at(const struct dwarf_section *section, uint64_t address,
-                                struct dwarf_fde *fde)
+DWARF_PATH bool usp_dwarf_fde_at(const struct dwarf_section *section, uint64_t address,
+                                 struct dwarf_fde *fde)
 {
     struct span bytes = span_from(section->bytes, address);
     struct dwarf_record record;

@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "common/cold.h"
 #include "common/host.h"
 
 size_t usp_dwarf_hdr_entry_size(uint8_t encoding)
@@ -25,7 +26,7 @@ size_t usp_dwarf_hdr_entry_size(uint8_t encoding)
 }
 
 /* `head` has the first of the header's `size` bytes. */
-static MISS_PATH enum unspool_end parse(struct span head, uint64_t size, struct dwarf_hdr *hdr)
+static enum unspool_end parse(struct span head, uint64_t size, struct dwarf_hdr *hdr)
 {
     struct reader reader = {.rest = head};
     struct dwarf_bases bases = {.data = head.address};
@@ -50,7 +51,7 @@ static MISS_PATH enum unspool_end parse(struct span head, uint64_t size, struct 
     return END_NONE;
 }
 
-MISS_PATH bool usp_dwarf_hdr_parse(struct span bytes, struct dwarf_hdr *hdr)
+bool usp_dwarf_hdr_parse(struct span bytes, struct dwarf_hdr *hdr)
 {
     if (parse(bytes, bytes.size, hdr))
         return false;

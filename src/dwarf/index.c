@@ -1,5 +1,7 @@
 #include "dwarf/index.h"
 
+#include "common/cold.h"
+
 static bool covers(const struct dwarf_fde *fde, uint64_t address)
 {
     return address >= fde->start && address < fde->end;
@@ -44,8 +46,8 @@ static NOINLINE enum unspool_end scan(const struct dwarf_index *index, uint64_t 
     return UNSPOOL_END_NO_INFO;
 }
 
-MISS_PATH enum unspool_end usp_dwarf_index_find(const struct dwarf_index *index, uint64_t address,
-                                                struct dwarf_fde *fde)
+DWARF_PATH enum unspool_end usp_dwarf_index_find(const struct dwarf_index *index, uint64_t address,
+                                                 struct dwarf_fde *fde)
 {
     struct pair entry;
     const struct pair *found = &entry;

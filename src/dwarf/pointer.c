@@ -1,5 +1,7 @@
 #include "dwarf/pointer.h"
 
+#include "common/cold.h"
+
 static NOINLINE uint64_t read_stored(struct reader *reader, uint8_t format)
 {
     switch (format) {
@@ -42,8 +44,8 @@ static NOINLINE uint64_t read_base(struct reader *reader, uint8_t base,
 }
 
 /* The forms that compilers emit are here, and the others out of line. */
-MISS_PATH uint64_t usp_dwarf_pointer(struct reader *reader, uint8_t encoding,
-                                     const struct dwarf_bases *bases)
+DWARF_PATH uint64_t usp_dwarf_pointer(struct reader *reader, uint8_t encoding,
+                                      const struct dwarf_bases *bases)
 {
     if (encoding == DW_EH_PE_omit)
         return 0;

@@ -4,6 +4,7 @@
  * needed. */
 #include "dwarf/row.h"
 
+#include "common/cold.h"
 #include "dwarf/opcodes.h"
 
 /* Each state still remembered at the address costs one more pass over the program. */
@@ -246,7 +247,8 @@ static ALWAYS_INLINE uint64_t moved(const struct dwarf_fde *fde, uint64_t locati
                                             : instruction.operand;
 }
 
-static MISS_PATH NOINLINE bool run(struct interpreter *state, struct span program, uint64_t address)
+static DWARF_PATH NOINLINE bool run(struct interpreter *state, struct span program,
+                                    uint64_t address)
 {
     struct dwarf_row *row = state->row;
     struct reader reader = {.rest = program};
@@ -326,8 +328,8 @@ static ALWAYS_INLINE void complete_cfa(const struct interpreter *state)
                                               .offset = (int64_t)state->cfa_offset};
 }
 
-MISS_PATH bool usp_dwarf_cut_row(const struct dwarf_fde *fde, uint64_t address,
-                                 struct dwarf_row *row, unsigned columns)
+DWARF_PATH bool usp_dwarf_cut_row(const struct dwarf_fde *fde, uint64_t address,
+                                  struct dwarf_row *row, unsigned columns)
 {
     struct interpreter state = {.fde = fde, .row = row};
     if (!start(&state, address, columns))

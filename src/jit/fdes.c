@@ -4,6 +4,7 @@
 
 #include "common/checked.h"
 #include "common/checkers.h"
+#include "common/cold.h"
 #include "common/lock.h"
 #include "common/sys.h"
 #include "jit/skiplist.h"
@@ -12,7 +13,7 @@
 static struct jit_node functions = {.ticket = 1};
 static struct jit_node registrations = {.ticket = 1};
 
-struct jit_changes usp_jit_changes;
+HOT_DATA struct jit_changes usp_jit_changes;
 
 static bool parse_copy(const struct jit_copy *copy, struct dwarf_fde *fde)
 {

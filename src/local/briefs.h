@@ -23,6 +23,7 @@ extern HIDDEN struct briefs {
 struct thread_briefs {
     uint64_t state; /* for which it has seen both tables emptied */
     _Atomic brief_t *near;
+    bool expects_sample; /* its last trace was one, so the next probably starts with cold caches */
 };
 
 extern HIDDEN THREAD_LOCAL struct thread_briefs usp_thread_briefs;
@@ -34,6 +35,8 @@ struct lookup {
     uint64_t last_pc;
     shape_t last_shape;
     bool has_moved; /* a leap has gone to a foreign stack */
+    bool is_warmed; /* what every sample needs has been prefetched */
+    bool skips_far; /* it is a sample, and there are prepared tables */
 };
 
 static ALWAYS_INLINE uint64_t briefs_state(void)

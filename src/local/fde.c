@@ -1,8 +1,10 @@
 #include "local/fde.h"
 
+#include "common/cold.h"
 #include "common/keys.h"
 #include "common/sys.h"
 #include "jit/fdes.h"
+#include "local/host.h"
 #include "local/module_slots.h"
 #include "local/unindexed.h"
 
@@ -78,8 +80,30 @@ static NOINLINE enum unspool_end describe_afresh(uint64_t address, struct code_i
     return source->is_provisional ? UNSPOOL_END_NO_INFO : end;
 }
 
-MISS_PATH enum unspool_end usp_code_describe(uint64_t address, struct code_info *info,
-                                             struct code_source *source)
+SAMPLE_PATH void usp_code_prefetch(uint64_t address)
+{
+    const struct module_slot *slot = usp_module_slots_permanent(address, NULL);
+    if (!slot || slot->index_state != INDEX_READY)
+        return;
+    const struct dwarf_hdr *hdr = &slot->index.hdr;
+    __builtin_prefetch((const void *)hdr->eh_frame);
+    if (hdr->guide)
+        prefetch_range((uintptr_t)hdr->guide, (uintptr_t)(hdr->guide + DWARF_GUIDE_SIZE));
+}
+
+MISS_PATH shape_t usp_code_usual_shape(struct walk *walk, uint64_t pc, bool is_exact)
+{
+    size_t number;
+    struct pair entry;
+    const struct module_slot *slot = usp_module_slots_permanent(pc - !is_exact, NULL);
+    if (!HOST->usual_shape || !slot || slot->index_state != INDEX_READY ||
+        !usp_dwarf_hdr_search(&slot->index.hdr, pc - !is_exact, &number, &entry))
+        return shape_make(SHAPE_GENERAL, 0);
+    return HOST->usual_shape(walk, &slot->index.section.bytes, entry.value, pc, is_exact);
+}
+
+DWARF_PATH enum unspool_end usp_code_describe(uint64_t address, struct code_info *info,
+                                              struct code_source *source)
 {
     info->bias = info->entry = info->text = source->ticket = 0;
     info->hold.release = NULL;
@@ -101,7 +125,7 @@ bool usp_code_is_unknown(uint64_t address)
     return !find_module(address, &module) && !usp_jit_find(address, &fde, &ticket);
 }
 
-size_t usp_code_read(struct walk *walk, uint64_t address, void *buffer, size_t size)
+AUDIT_PATH size_t usp_code_read(struct walk *walk, uint64_t address, void *buffer, size_t size)
 {
     (void)walk;
     struct loaded module;

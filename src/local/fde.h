@@ -14,6 +14,12 @@ struct code_source {
 enum unspool_end usp_code_describe(uint64_t address, struct code_info *info,
                                    struct code_source *source);
 
+/* As struct arch's `usual_shape`, in a permanent module. */
+shape_t usp_code_usual_shape(struct walk *walk, uint64_t pc, bool is_exact);
+
+/* Starts the loads that descriptions in the same module would wait for. */
+void usp_code_prefetch(uint64_t address);
+
 /* Whether neither a module nor a JIT claims the address. */
 bool usp_code_is_unknown(uint64_t address);
 

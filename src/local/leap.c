@@ -1,37 +1,48 @@
 #include "local/leap.h"
 
+#include "common/cold.h"
 #include "local/briefs.h"
 #include "local/memo_pool.h"
+#include "local/module_slots.h"
 #include "local/prepared.h"
 #include "local/shapes.h"
 
-/* A sampler's caches are cold, and it would wait for these lines one after another. */
-static ALWAYS_INLINE void prefetch(uint64_t pc, uint64_t sp)
+/* A sampler's caches are cold, and it would wait for one line after another. */
+
+ENTRY_PATH void usp_leap_warm_up(void)
 {
-    enum { LINE_BYTES = 64, STACK_BYTES = 3072, SCANNED_BYTES = 1024 };
+    _Atomic brief_t *near = usp_thread_briefs.near;
+    if (usp_prepared_used)
+        __builtin_prefetch(usp_prepared_places);
+    else
+        usp_module_slots_prefetch();
+    PREFETCH_PATH(sample);
+    if (near)
+        prefetch_range((uintptr_t)near, (uintptr_t)(near + NEAR_BRIEFS));
+}
+
+static ALWAYS_INLINE void prefetch(struct lookup *lookup, uint64_t pc, uint64_t sp)
+{
+    enum { STACK_BYTES = 3072, SCANNED_BYTES = 1024 };
     _Atomic brief_t *near = usp_thread_briefs.near;
     uint64_t end = MIN(sp + STACK_BYTES, usp_own_stack.top);
-#pragma GCC unroll 4
-    for (uint64_t at = sp; at < end; at += LINE_BYTES)
-        __builtin_prefetch((const void *)at);
-    if (!near)
-        return;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < NEAR_BRIEFS; i += LINE_BYTES / sizeof *near)
-        __builtin_prefetch((const void *)&near[i]);
-    if (usp_prepared_used)
+    usp_thread_briefs.expects_sample = true;
+    lookup->skips_far = near && usp_prepared_used;
+    if (!lookup->skips_far)
+        wordmap_prefetch(&usp_local_cache, cache_key(pc, true));
+    prefetch_range(sp, end);
+    if (!lookup->is_warmed)
+        usp_leap_warm_up();
+    lookup->is_warmed = true;
+    if (lookup->skips_far)
         usp_prepared_prefetch(pc, sp, MIN(sp + SCANNED_BYTES, end), near);
 }
 
-/* What may be loaded of the interrupted stack, from about `sp` up; empty if a walk must decide. A
- * stride cannot tell a cycle, so it only climbs, but for one move to a foreign stack. */
-static ALWAYS_INLINE struct stack_window enter(const struct stride *stride, uint64_t sp)
+/* As `enter`, for a stack that is not known to be the thread's own. */
+static NOINLINE struct stack_window enter_foreign(const struct stride *stride, uint64_t sp)
 {
-    bool was_own = stack_is_own(stride->sp - 8);
-    if (likely(stack_is_own(sp)) || usp_stack_adopt(sp))
-        return (struct stack_window){usp_own_stack.low,
-                                     was_own && sp <= stride->sp ? 0 : usp_own_stack.top, 0};
-    if (!was_own && sp > stride->sp && sp < stride->last_slot + SIGNAL_FRAME_MAX)
+    if (!stack_is_own(stride->sp - 8) && sp > stride->sp &&
+        sp < stride->last_slot + SIGNAL_FRAME_MAX)
         return (struct stack_window){stride->sp, stride->last_slot + 8, 0};
     if (stride->lookup->has_moved || sp > INT64_MAX - PAGE_BYTES || !usp_checked_probe(sp))
         return (struct stack_window){0};
@@ -39,14 +50,22 @@ static ALWAYS_INLINE struct stack_window enter(const struct stride *stride, uint
     return (struct stack_window){page_down(sp), page_down(sp) + PAGE_BYTES, 0};
 }
 
-/* Takes the run of frames from the stride's, which is stored already, from the memo. */
-static ALWAYS_INLINE enum unspool_end go_by_memo(struct stride *stride)
+/* What may be loaded of the interrupted stack, from about `sp` up; empty if a walk must decide. A
+ * stride cannot tell a cycle, so it only climbs, but for one move to a foreign stack. */
+static ALWAYS_INLINE struct stack_window enter(const struct stride *stride, uint64_t sp)
 {
+    bool goes_down = stack_is_own(stride->sp - 8) && sp <= stride->sp;
+    if (likely(stack_is_own(sp)) || usp_stack_adopt(sp))
+        return (struct stack_window){usp_own_stack.low, goes_down ? 0 : usp_own_stack.top, 0};
+    return enter_foreign(stride, sp);
+}
+
+/* Takes the run of frames from the stride's, which is stored already, from the memo. */
+static NOINLINE enum unspool_end go_by_memo(struct stride *stride)
+{
+    enum { FRAMES_THAT_REPAY = 128 };
     volatile uint64_t word;
-    /* A buffer that is this short would only have the memo cut. */
-    struct memo *memo = stride->limit - stride->next > MEMO_SPARE && memo_suits(stride->sp)
-                            ? memo_borrow(stride->lookup->state, &word)
-                            : NULL;
+    struct memo *memo = memo_borrow(stride->lookup->state, &word);
     if (!memo)
         return END_NONE;
     struct stride at = *stride;
@@ -56,7 +75,9 @@ static ALWAYS_INLINE enum unspool_end go_by_memo(struct stride *stride)
     const uint64_t *first = --at.next;
     enum unspool_end end = memo_trace(memo, &at, usp_own_stack.top, 0, &run);
     long stored = at.next - first;
-    memo_return(memo, run, stored, end ? stored : 2 * stored);
+    /* A sample finds the memo and its code cold, which only many frames repay. */
+    bool repays = run.walked <= MEMO_FIRST_STEPS || stored - run.walked >= FRAMES_THAT_REPAY;
+    memo_return(memo, run, repays ? stored : 0, end ? stored : 2 * stored);
     stride->pc = at.pc;
     stride->sp = at.sp;
     stride->fp_at = at.fp_at;
@@ -64,15 +85,15 @@ static ALWAYS_INLINE enum unspool_end go_by_memo(struct stride *stride)
     return end;
 }
 
-TRACE_PATH bool usp_leap_from(struct stride *stride, const ucontext_t *context,
-                              enum unspool_end *end)
+SAMPLE_PATH bool usp_leap_from(struct stride *stride, const ucontext_t *context,
+                               enum unspool_end *end)
 {
     uint64_t pc = context_reg(context, HOST->pc), sp = context_reg(context, HOST->sp);
     if (stride->limit - stride->next < 2)
         return false;
     const struct memo *memo = usp_thread_memo.active;
     if (likely(stack_is_own(sp)) && !(memo && memo->repeats))
-        prefetch(pc, sp);
+        prefetch(stride->lookup, pc, sp);
     shape_t shape;
     if (!usp_prepared_used || !usp_prepared_shape(pc, true, &shape))
         shape = usp_shapes_get(stride->lookup->confirmed, pc, true);
@@ -105,12 +126,13 @@ TRACE_PATH bool usp_leap_from(struct stride *stride, const ucontext_t *context,
                 is_leaf ? sp + shape_offset(shape) : slot + 8 + gap, gap, save, 0);
     if (is_guessed)
         stride_flag(stride, UNSPOOL_FRAME_GUESSED);
-    else
+    /* A buffer that is this short would only have the memo cut. */
+    else if (stride->limit - stride->next > MEMO_SPARE && memo_suits(stride->sp))
         *end = go_by_memo(stride);
     return true;
 }
 
-TRACE_PATH bool usp_leap(struct stride *stride, enum unspool_end *end)
+SAMPLE_PATH bool usp_leap(struct stride *stride, enum unspool_end *end)
 {
     return stride->sp + HOST->signal_bytes - 8 <= stride->last_slot &&
            usp_leap_from(stride, (const ucontext_t *)(stride->sp + HOST->signal_context), end);

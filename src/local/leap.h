@@ -22,3 +22,6 @@ bool usp_leap(struct stride *stride, enum unspool_end *end);
 
 /* The same from any context. The stride's `sp` and `last_slot` say what stack we run on. */
 bool usp_leap_from(struct stride *stride, const ucontext_t *context, enum unspool_end *end);
+
+/* Prefetches what every sample needs. A leap does so unless its trace has. */
+void usp_leap_warm_up(void);

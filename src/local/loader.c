@@ -5,6 +5,7 @@
 #include <link.h>
 
 #include "common/checked.h"
+#include "common/cold.h"
 #include "common/hash.h"
 #include "common/signals.h"
 #include "common/sys.h"
@@ -167,7 +168,7 @@ static NOINLINE bool find_warily(uint64_t address, struct loaded *module)
     return true;
 }
 
-bool usp_loader_find(uint64_t address, struct loaded *module)
+AUDIT_PATH bool usp_loader_find(uint64_t address, struct loaded *module)
 {
     if (find_permanent(address, module))
         return true;

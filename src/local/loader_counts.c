@@ -11,10 +11,11 @@
 #include <link.h>
 #include <pthread.h>
 
+#include "common/cold.h"
 #include "elf/dynamic.h"
 #include "local/linkmap.h"
 
-struct loader_counts usp_loader_counts;
+HOT_DATA struct loader_counts usp_loader_counts;
 
 #if defined(__GLIBC__) && !defined(UNSPOOL_NO_LOADER_COUNTS)
 

@@ -17,8 +17,9 @@ enum {
     NEAR_BYTES = NEAR_BRIEFS * sizeof(brief_t),
     LARGE_MEMOS = 16,
     LARGE_BYTES = 128 << 10,
-    HOLDERS_ASKED = 4, /* a claim looks at so many holders before it takes a new memo */
-    PAUSE_TRACES = 256,
+    HOLDERS_ASKED = 4,  /* a claim looks at so many holders before it takes a new memo */
+    PAUSE_TRACES = 256, /* at first; it doubles while trials fail */
+    PAUSE_DOUBLINGS = 4,
     RETRY_TRACES = 1 << 16, /* after the pool had nothing */
     TRIAL_SCORE = 4,
 };
@@ -145,7 +146,8 @@ void usp_memo_pool_resume(void)
         claim_small(thread);
     thread->active = thread->leased;
     thread->score = TRIAL_SCORE;
-    thread->wait = thread->leased ? -PAUSE_TRACES : -RETRY_TRACES;
+    thread->wait = thread->leased ? -(PAUSE_TRACES << thread->failures) : -RETRY_TRACES;
+    thread->failures += thread->failures < PAUSE_DOUBLINGS;
 }
 
 void usp_memo_pool_review(void)
@@ -164,7 +166,7 @@ void usp_memo_pool_review(void)
         thread->active = NULL;
 }
 
-bool usp_memo_pool_recover(const volatile uint64_t *word)
+bool usp_memo_pool_recover(volatile uint64_t *word)
 {
     struct thread_memo *thread = &usp_thread_memo;
     uint64_t user = (uintptr_t)thread->user, held = 0;

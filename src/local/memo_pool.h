@@ -11,8 +11,9 @@ struct thread_memo {
      * that one does without. */
     const volatile uint64_t *user;
     _Atomic uint32_t marks[2]; /* name its small and its large lease, for other threads to see */
-    int32_t wait; /* counts the traces without a memo; at MEMO_WAIT it is tried again */
-    int8_t score; /* up with each trace that the memo made cheaper, down with each other one */
+    int32_t wait;     /* counts the traces without a memo; at MEMO_WAIT it is tried again */
+    int8_t score;     /* up with each trace that the memo made cheaper, down with each other one */
+    uint8_t failures; /* trials since the memo last had a full score */
     bool asked_for_large;
 };
 
@@ -27,7 +28,7 @@ void usp_memo_pool_resume(void);
 void usp_memo_pool_review(void);
 
 /* Whether the trace that was using the memo is gone. The memo is then emptied. */
-bool usp_memo_pool_recover(const volatile uint64_t *word);
+bool usp_memo_pool_recover(volatile uint64_t *word);
 
 static ALWAYS_INLINE void memo_set_user(const volatile uint64_t *user)
 {
@@ -76,8 +77,8 @@ static ALWAYS_INLINE void memo_return(struct memo *memo, struct memo_run run, lo
     struct thread_memo *thread = &usp_thread_memo;
     if (unlikely(10 * run.walked + run.count + 8 * (frames - stored) > 6 * frames + 8))
         thread->score--;
-    else if (unlikely(thread->score < MEMO_SCORE_MAX))
-        thread->score++;
+    else if (unlikely(thread->score < MEMO_SCORE_MAX) && ++thread->score == MEMO_SCORE_MAX)
+        thread->failures = 0;
     if (unlikely(thread->score < 0 || memo->overflowed))
         usp_memo_pool_review();
     memo_set_user(NULL);

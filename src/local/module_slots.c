@@ -1,6 +1,7 @@
 #include "local/module_slots.h"
 
 #include "common/checked.h"
+#include "common/cold.h"
 #include "common/hash.h"
 #include "common/keys.h"
 #include "common/signals.h"
@@ -59,8 +60,15 @@ NOINLINE uint64_t usp_module_key(const struct loaded *module)
     return hash;
 }
 
-MISS_PATH struct module_slot *usp_module_slots_permanent(uint64_t address,
-                                                         const struct module_slot *previous)
+ENTRY_PATH void usp_module_slots_prefetch(void)
+{
+    __builtin_prefetch(&table);
+    __builtin_prefetch(&slots[0].state);
+    prefetch_range((uintptr_t)&slots[0].index, (uintptr_t)(slots + 1));
+}
+
+SAMPLE_PATH struct module_slot *usp_module_slots_permanent(uint64_t address,
+                                                           const struct module_slot *previous)
 {
     for (size_t i = previous ? previous - slots + 1 : 0, end = table.permanent_end; i < end; i++)
         if (address >= table.ranges[i].start && address < table.ranges[i].end &&

@@ -46,6 +46,9 @@ uint64_t usp_module_key(const struct loaded *module);
 struct module_slot *usp_module_slots_pin(const struct loaded *module);
 void usp_module_slots_unpin(struct module_slot *slot);
 
+/* Starts the loads that a look-up in the program would wait for. */
+void usp_module_slots_prefetch(void);
+
 /* The next slot, after `previous` or from the start, of a permanent module that spans `address`;
  * or null. It needs no pin. */
 struct module_slot *usp_module_slots_permanent(uint64_t address,

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/auxv.h>
 
+#include "common/cold.h"
 #include "common/sys.h"
 #include "elf/note.h"
 
@@ -30,7 +31,7 @@ const Elf64_Phdr *usp_loaded_segment_phdr(const struct loaded *module, uint64_t 
     return find_segment(module, address, 0);
 }
 
-struct span usp_loaded_segment(const struct loaded *module, uint64_t address, uint32_t flags)
+AUDIT_PATH struct span usp_loaded_segment(const struct loaded *module, uint64_t address, uint32_t flags)
 {
     const Elf64_Phdr *header = find_segment(module, address, flags);
     if (!header)

@@ -7,6 +7,7 @@
 #include <link.h>
 
 #include "common/checkers.h"
+#include "common/cold.h"
 #include "common/lock.h"
 #include "local/host.h"
 #include "local/loader.h"
@@ -27,19 +28,24 @@ struct place {
     struct pages memory;
 };
 
-_Atomic uint32_t usp_prepared_used;
-static _Atomic uint64_t flushes;
+HOT_DATA _Atomic uint32_t usp_prepared_used;
+static HOT_DATA _Atomic uint64_t flushes;
 static _Atomic size_t bytes;
 static struct place places[MODULE_SLOTS];
+HOT_DATA const void *usp_prepared_places = places;
+
+static NOINLINE bool is_still_loaded(const struct place *place, uint64_t address)
+{
+    unsigned owner = place->owner;
+    return (loader_is_counted() && place->loader_state == loader_state()) ||
+           (owner <= OWNER_MODULE_MAX &&
+            usp_module_slots_is_owner(owner, usp_loader_base(address)));
+}
 
 /* `address` lies in the table's code, and in some module that is loaded. */
 static ALWAYS_INLINE bool is_current(const struct place *place, uint64_t address)
 {
-    unsigned owner = place->owner;
-    return place->flushes == flushes &&
-           (likely(!owner) || (loader_is_counted() && place->loader_state == loader_state()) ||
-            (owner <= OWNER_MODULE_MAX &&
-             usp_module_slots_is_owner(owner, usp_loader_base(address))));
+    return place->flushes == flushes && (likely(!place->owner) || is_still_loaded(place, address));
 }
 
 static ALWAYS_INLINE struct place *find(uint64_t address, struct rule_table *table,
@@ -55,7 +61,7 @@ static ALWAYS_INLINE struct place *find(uint64_t address, struct rule_table *tab
     return NULL;
 }
 
-TRACE_PATH bool usp_prepared_shape(uint64_t pc, bool is_exact, shape_t *shape)
+SAMPLE_PATH bool usp_prepared_shape(uint64_t pc, bool is_exact, shape_t *shape)
 {
     struct rule_table table;
     uint32_t version;
@@ -69,11 +75,12 @@ TRACE_PATH bool usp_prepared_shape(uint64_t pc, bool is_exact, shape_t *shape)
     return rule && place->version == version;
 }
 
-TRACE_PATH void usp_prepared_prefetch(uint64_t pc, uint64_t sp, uint64_t end, _Atomic brief_t *near)
+SAMPLE_PATH void usp_prepared_prefetch(uint64_t pc, uint64_t sp, uint64_t end,
+                                       _Atomic brief_t *near)
 {
     enum { WANTED_MAX = 24 };
     struct rule_table table;
-    uint32_t version, blocks[WANTED_MAX] = {0};
+    uint32_t version, blocks[WANTED_MAX];
     if (!find(pc, &table, &version))
         return;
     size_t count = 1;

@@ -5,6 +5,9 @@
 /* How many places have ever held a table. */
 extern HIDDEN _Atomic uint32_t usp_prepared_used;
 
+/* What every look-up reads first. */
+extern HIDDEN const void *usp_prepared_places;
+
 /* As unspool_prepare. */
 int usp_prepared_build(void);
 

@@ -3,6 +3,7 @@
  * confirmed by content before the shape is used. */
 #include "local/shapes.h"
 
+#include "common/cold.h"
 #include "common/hash.h"
 #include "common/sys.h"
 #include "jit/fdes.h"
@@ -181,26 +182,13 @@ bool usp_shapes_is_plausible_caller(uint64_t pc)
     return usp_walk_is_plausible_caller(&reader, pc);
 }
 
-/* The linker marks the ends of the MISS_PATH section. */
-extern HIDDEN const char __start_unspool_miss[], __stop_unspool_miss[];
-
-static ALWAYS_INLINE void prefetch_miss_path(void)
+static ALWAYS_INLINE bool needs_caching(shape_t shape, bool is_for_brief)
 {
-#pragma GCC unroll 1
-    for (uintptr_t line = (uintptr_t)__start_unspool_miss; line < (uintptr_t)__stop_unspool_miss;
-         line += 64)
-        __builtin_prefetch((const void *)line, 0, 2);
+    return !is_for_brief || !rule_of(shape) || shape & SHAPE_GUESSED;
 }
 
-static MISS_PATH NOINLINE shape_t learn(uint64_t pc, bool is_exact, bool is_for_brief)
+static DWARF_PATH NOINLINE shape_t resolve(uint64_t pc, bool is_exact, bool is_for_brief)
 {
-    /* An exact pc is a sample's first miss. Its caches are cold, and it would wait for each line.
-     */
-    if (is_exact)
-        prefetch_miss_path();
-    /* Not an atomic addition: threads would queue for it, and the figure is only a statistic. */
-    uint64_t misses = atomic_load_explicit(&usp_local_cache.misses, memory_order_relaxed);
-    atomic_store_explicit(&usp_local_cache.misses, misses + 1, memory_order_relaxed);
     for (;;) {
         uint64_t generation = wordmap_generation(&usp_local_cache), key = cache_key(pc, is_exact);
         struct code_info info;
@@ -213,7 +201,7 @@ static MISS_PATH NOINLINE shape_t learn(uint64_t pc, bool is_exact, bool is_for_
         if (likely(cache_admits(pc) && !source.is_provisional)) {
             if (unlikely(info.place != CODE_MODULE || !source.module.is_permanent))
                 shape = remember_with_owner(generation, key, shape, !found, &info, &source);
-            else if (!is_for_brief || !rule_of(shape) || shape & SHAPE_GUESSED)
+            else if (needs_caching(shape, is_for_brief))
                 usp_wordmap_put(&usp_local_cache, generation, key, shape);
         } else {
             shape = shape_owned_by(shape, OWNER_UNKEPT);
@@ -221,6 +209,23 @@ static MISS_PATH NOINLINE shape_t learn(uint64_t pc, bool is_exact, bool is_for_
         if (likely(fde_release(info.hold)))
             return shape;
     }
+}
+
+static MISS_PATH NOINLINE shape_t learn(uint64_t pc, bool is_exact, bool is_for_brief)
+{
+    /* Not an atomic addition: threads would queue for it, and the figure is only a statistic. */
+    uint64_t misses = atomic_load_explicit(&usp_local_cache.misses, memory_order_relaxed);
+    atomic_store_explicit(&usp_local_cache.misses, misses + 1, memory_order_relaxed);
+    uint64_t generation = wordmap_generation(&usp_local_cache);
+    shape_t shape = usp_code_usual_shape(&reader, pc, is_exact);
+    if (unlikely(shape_kind(shape) == SHAPE_GENERAL || !cache_admits(pc))) {
+        if (is_exact)
+            PREFETCH_PATH(dwarf);
+        return resolve(pc, is_exact, is_for_brief);
+    }
+    if (needs_caching(shape, is_for_brief))
+        usp_wordmap_put(&usp_local_cache, generation, cache_key(pc, is_exact), shape);
+    return shape;
 }
 
 static NOINLINE bool is_registered(uint64_t address)
@@ -238,7 +243,7 @@ static bool is_superseded(shape_t shape, uint64_t address)
     return unlikely(lacked_fde) && shape_owner(shape) <= OWNER_MODULE_MAX && is_registered(address);
 }
 
-static ALWAYS_INLINE shape_t get(uint16_t *confirmed, uint64_t pc, bool is_exact, bool is_for_brief)
+SAMPLE_PATH shape_t usp_shapes_get(uint16_t *confirmed, uint64_t pc, bool is_exact)
 {
     uint64_t key = cache_key(pc, is_exact);
     shape_t shape;
@@ -246,15 +251,15 @@ static ALWAYS_INLINE shape_t get(uint16_t *confirmed, uint64_t pc, bool is_exact
         (!shape_owner(shape) || still_holds(confirmed, key, pc - !is_exact, shape)) &&
         !is_superseded(shape, pc - !is_exact))
         return shape;
-    return learn(pc, is_exact, is_for_brief);
+    /* An exact pc is a sample's first miss. */
+    if (is_exact) {
+        usp_code_prefetch(pc);
+        PREFETCH_PATH(miss);
+    }
+    return learn(pc, is_exact, false);
 }
 
-MISS_PATH shape_t usp_shapes_get(uint16_t *confirmed, uint64_t pc, bool is_exact)
+MISS_PATH shape_t usp_shapes_learn_for_brief(uint64_t pc)
 {
-    return get(confirmed, pc, is_exact, false);
-}
-
-MISS_PATH shape_t usp_shapes_get_for_brief(uint16_t *confirmed, uint64_t pc)
-{
-    return get(confirmed, pc, false, true);
+    return learn(pc, false, true);
 }

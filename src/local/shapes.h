@@ -19,8 +19,9 @@ enum {
  * has confirmed. */
 shape_t usp_shapes_get(uint16_t *confirmed, uint64_t pc, bool is_exact);
 
-/* The same at a return address, but a permanent module's shape that has a rule is not cached. */
-shape_t usp_shapes_get_for_brief(uint16_t *confirmed, uint64_t pc);
+/* The same at a return address, with no look in the cache. A permanent module's shape that has a rule
+ * is not cached either. */
+shape_t usp_shapes_learn_for_brief(uint64_t pc);
 
 /* As usp_walk_is_plausible_caller. */
 bool usp_shapes_is_plausible_caller(uint64_t pc);

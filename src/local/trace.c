@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "common/checkers.h"
+#include "common/cold.h"
 #include "common/signals.h"
 #include "local/briefs.h"
 #include "local/fde.h"
@@ -196,11 +197,13 @@ struct progress {
 };
 
 /* The rest of a trace, or all of it if nothing has been stored. */
-static TRACE_PATH NOINLINE int go_on(const struct request *request, struct lookup *lookup,
-                                     const struct progress *so_far, enum unspool_end *end_out)
+static SAMPLE_PATH NOINLINE int go_on(const struct request *request, struct lookup *lookup,
+                                      const struct progress *so_far, enum unspool_end *end_out)
 {
     struct stride stride = new_stride(request, lookup);
     enum unspool_end end = END_NONE;
+    if (lookup->is_warmed)
+        stride.near = usp_thread_briefs.near;
     uint64_t rights = stack_open_keys();
     bool is_started = so_far->next != request->ips;
     if (is_started) {
@@ -229,7 +232,7 @@ static TRACE_PATH NOINLINE int go_on(const struct request *request, struct looku
 
 static ALWAYS_INLINE bool suits_memo(const struct request *request)
 {
-    return !request->context && memo_suits((uintptr_t)(request->caller + 1)) &&
+    return memo_suits((uintptr_t)(request->caller + 1)) &&
            cache_admits(request->caller->return_address);
 }
 
@@ -252,21 +255,32 @@ static ALWAYS_INLINE int finish(const struct request *request, const struct stri
     return (int)(stride->next - request->ips);
 }
 
+/* A function of its own, so that its loop has all the registers. */
+static NOINLINE int trace_afresh(const struct request *request, struct lookup *lookup,
+                                 enum unspool_end *end_out)
+{
+    memo_go_without();
+    struct stride stride = new_stride(request, lookup);
+    bool is_whole = !request->skip &&
+                    start_stride(&stride, &(struct request){0}) &&
+                    (stride_by_briefs(&stride, STRIDE_FAR, 3) & ~RULE_CALLED) == RULE_ROOT;
+    return finish(request, &stride, is_whole ? UNSPOOL_END_ROOT : END_NONE, end_out);
+}
+
+/* From the caller. */
 static ALWAYS_INLINE int trace(const struct request request, enum unspool_end *end_out)
 {
     struct lookup lookup;
     volatile uint64_t word;
     LIFT_TAG_CHECKS();
     briefs_begin(&lookup);
-    struct stride stride = new_stride(&request, &lookup);
     struct memo *memo = likely(suits_memo(&request)) ? memo_borrow(lookup.state, &word) : NULL;
     if (!memo) {
-        memo_go_without();
-        bool is_whole = !request.context && !request.skip && start_stride(&stride, &request) &&
-                        (stride_by_briefs(&stride, STRIDE_FAR, 3) & ~RULE_CALLED) == RULE_ROOT;
-        return finish(&request, &stride, is_whole ? UNSPOOL_END_ROOT : END_NONE, end_out);
+        const struct request asked = request;
+        return trace_afresh(&asked, &lookup, end_out);
     }
 
+    struct stride stride = new_stride(&request, &lookup);
     struct memo_run run;
     uint64_t top = usp_own_stack.top;
     stride.near = usp_thread_briefs.near;
@@ -298,11 +312,41 @@ static NOINLINE int trace_watched(const struct request *request, enum unspool_en
     return count;
 }
 
-static TRACE_PATH int trace_in_detail(const struct request *request, enum unspool_end *end)
+/* From a context, or from what is probably a sampler's handler. */
+static ENTRY_PATH NOINLINE int trace_sample(const struct request *request, enum unspool_end *end)
+{
+    struct lookup lookup;
+    bool is_cold = usp_thread_briefs.expects_sample;
+    if (is_cold)
+        usp_leap_warm_up();
+    usp_thread_briefs.expects_sample = false;
+    briefs_begin(&lookup);
+    lookup.is_warmed = is_cold;
+    memo_go_without();
+    return go_on(request, &lookup, &(struct progress){.next = request->ips}, end);
+}
+
+static NOINLINE int trace_usually(const struct request *request, enum unspool_end *end)
+{
+    return trace(*request, end);
+}
+
+static NOINLINE int trace_addresses(uint64_t *ips, int max, const struct caller *caller)
+{
+    return trace((struct request){.caller = caller, .ips = ips, .max = max}, NULL);
+}
+
+static ALWAYS_INLINE bool is_usual(const ucontext_t *context)
+{
+    return likely(!context && !usp_briefs.is_watched && !usp_thread_briefs.expects_sample);
+}
+
+static ENTRY_PATH int trace_in_detail(const struct request *request, enum unspool_end *end)
 {
     bool is_valid = request->max > 0 && request->ips && request->skip >= 0;
     if (likely(is_valid && !usp_briefs.is_watched))
-        return trace(*request, end);
+        return is_usual(request->context) ? trace_usually(request, end)
+                                          : trace_sample(request, end);
     note_result(end, sizeof *end);
     if (is_valid)
         return trace_watched(request, end);
@@ -311,14 +355,14 @@ static TRACE_PATH int trace_in_detail(const struct request *request, enum unspoo
     return 0;
 }
 
-TRACE_PATH int usp_local_backtrace(void **ips, int max, const struct caller *caller)
+ENTRY_PATH int usp_local_backtrace(void **ips, int max, const struct caller *caller)
 {
-    if (unlikely(max <= 0 || !ips || usp_briefs.is_watched))
+    if (unlikely(max <= 0 || !ips || !is_usual(NULL)))
         return usp_local_trace(NULL, 0, ips, NULL, max, NULL, caller);
-    return trace((struct request){.caller = caller, .ips = (uint64_t *)ips, .max = max}, NULL);
+    return trace_addresses((uint64_t *)ips, max, caller);
 }
 
-TRACE_PATH int usp_local_trace(const ucontext_t *context, int skip, void **ips, uint8_t *flags,
+ENTRY_PATH int usp_local_trace(const ucontext_t *context, int skip, void **ips, uint8_t *flags,
                                int max, enum unspool_end *end, const struct caller *caller)
 {
     return trace_in_detail(
@@ -328,7 +372,7 @@ TRACE_PATH int usp_local_trace(const ucontext_t *context, int skip, void **ips, 
 int usp_local_trace_sparing(const ucontext_t *context, uint64_t *ips, uint8_t *flags, int max,
                             enum unspool_end *end, const struct caller *caller)
 {
-    if (unlikely(context || usp_briefs.is_watched))
+    if (!is_usual(context))
         return usp_local_trace(context, 0, (void **)ips, flags, max, end, caller);
     return trace((struct request){caller, NULL, true, 0, ips, flags, max, true}, end);
 }

@@ -35,6 +35,10 @@ struct arch {
 
     /* The shape of the row in force at `pc`, an ELF or a run-time address. */
     shape_t (*reduce)(const struct dwarf_row *row, uint64_t pc, bool is_exact);
+    /* Optional: a short way to the shape that usp_resolve would give, from an FDE in .eh_frame.
+     * SHAPE_GENERAL means that there is none. */
+    shape_t (*usual_shape)(struct walk *walk, const struct span *section, uint64_t fde, uint64_t pc,
+                           bool is_exact);
     /* The step for a special, signal or unsure shape. */
     enum unspool_end (*step_special)(struct walk *walk, shape_t shape);
     /* A bit for each register whose rule compilers leave standing after it has been restored.

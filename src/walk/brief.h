@@ -56,36 +56,41 @@ static ALWAYS_INLINE _Atomic brief_t *near_place(_Atomic brief_t *near, uint64_t
     return &near[pc / HOST_CODE_ALIGNMENT % NEAR_BRIEFS];
 }
 
-/* ---- The far table, which threads share. An address has a place, and failing that any in
- * the same line. It is given by its address, plus in the low bits 64 - log2 of its number of
- * briefs.
- * ---- */
+/* ---- The far table, which threads share. It is given by its address, plus in the low bits log2 of
+ * its number of briefs. ---- */
 
-enum { FAR_SHIFT_MASK = 63, FAR_LINE_BRIEFS = 8 };
+enum { FAR_BITS_MASK = 63, FAR_LINE_BRIEFS = 8 };
 
 static ALWAYS_INLINE _Atomic brief_t *far_briefs(uintptr_t far)
 {
-    return (_Atomic brief_t *)(far & ~(uintptr_t)FAR_SHIFT_MASK);
+    return (_Atomic brief_t *)(far & ~(uintptr_t)FAR_BITS_MASK);
 }
 
-static ALWAYS_INLINE size_t far_home(uintptr_t far, uint64_t pc)
+static ALWAYS_INLINE size_t far_count(uintptr_t far)
 {
-    return pc * 0x9e3779b97f4a7c15 >> (far & FAR_SHIFT_MASK);
+    return (size_t)1 << (far & FAR_BITS_MASK);
 }
 
-/* The address's place in its line, or else the first that is free, or else the last; with the word
- * that it holds. A word for address 0 counts as free. */
+/* A trace waits for this at each frame, so it is one instruction. Calls lie over 4 bytes apart. */
+static ALWAYS_INLINE _Atomic brief_t *far_home(uintptr_t far, uint64_t pc)
+{
+    uint64_t within = pc & (4 * far_count(far) - 4);
+    return (_Atomic brief_t *)((uintptr_t)far_briefs(far) + 2 * within);
+}
+
+/* Where an address is or would go, with the word that is there: its home, or else a line that a
+ * thorough hash picks, as regular code crowds the homes. A word for address 0 counts as free. */
 static ALWAYS_INLINE _Atomic brief_t *far_place(uintptr_t far, uint64_t pc, brief_t *held)
 {
-    size_t home = far_home(far, pc), place = home;
-    *held = atomic_load_explicit(&far_briefs(far)[home], memory_order_relaxed);
-    for (size_t tried = 1; unlikely(!brief_is_for(*held, pc)) && *held >> BRIEF_ADDRESS_SHIFT &&
-                           tried < FAR_LINE_BRIEFS;
-         tried = hide(tried) + 1) {
-        place = home ^ tried;
-        *held = atomic_load_explicit(&far_briefs(far)[place], memory_order_relaxed);
+    _Atomic brief_t *place = far_home(far, pc);
+    *held = atomic_load_explicit(place, memory_order_relaxed);
+    for (size_t tried = 0; unlikely(!brief_is_for(*held, pc)) && *held >> BRIEF_ADDRESS_SHIFT &&
+                           hide(tried) < FAR_LINE_BRIEFS;
+         tried++) {
+        place = &far_briefs(far)[(hide(pc) * 0x9e3779b97f4a7c15 >> 40 ^ tried) % far_count(far)];
+        *held = atomic_load_explicit(place, memory_order_relaxed);
     }
-    return &far_briefs(far)[place];
+    return place;
 }
 
 /* The address's brief, or else another word. */

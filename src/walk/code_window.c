@@ -1,9 +1,10 @@
 #include "walk/code_window.h"
 
+#include "common/cold.h"
 #include "common/sys.h"
 
 /* What comes just before an address is often wanted next, but another page may be unreadable. */
-void usp_code_window_fill(struct code_window *window, uint64_t address)
+AUDIT_PATH void usp_code_window_fill(struct code_window *window, uint64_t address)
 {
     if (window->reads_left <= 0)
         return;
@@ -18,7 +19,8 @@ void usp_code_window_fill(struct code_window *window, uint64_t address)
     }
 }
 
-const uint8_t *usp_code_window_at(struct code_window *window, uint64_t address, size_t size)
+AUDIT_PATH const uint8_t *usp_code_window_at(struct code_window *window, uint64_t address,
+                                             size_t size)
 {
     if (!span_holds(code_window_contents(window), address, size))
         usp_code_window_fill(window, address);
@@ -27,8 +29,8 @@ const uint8_t *usp_code_window_at(struct code_window *window, uint64_t address, 
                : NULL;
 }
 
-bool usp_code_window_equals(struct code_window *window, uint64_t address, const void *bytes,
-                            size_t size)
+AUDIT_PATH bool usp_code_window_equals(struct code_window *window, uint64_t address,
+                                       const void *bytes, size_t size)
 {
     const uint8_t *code = usp_code_window_at(window, address, size);
     return code && !memcmp(code, bytes, size);

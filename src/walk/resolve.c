@@ -1,8 +1,10 @@
 #include "walk/resolve.h"
 
+#include "common/cold.h"
+
 /* Not inlined, so that the row is off the stack before a guess needs it. */
-static MISS_PATH NOINLINE shape_t from_fde(struct walk *walk, const struct code_info *info,
-                                           uint64_t pc, bool is_exact, bool *is_doubted)
+static DWARF_PATH NOINLINE shape_t from_fde(struct walk *walk, const struct code_info *info,
+                                            uint64_t pc, bool is_exact, bool *is_doubted)
 {
     unsigned columns = walk->arch->register_count;
     struct dwarf_row *row = DWARF_CUT_ROW(columns);
@@ -23,8 +25,8 @@ static MISS_PATH NOINLINE shape_t from_fde(struct walk *walk, const struct code_
     return shape;
 }
 
-MISS_PATH shape_t usp_resolve_described(struct walk *walk, uint64_t pc, bool is_exact,
-                                        enum unspool_end found, const struct code_info *info)
+DWARF_PATH shape_t usp_resolve_described(struct walk *walk, uint64_t pc, bool is_exact,
+                                         enum unspool_end found, const struct code_info *info)
 {
     if (found && found != UNSPOOL_END_NO_INFO)
         return shape_end(found);

@@ -122,7 +122,7 @@ static ALWAYS_INLINE void stride_look_ahead(uint64_t slot, uint64_t last_slot, u
         return;
 #pragma GCC unroll 6
     for (int i = 1; i <= WORDS; i++)
-        __builtin_prefetch(&far_briefs(far)[far_home(far, peek(from + 16 * i))]);
+        __builtin_prefetch((const void *)far_home(far, peek(from + 16 * i)));
 }
 
 /* The innermost loops call nothing, so as to keep their registers. With a branch on the kind of

@@ -1,5 +1,7 @@
 #include "walk/trace.h"
 
+#include "common/cold.h"
+
 /* A stride tracks three registers. In the rare frame that needs another, a second walk that tracks
  * them all is brought up from where it was left, so the work stays linear. */
 struct tracer {
@@ -42,10 +44,8 @@ static NOINLINE enum unspool_end run_remote(struct stride *stride)
                                          : run(stride, STRIDE_REMOTE, NULL);
 }
 
-TRACE_PATH enum unspool_end usp_trace_stride(struct stride *stride)
+static NOINLINE enum unspool_end run_local(struct stride *stride)
 {
-    if (!stride->hooks)
-        return run_remote(stride);
     for (;;) {
         bool is_at_signal = false;
         enum unspool_end end = stride->near ? run(stride, STRIDE_NEAR, &is_at_signal)
@@ -53,6 +53,34 @@ TRACE_PATH enum unspool_end usp_trace_stride(struct stride *stride)
         if (likely(end) || !is_at_signal || !stride->hooks->leap(stride, &end) || end)
             return end;
     }
+}
+
+/* A sample's code is cold, so this is no more than the usual one needs. */
+SAMPLE_PATH enum unspool_end usp_trace_stride(struct stride *stride)
+{
+    if (unlikely(!stride->hooks))
+        return run_remote(stride);
+    enum unspool_end end = END_NONE;
+    for (uint64_t missed = 0; stride->near;) {
+        struct stride copy = *stride;
+        rule_t rule = (rule_t)(stride_by_briefs(&copy, STRIDE_NEAR, 0) & ~RULE_CALLED);
+        stride->pc = copy.pc;
+        stride->sp = copy.sp;
+        stride->fp_at = copy.fp_at;
+        stride->next = copy.next;
+        if (rule == RULE_ROOT)
+            return UNSPOOL_END_ROOT;
+        if (rule == RULE_SIGNAL) {
+            if (!stride->hooks->leap(stride, &end) || end)
+                return end;
+        } else if (likely(!rule && missed != copy.sp)) {
+            missed = copy.sp;
+            stride->hooks->shape(stride->lookup, copy.pc, true);
+        } else {
+            break;
+        }
+    }
+    return run_local(stride);
 }
 
 /* Carries on from the frame at which a stride stopped. */

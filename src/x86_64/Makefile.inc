@@ -11,7 +11,8 @@ libengine_la_SOURCES += \
 	src/x86_64/shape.h \
 	src/x86_64/signal_frame.h \
 	src/x86_64/step.c \
-	src/x86_64/syscall.h
+	src/x86_64/syscall.h \
+	src/x86_64/usual.c
 
 # For the libraries that pass control, and not only read stacks.
 if HOST_X86_64

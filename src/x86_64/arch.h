@@ -15,6 +15,10 @@ bool usp_x86_64_follows_call(struct code_window *window, uint64_t address);
 bool usp_x86_64_is_coroutine_exit(struct code_window *window, uint64_t address);
 shape_t usp_x86_64_audit(struct walk *walk, const struct code_info *info, shape_t shape,
                          uint64_t pc, bool is_exact);
+shape_t usp_x86_64_usual_shape(struct walk *walk, const struct span *section, uint64_t fde_address,
+                               uint64_t pc, bool is_exact);
+/* Whether an audit would pass a function with a bare FDE, at an exact pc. */
+bool usp_x86_64_is_true_leaf(struct walk *walk, struct extent function, uint64_t pc);
 bool usp_x86_64_doubts(const struct dwarf_fde *fde, const struct dwarf_row *row, shape_t shape);
 shape_t usp_x86_64_reread(struct walk *walk, struct extent function, uint64_t pc, bool is_exact);
 bool usp_x86_64_never_returns(struct walk *walk, struct extent function, uint64_t pc,
@@ -41,6 +45,7 @@ static const struct arch arch_x86_64 = {
     .breakpoint = 0xcc,
     .leaf = (shape_t)SHAPE_SP << SHAPE_KIND_SHIFT,
     .reduce = usp_x86_64_reduce,
+    .usual_shape = usp_x86_64_usual_shape,
     .step_special = usp_x86_64_step_special,
     .stale_rules = usp_x86_64_stale_rules,
     .guess = usp_x86_64_guess,

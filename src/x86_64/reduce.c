@@ -1,4 +1,5 @@
 /* From a row of rules to a shape. */
+#include "common/cold.h"
 #include "dwarf/opcodes.h"
 #include "x86_64/arch.h"
 
@@ -67,7 +68,7 @@ static bool add_save(shape_t *shape, unsigned field, uint64_t below)
     return true;
 }
 
-static MISS_PATH NOINLINE shape_t with_saves(shape_t shape, const struct dwarf_row *row)
+static DWARF_PATH NOINLINE shape_t with_saves(shape_t shape, const struct dwarf_row *row)
 {
     for (unsigned field = 0; field < SAVE_COUNT; field++) {
         const struct dwarf_rule *rule = &row->rules[arch_x86_64.saved[field]];
@@ -78,8 +79,8 @@ static MISS_PATH NOINLINE shape_t with_saves(shape_t shape, const struct dwarf_r
     return shape;
 }
 
-static MISS_PATH shape_t based_on(const struct dwarf_row *row, unsigned reg, int64_t cfa_offset,
-                                  bool is_exact)
+static DWARF_PATH shape_t based_on(const struct dwarf_row *row, unsigned reg, int64_t cfa_offset,
+                                   bool is_exact)
 {
     if ((reg != UNSPOOL_RSP && reg != UNSPOOL_RBP) || cfa_offset < 8 || cfa_offset > UINT32_MAX)
         return shape_make(SHAPE_GENERAL, 0);
@@ -142,7 +143,7 @@ static NOINLINE shape_t from_expression(const struct dwarf_row *row, uint64_t pc
     return shape_make(SHAPE_GENERAL, 0);
 }
 
-MISS_PATH shape_t usp_x86_64_reduce(const struct dwarf_row *row, uint64_t pc, bool is_exact)
+DWARF_PATH shape_t usp_x86_64_reduce(const struct dwarf_row *row, uint64_t pc, bool is_exact)
 {
     const struct dwarf_rule *ra = dwarf_rule_of(row, row->ra_column);
     if (ra->kind == RULE_UNDEFINED)

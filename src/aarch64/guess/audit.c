@@ -1,6 +1,7 @@
 /* What the instructions of a function say of its CFI. */
 #include "aarch64/arch.h"
 #include "aarch64/guess/landmarks.h"
+#include "common/cold.h"
 #include "dwarf/opcodes.h"
 
 /* Up to LLVM 14, CFI holds only at calls: it describes a prologue once that is over, and no
@@ -21,8 +22,8 @@ static bool is_binder_entry(const struct dwarf_fde *fde, shape_t shape)
 }
 
 /* Older kernels describe their trampoline by its frame record, which misses a leaf's caller. */
-MISS_PATH bool usp_aarch64_doubts(const struct dwarf_fde *fde, const struct dwarf_row *row,
-                                  shape_t shape)
+DWARF_PATH bool usp_aarch64_doubts(const struct dwarf_fde *fde, const struct dwarf_row *row,
+                                   shape_t shape)
 {
     if (shape_kind(shape) == SHAPE_END)
         return false;

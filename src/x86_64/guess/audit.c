@@ -1,4 +1,5 @@
 /* What the instructions of a function say of its CFI. */
+#include "common/cold.h"
 #include "common/sys.h"
 #include "x86_64/arch.h"
 #include "x86_64/guess/effects.h"
@@ -8,7 +9,7 @@
 
 /* Nearly all bare functions are the leaves that they claim to be, and samples are common in them.
  * So this only asks whether one begins with a push, or has the bytes of a move to rsp near `pc`. */
-static bool may_have_moved_sp(struct code_window *window, uint64_t start, uint64_t pc)
+static AUDIT_PATH bool may_have_moved_sp(struct code_window *window, uint64_t start, uint64_t pc)
 {
     enum { NEAR_BYTES = 128, MOVE_BYTES = 3 };
     start = usp_skip_endbr64(window, start);
@@ -23,6 +24,21 @@ static bool may_have_moved_sp(struct code_window *window, uint64_t start, uint64
                            : at[1] == 0x89 && (at[2] & 0xc7) == (0xc0 | CPU_RSP) && !(at[0] & 1)))
             return true;
     return false;
+}
+
+static ALWAYS_INLINE bool ends_coroutine(struct code_window *window, struct extent function)
+{
+    enum { EXIT_BYTES_MAX = 96 };
+    return function.end - function.start <= EXIT_BYTES_MAX &&
+           usp_x86_64_is_coroutine_exit(window, function.start);
+}
+
+AUDIT_PATH bool usp_x86_64_is_true_leaf(struct walk *walk, struct extent function, uint64_t pc)
+{
+    struct code_window window;
+    PREFETCH_PATH(audit);
+    code_window_open(&window, walk, OTHER_READS);
+    return !ends_coroutine(&window, function) && !may_have_moved_sp(&window, function.start, pc);
 }
 
 /* Go saves rbp at the top of every frame that has a size, straight after making room. */
@@ -68,11 +84,9 @@ static NOINLINE bool is_landing(struct walk *walk, struct extent function, uint6
 static NOINLINE bool is_suspect(struct walk *walk, const struct dwarf_fde *fde,
                                 struct extent function, uint64_t pc, bool is_exact, shape_t *shape)
 {
-    enum { EXIT_BYTES_MAX = 96 };
     struct code_window window;
     code_window_open(&window, walk, OTHER_READS);
-    if (function.end - function.start <= EXIT_BYTES_MAX && *shape == arch_x86_64.leaf &&
-        usp_x86_64_is_coroutine_exit(&window, function.start)) {
+    if (*shape == arch_x86_64.leaf && ends_coroutine(&window, function)) {
         *shape = shape_end(UNSPOOL_END_ROOT);
         return false;
     }
@@ -86,8 +100,8 @@ static NOINLINE bool is_suspect(struct walk *walk, const struct dwarf_fde *fde,
     return !is_exact || may_have_moved_sp(&window, function.start, pc);
 }
 
-MISS_PATH bool usp_x86_64_doubts(const struct dwarf_fde *fde, const struct dwarf_row *row,
-                                 shape_t shape)
+DWARF_PATH bool usp_x86_64_doubts(const struct dwarf_fde *fde, const struct dwarf_row *row,
+                                  shape_t shape)
 {
     if (unlikely(fde_is_from_go(fde)))
         return true;

@@ -1,9 +1,10 @@
 #include "x86_64/guess/landmarks.h"
 
+#include "common/cold.h"
 #include "common/sys.h"
 #include "x86_64/arch.h"
 
-uint64_t usp_skip_endbr64(struct code_window *window, uint64_t address)
+AUDIT_PATH uint64_t usp_skip_endbr64(struct code_window *window, uint64_t address)
 {
     return address + (CODE_IS(window, address, "\xf3\x0f\x1e\xfa") ? 4 : 0);
 }
@@ -44,7 +45,7 @@ static bool is_goroutine_exit(struct code_window *window, uint64_t address)
            CODE_IS(window, start + 6, "\x90\xcc");
 }
 
-bool usp_x86_64_is_coroutine_exit(struct code_window *window, uint64_t address)
+AUDIT_PATH bool usp_x86_64_is_coroutine_exit(struct code_window *window, uint64_t address)
 {
     if (is_goroutine_exit(window, address))
         return true;
