@@ -98,6 +98,18 @@ static ALWAYS_INLINE bool wordmap_probe(struct wordmap_view view, uint64_t key, 
     return true;
 }
 
+/* As usp_wordmap_find, in a map that has a table; but it may miss a key that has met another. */
+static ALWAYS_INLINE bool wordmap_find_at_once(struct wordmap *map, uint64_t key, uint64_t *value)
+{
+    uint64_t generation = wordmap_generation(map);
+    struct wordmap_view view = wordmap_view(map, generation);
+    struct wordmap_slot *slot = wordmap_slot(view, key, 0);
+    if (unlikely(atomic_load_explicit(&slot->key, memory_order_acquire) != (key | view.tag)))
+        return false;
+    *value = atomic_load_explicit(&slot->value, memory_order_acquire);
+    return generation == wordmap_generation(map);
+}
+
 /* Relaxed: nothing is loaded. */
 static ALWAYS_INLINE void wordmap_prefetch(struct wordmap *map, uint64_t key)
 {

@@ -26,7 +26,7 @@ void usp_cursor_start(struct cursor *cursor, unw_addr_space_t space, void *arg,
     cursor->space = space;
     cursor->arg = arg;
     cursor->name = NULL;
-    cursor->diverted.site = 0;
+    cursor->diverted.site = cursor->deferred.count = 0;
 }
 
 int usp_cursor_stepped(struct cursor *cursor, enum unspool_end end, int error)
@@ -90,27 +90,35 @@ static NOINLINE bool step_listed(struct walk *walk, enum unspool_end *end)
 static NOINLINE int step_iterating(struct cursor *cursor)
 {
     enum unspool_end end;
+    deferred_settle(&cursor->walk, &cursor->deferred);
     if (!step_listed(&cursor->walk, &end))
-        end = usp_local_step(&cursor->walk);
+        end = usp_local_step(&cursor->walk, &cursor->deferred);
     return usp_cursor_stepped(cursor, end, 0);
 }
 
-int unw_step(unw_cursor_t *opaque)
+static NOINLINE int step(struct cursor *cursor)
 {
-    struct cursor *cursor = cursor_of(opaque);
     if (likely(cursor->kind == CURSOR_LOCAL)) {
-        enum unspool_end end = usp_local_step(&cursor->walk);
+        enum unspool_end end = usp_local_step(&cursor->walk, &cursor->deferred);
         return likely(!end) ? 1 : usp_cursor_stepped(cursor, end, 0);
     }
     if (cursor->kind == CURSOR_CLIENT)
         return step_client(cursor);
     return cursor->kind == CURSOR_ITERATING ? step_iterating(cursor) : 0;
 }
+
+int unw_step(unw_cursor_t *opaque)
+{
+    struct cursor *cursor = cursor_unsettled(opaque);
+    if (likely(cursor->kind == CURSOR_LOCAL && local_step_quickly(&cursor->walk, &cursor->deferred)))
+        return 1;
+    return step(cursor);
+}
 EXPORT_BOTH(step);
 
 int unw_is_signal_frame(unw_cursor_t *cursor)
 {
-    return cursor_is_interrupted(cursor_of(cursor));
+    return cursor_is_interrupted(cursor_unsettled(cursor));
 }
 EXPORT_BOTH(is_signal_frame);
 

@@ -2,7 +2,7 @@
 #pragma once
 #include "compat/client/client.h"
 #include "compat/exports.h"
-#include "local/host.h"
+#include "local/step.h"
 
 enum cursor_kind {
     CURSOR_LOCAL,
@@ -25,14 +25,23 @@ struct cursor {
     struct {
         uint64_t site, sp;
     } diverted;
+    struct deferred deferred;
 };
 
 _Static_assert(sizeof(struct cursor) <= sizeof(unw_cursor_t), "a cursor fits its opaque type");
 _Static_assert(_Alignof(struct cursor) <= _Alignof(unw_cursor_t), "and is aligned no more");
 
-static inline struct cursor *cursor_of(unw_cursor_t *opaque)
+/* For starting it, and for its pc, sp and flags alone. */
+static inline struct cursor *cursor_unsettled(unw_cursor_t *opaque)
 {
     return (struct cursor *)opaque;
+}
+
+static inline struct cursor *cursor_of(unw_cursor_t *opaque)
+{
+    struct cursor *cursor = cursor_unsettled(opaque);
+    deferred_settle(&cursor->walk, &cursor->deferred);
+    return cursor;
 }
 
 /* The walk's register for libunwind's number of a general one, or REGISTERS_MAX. */

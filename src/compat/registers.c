@@ -29,21 +29,26 @@ static NOINLINE int get_untracked(struct cursor *cursor, unw_regnum_t reg, unw_w
     return MIN(space->accessors.access_reg(space, reg, value, 0, cursor->arg), 0);
 }
 
-int unw_get_reg(unw_cursor_t *opaque, unw_regnum_t reg, unw_word_t *value)
+static NOINLINE int get_reg(unw_cursor_t *opaque, unw_regnum_t reg, unw_word_t *value)
 {
-    struct cursor *cursor = cursor_of(opaque);
     note_result(value, sizeof *value);
-    if (likely(reg == UNW_REG_IP)) {
-        *value = cursor->walk.pc;
+    if (reg == UNW_REG_IP || reg == UNW_REG_SP || reg == REG_CFA) {
+        const struct walk *walk = &cursor_unsettled(opaque)->walk;
+        *value = reg == UNW_REG_IP ? walk->pc : walk->sp;
         return 0;
     }
-    if (reg == UNW_REG_SP || reg == REG_CFA) {
-        *value = cursor->walk.sp;
-        return 0;
-    }
+    struct cursor *cursor = cursor_of(opaque);
     unsigned column = cursor_column(reg);
     return column < REGISTERS_MAX ? usp_cursor_reg(cursor, column, value)
                                   : get_untracked(cursor, reg, value);
+}
+
+int unw_get_reg(unw_cursor_t *opaque, unw_regnum_t reg, unw_word_t *value)
+{
+    if (unlikely(reg != UNW_REG_IP || usp_checkers))
+        return get_reg(opaque, reg, value);
+    *value = cursor_unsettled(opaque)->walk.pc;
+    return 0;
 }
 EXPORT_BOTH(get_reg);
 

@@ -77,7 +77,7 @@ static void adopt_target(struct cursor *cursor, struct target *target)
 int unw_init_remote(unw_cursor_t *cursor, unw_addr_space_t space, void *arg)
 {
     if (space == &usp_self_space)
-        return usp_self_start(cursor_of(cursor), arg, true);
+        return usp_self_start(cursor_unsettled(cursor), arg, true);
     if (!space || !space->accessors.access_reg || !space->accessors.access_mem)
         return -UNW_EINVAL;
     unw_word_t pc, sp;
@@ -86,7 +86,7 @@ int unw_init_remote(unw_cursor_t *cursor, unw_addr_space_t space, void *arg)
         result = space->accessors.access_reg(space, UNW_REG_SP, &sp, 0, arg);
     if (result < 0)
         return result;
-    usp_cursor_start(cursor_of(cursor), space, arg, &usp_accessors_ops, pc, sp);
+    usp_cursor_start(cursor_unsettled(cursor), space, arg, &usp_accessors_ops, pc, sp);
     if (IS_OWN(&space->accessors, find_proc_info))
         adopt_target(cursor_of(cursor), arg);
     return 0;

@@ -87,7 +87,7 @@ static NOINLINE bool find_shadow(const struct walk *frame, uint64_t *word)
     unw_context_t here;
     unw_getcontext(&here);
     usp_local_start(&walk, (const ucontext_t *)&here, false);
-    for (*word -= is_first ? 8 : 0; !usp_local_step(&walk); *word += 8)
+    for (*word -= is_first ? 8 : 0; !usp_walk_step(&walk); *word += 8)
         if (walk.sp == sought.sp && !((walk.flags ^ sought.flags) & UNSPOOL_FRAME_EXACT))
             return true;
     return false;
@@ -207,7 +207,7 @@ int usp_self_start(struct cursor *cursor, unw_context_t *context, bool is_exact)
     cursor->space = &usp_self_space;
     cursor->arg = context;
     cursor->name = NULL;
-    cursor->diverted.site = 0;
+    cursor->diverted.site = cursor->deferred.count = 0;
     if (unlikely(usp_self_settings.may_be_customised))
         start_customised(cursor, context);
     return 0;
@@ -215,7 +215,7 @@ int usp_self_start(struct cursor *cursor, unw_context_t *context, bool is_exact)
 
 int unw_init_local(unw_cursor_t *cursor, unw_context_t *context)
 {
-    return usp_self_start(cursor_of(cursor), context, false);
+    return usp_self_start(cursor_unsettled(cursor), context, false);
 }
 EXPORT_BOTH(init_local);
 
@@ -223,6 +223,6 @@ int unw_init_local2(unw_cursor_t *cursor, unw_context_t *context, int flag)
 {
     if (flag != 0 && flag != UNW_INIT_SIGNAL_FRAME)
         return -UNW_EINVAL;
-    return usp_self_start(cursor_of(cursor), context, flag);
+    return usp_self_start(cursor_unsettled(cursor), context, flag);
 }
 EXPORT_BOTH(init_local2);

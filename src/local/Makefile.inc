@@ -17,6 +17,7 @@ libengine_la_SOURCES += \
 	src/local/shapes.c src/local/shapes.h \
 	src/local/source.c src/local/source.h \
 	src/local/stack.c src/local/stack.h \
+	src/local/step.c src/local/step.h \
 	src/local/symbols.c src/local/symbols.h \
 	src/local/trace.c src/local/trace.h \
 	src/local/unindexed.c src/local/unindexed.h

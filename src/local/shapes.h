@@ -15,6 +15,13 @@ enum {
     OWNER_MODULE_MAX = OWNER_FDE - 1,
 };
 
+/* Whether the shape has no owner, or one that is among those that this walk has confirmed. */
+static inline bool shapes_is_confirmed(const uint16_t *confirmed, shape_t shape)
+{
+    unsigned owner = shape_owner(shape);
+    return !owner || confirmed[owner % OWNERS_REMEMBERED] == owner;
+}
+
 /* The shape at `pc`, with its owner. `confirmed` holds the OWNERS_REMEMBERED owners that this walk
  * has confirmed. */
 shape_t usp_shapes_get(uint16_t *confirmed, uint64_t pc, bool is_exact);

@@ -13,7 +13,6 @@
 #include "local/prepared.h"
 #include "local/shapes.h"
 #include "local/stack.h"
-#include "walk/move.h"
 #include "walk/trace.h"
 
 enum { QUICK_SKIP_MAX = 15 };
@@ -76,20 +75,6 @@ static void start_at_caller(struct walk *walk, const struct caller *caller)
         walk->homes[HOST->saved[field]] = HOME_VALUE;
         walk->values[HOST->saved[field]] = caller->saved[field];
     }
-}
-
-enum unspool_end usp_local_step(struct walk *walk)
-{
-    uint64_t generation = wordmap_generation(&usp_local_cache);
-    shape_t shape;
-    if (likely(!(walk->flags & UNSPOOL_FRAME_EXACT) && cache_admits(walk->pc) &&
-               wordmap_probe(wordmap_view(&usp_local_cache, generation), walk->pc, &shape) &&
-               shape >> SHAPE_KIND_SHIFT <= SHAPE_FP &&
-               generation == wordmap_generation(&usp_local_cache) &&
-               move_plainly(walk, shape, HOST, HOST_IS_LINKED)))
-        return END_NONE;
-    MUTE_SANITIZERS();
-    return usp_walk_step(walk);
 }
 
 static const struct stride_hooks hooks = {usp_briefs_shape, usp_briefs_accepts, usp_leap,

@@ -28,9 +28,6 @@ int usp_local_trace_context(const ucontext_t *context, bool is_exact, void **ips
 /* Starts a walk at `context`, which must outlast it and becomes its `arg`. */
 void usp_local_start(struct walk *walk, const ucontext_t *context, bool is_exact);
 
-/* usp_walk_step for a local walk, only quicker. */
-enum unspool_end usp_local_step(struct walk *walk);
-
 /* The `describe` of the local space; it needs no walk. The caller releases the FDE. */
 enum unspool_end usp_local_describe(uint64_t address, struct code_info *info);
 

@@ -4,6 +4,7 @@
 #include "local/fde.h"
 #include "local/loader_counts.h"
 #include "local/module_slots.h"
+#include "local/step.h"
 #include "local/trace.h"
 #include "races.h"
 
@@ -18,6 +19,7 @@ static shape_t shape_at(uint64_t pc)
 /* ---- A record's slot passes to another address ---- */
 
 static struct walk walk;
+static struct deferred deferred;
 static uint64_t stepped_pc;
 
 static void take_its_slot(void)
@@ -34,9 +36,10 @@ static FRAME bool stepping(void)
     getcontext(&context);
     usp_local_start(&walk, &context, false);
     stepped_pc = walk.pc;
-    usp_local_step(&walk);
+    usp_walk_step(&walk);
     usp_local_start(&walk, &context, false);
-    INTERLEAVED(usp_local_step(&walk));
+    deferred.count = 0;
+    INTERLEAVED(local_step_quickly(&walk, &deferred) || usp_local_step(&walk, &deferred));
     return walk.pc == (uint64_t)__builtin_return_address(0);
 }
 
