@@ -60,8 +60,12 @@ const struct row rows[] = {
      STACKS(300, 2048, .room = 30, .random = true)},
     {"interpreted", "one stack, with a frame that fits no shape", run_stacks, 1,
      STACKS(30, 2048, .base = BASE_INTERPRETED)},
-    {"wild", "one stack, which ends at a wild address", run_stacks, 1,
+    {"wild", "one stack, which ends at a small number", run_stacks, 1,
      STACKS(30, 2048, .base = BASE_WILD)},
+    {"wild-unmapped", "one stack, which ends where code could be mapped", run_stacks, 1,
+     STACKS(30, 2048, .base = BASE_UNMAPPED)},
+    {"fiber", "one stack, which ends at a null return address", run_stacks, 1,
+     STACKS(30, 2048, .base = BASE_FIBER)},
 
     {"dlopen-repeated", "through four dlopened libraries, one stack", run_stacks, 1,
      PLUGINS(PLUGIN, 4, )},

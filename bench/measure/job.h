@@ -54,7 +54,7 @@ enum code {
 };
 
 /* An odd frame under the others. */
-enum base { BASE_PLAIN, BASE_WILD, BASE_INTERPRETED };
+enum base { BASE_PLAIN, BASE_WILD, BASE_UNMAPPED, BASE_FIBER, BASE_INTERPRETED };
 
 /* The stacks that bench/measure/stacks.c makes up. */
 struct stacks {

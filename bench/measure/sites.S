@@ -26,7 +26,7 @@ sites_enter_wild:
     .cfi_def_cfa_offset 32
     xor %ebp, %ebp
     mov 24(%rsp), %rbx
-    movq $0x1234, 24(%rsp)
+    mov %rsi, 24(%rsp)
     call *(%rdi)
     mov %rbx, 24(%rsp)
     pop %rax
@@ -34,6 +34,28 @@ sites_enter_wild:
     pop %rbp
     ret
     .cfi_endproc
+
+/* Starts a fiber on this same stack, as runtimes do: with a null return address. */
+    .globl sites_enter_fiber
+sites_enter_fiber:
+    push %rbp
+    push %rbx
+    push %rax
+    xor %ebp, %ebp
+    mov %rsp, %rbx
+    push $0
+    .cfi_startproc
+    push %rax
+    .cfi_def_cfa_offset 16
+    call *(%rdi)
+    call 1f
+    ud2
+    .cfi_endproc
+1:  mov %rbx, %rsp
+    pop %rax
+    pop %rbx
+    pop %rbp
+    ret
 
     .globl sites_enter_interpreted
 sites_enter_interpreted:

@@ -20,10 +20,11 @@ struct site_table {
 
 extern const struct site_table sites_plain, sites_framed, sites_many, sites_large;
 
-/* These run a plan below a null frame pointer; below a return address that points at nothing; and
- * below a frame that is based on rbx. */
+/* These run a plan below a null frame pointer; below a return address that points at nothing;
+ * below a null one; and below a frame that is based on rbx. */
 void sites_enter_framed(const struct step *plan);
-void sites_enter_wild(const struct step *plan);
+void sites_enter_wild(const struct step *plan, uintptr_t address);
+void sites_enter_fiber(const struct step *plan);
 void sites_enter_interpreted(const struct step *plan);
 
 /* A last step, whose `site` the signal's handler finds through rdi. */

@@ -96,8 +96,12 @@ static inline __attribute__((always_inline)) void descend(struct walker *walker)
         draw_plan(walker);
     if (null_terminated)
         sites_enter_framed(walker->plan);
+    else if (stacks.base == BASE_FIBER)
+        sites_enter_fiber(walker->plan);
+    else if (stacks.base == BASE_INTERPRETED)
+        sites_enter_interpreted(walker->plan);
     else if (stacks.base)
-        (stacks.base == BASE_WILD ? sites_enter_wild : sites_enter_interpreted)(walker->plan);
+        sites_enter_wild(walker->plan, stacks.base == BASE_WILD ? 0x1234 : 0x123400001234);
     else
         walker->plan->function(walker->plan);
     if (walker->length < 0) {

@@ -110,7 +110,8 @@ static NOINLINE int step(struct cursor *cursor)
 int unw_step(unw_cursor_t *opaque)
 {
     struct cursor *cursor = cursor_unsettled(opaque);
-    if (likely(cursor->kind == CURSOR_LOCAL && local_step_quickly(&cursor->walk, &cursor->deferred)))
+    if (likely(cursor->kind == CURSOR_LOCAL &&
+               local_step_quickly(&cursor->walk, &cursor->deferred)))
         return 1;
     return step(cursor);
 }

@@ -187,8 +187,7 @@ static bool any_set(const uint8_t *flags, int count)
     return all;
 }
 
-int32_t usp_stack_id(const ucontext_t *context, int skip, int max,
-                                const struct caller *caller)
+int32_t usp_stack_id(const ucontext_t *context, int skip, int max, const struct caller *caller)
 {
     if (unlikely(skip < 0 || max <= 0 || max > UNSPOOL_STACK_FRAMES - skip))
         return -EINVAL;

@@ -20,4 +20,5 @@ libengine_la_SOURCES += \
 	src/local/step.c src/local/step.h \
 	src/local/symbols.c src/local/symbols.h \
 	src/local/trace.c src/local/trace.h \
-	src/local/unindexed.c src/local/unindexed.h
+	src/local/unindexed.c src/local/unindexed.h \
+	src/local/verdicts.c src/local/verdicts.h

@@ -119,9 +119,13 @@ static ALWAYS_INLINE void put_near(const struct lookup *lookup, brief_t brief)
 static NOINLINE bool lasts_if_watched(const struct lookup *lookup, shape_t shape)
 {
     unsigned owner = shape_owner(shape);
-    if (owner == OWNER_UNKEPT || owner == OWNER_CODE ||
-        (owner && owner != OWNER_JIT && !loader_is_counted()))
+    if (owner == OWNER_UNKEPT || owner == OWNER_CODE)
         return false;
+    if (owner && owner != OWNER_JIT && !loader_is_counted()) {
+        if (owner <= OWNER_MODULE_MAX && !usp_briefs.lacks_modules)
+            usp_briefs.lacks_modules = true;
+        return false;
+    }
     /* A guess gives way to an FDE that is registered later. */
     uint64_t watches = (owner ? STATE_WATCHES_REMOVALS : 0) |
                        (shape & SHAPE_GUESSED ? STATE_WATCHES_ADDITIONS : 0);

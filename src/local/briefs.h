@@ -16,7 +16,8 @@ extern HIDDEN struct briefs {
     _Atomic uintptr_t far;        /* as walk/brief.h describes it */
     _Atomic uint64_t emptied_for; /* the state that the far table was last emptied for */
     _Atomic uint32_t used, claims;
-    bool is_watched; /* by a checker; here because every trace loads this line anyway */
+    atomic_bool lacks_modules; /* some have been met that cannot have briefs */
+    bool is_watched;           /* by a checker; here because every trace loads this line anyway */
 } usp_briefs;
 
 /* A thread's part. `near` is null until it has leased one. */

@@ -69,24 +69,33 @@ static bool code_is_unchanged(uint64_t pc, shape_t shape, uint64_t digest)
     return code_digest(pc, code, shape) == digest;
 }
 
-/* Hashes of the shapes that were confirmed by an FDE, or as in no module, each with the state that
- * the loader and the registered FDEs were in. While that lasts, they need no second confirmation.
- * Relaxed: a hash says all by itself, and leads to no other memory. */
+/* Relaxed: a hash says all by itself, and leads to no other memory. */
 static _Atomic uint64_t vouched[1024];
 
+void usp_shapes_vouch(uint64_t fact)
+{
+    atomic_store_explicit(&vouched[fact % COUNT_OF(vouched)], fact, memory_order_relaxed);
+}
+
+bool usp_shapes_is_vouched(uint64_t fact)
+{
+    return atomic_load_explicit(&vouched[fact % COUNT_OF(vouched)], memory_order_relaxed) == fact;
+}
+
+/* A shape that was confirmed by an FDE, or as in no module, needs no second confirmation while the
+ * loader and the registered FDEs stay as they were. */
 static NOINLINE bool holds_in_this_state(uint64_t key, uint64_t address, shape_t shape)
 {
     uint64_t state = loader_state(), digest;
-    uint64_t hash = hash_word(hash_word(hash_word(state, shape), key), usp_jit_changes.additions);
-    _Atomic uint64_t *place = &vouched[hash % COUNT_OF(vouched)];
-    if (atomic_load_explicit(place, memory_order_relaxed) == hash)
+    uint64_t fact = hash_word(hash_word(hash_word(state, shape), key), usp_jit_changes.additions);
+    if (usp_shapes_is_vouched(fact))
         return true;
     bool holds = shape_owner(shape) == OWNER_FDE
                      ? usp_wordmap_find(&usp_local_cache, key | CACHE_KEY_EXTRA, &digest) &&
                            fde_is_unchanged(address, shape, digest)
                      : usp_code_is_unknown(address);
     if (holds && loader_is_at_rest(state))
-        atomic_store_explicit(place, hash, memory_order_relaxed);
+        usp_shapes_vouch(fact);
     return holds;
 }
 
@@ -158,6 +167,7 @@ static size_t read_and_note(struct walk *walk, uint64_t address, void *buffer, s
 static NOINLINE shape_t learn_unregistered(uint64_t generation, uint64_t pc, bool is_exact,
                                            const struct code_info *info)
 {
+    enum { LOWEST_MAPPING = 64 << 10 };
     static const struct walk_ops noting = {.read_code = read_and_note, .shape = find_shape};
     struct code_read code = {UINT64_MAX, 0};
     struct walk walk = {.arch = HOST, .ops = &noting, .arg = &code};
@@ -165,7 +175,9 @@ static NOINLINE shape_t learn_unregistered(uint64_t generation, uint64_t pc, boo
     uint64_t key = cache_key(pc, is_exact), digest;
     if (!cache_admits(pc))
         return shape_owned_by(shape, OWNER_UNKEPT);
-    if (!is_exact && (shape_kind(shape) == SHAPE_FP || shape_kind(shape) == SHAPE_SIGNAL)) {
+    /* Small numbers are the commonest wild addresses, and Linux maps nothing there by default. */
+    if ((pc < LOWEST_MAPPING && shape_is_bad_address(shape)) ||
+        (!is_exact && (shape_kind(shape) == SHAPE_FP || shape_kind(shape) == SHAPE_SIGNAL))) {
         shape = shape_owned_by(shape, OWNER_NOBODY);
     } else if ((digest = code_digest(pc, code, shape))) {
         shape = shape_owned_by(shape, OWNER_CODE);

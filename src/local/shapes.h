@@ -26,9 +26,13 @@ static inline bool shapes_is_confirmed(const uint16_t *confirmed, shape_t shape)
  * has confirmed. */
 shape_t usp_shapes_get(uint16_t *confirmed, uint64_t pc, bool is_exact);
 
-/* The same at a return address, with no look in the cache. A permanent module's shape that has a rule
- * is not cached either. */
+/* The same at a return address, with no look in the cache. A permanent module's shape that has a
+ * rule is not cached either. */
 shape_t usp_shapes_learn_for_brief(uint64_t pc);
+
+/* A small cache of facts about code. Each is a hash that includes the state in which it holds. */
+void usp_shapes_vouch(uint64_t fact);
+bool usp_shapes_is_vouched(uint64_t fact);
 
 /* As usp_walk_is_plausible_caller. */
 bool usp_shapes_is_plausible_caller(uint64_t pc);

@@ -90,8 +90,8 @@ bool usp_stack_adopt(uint64_t sp)
  * is its memory. Each word is such a fact's hash; a lost one only costs a probe. */
 static _Alignas(64) _Atomic uint64_t crossings[CROSSING_SETS_MAX][CROSSING_WAYS];
 
-/* The sets in use double whenever many facts have been pushed out. Any count will do for a reader,
- * as all the sets are always there. */
+/* The sets that a hash may pick double whenever many facts have been pushed out. Any count will do
+ * for a reader, as all the sets are always there. */
 static _Atomic uint32_t crossing_doublings, crossings_lost;
 
 /* The cached shape of a return address; an end, if there is none. */
@@ -149,7 +149,7 @@ static bool cross(uint64_t pc, uint64_t sp, uint64_t from, uint64_t address)
     uint64_t fact = hash | 1;
     uint32_t doublings = atomic_load_explicit(&crossing_doublings, memory_order_relaxed);
     uint32_t sets = CROSSING_SETS_MIN << doublings;
-    _Atomic uint64_t *beside = crossings[from / PAGE_BYTES / CROSSING_WAYS & (sets - 1)];
+    _Atomic uint64_t *beside = crossings[from / PAGE_BYTES / CROSSING_WAYS % CROSSING_SETS_MAX];
     _Atomic uint64_t *picked = crossings[hash & (sets - 1)];
     if (likely(set_has(beside, fact)) || set_has(picked, fact))
         return true;

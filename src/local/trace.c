@@ -13,6 +13,7 @@
 #include "local/prepared.h"
 #include "local/shapes.h"
 #include "local/stack.h"
+#include "local/verdicts.h"
 #include "walk/trace.h"
 
 enum { QUICK_SKIP_MAX = 15 };
@@ -110,19 +111,24 @@ static enum unspool_end start(struct walk *walk, const struct request *request)
 static NOINLINE enum unspool_end resume(const struct request *request, struct stride *stride)
 {
     struct walk walk;
+    enum unspool_end end = END_NONE;
+    if (stride->next != request->ips && (end = usp_verdicts_recall(stride, request->ips)))
+        return end;
     /* A stride that has only skipped may have landed on a word that is no return address. */
     if (request->skip && stride->next == request->ips + 1) {
         stride->next = stride->flagged = request->ips;
         stride->flags = request->flags;
     }
-    enum unspool_end end = start(&walk, request);
+    end = start(&walk, request);
     if (end)
         return end;
     if (stride->next == request->ips) {
         *stride->next++ = walk.pc;
         stride_flag(stride, walk.flags);
     }
-    return usp_trace_resume(&walk, stride, request->ips);
+    end = usp_trace_resume(&walk, stride, request->ips);
+    usp_verdicts_note(stride);
+    return end;
 }
 
 static ALWAYS_INLINE struct stride new_stride(const struct request *request, struct lookup *lookup)
@@ -175,6 +181,22 @@ static ALWAYS_INLINE bool start_stride(struct stride *stride, const struct reque
     return true;
 }
 
+/* Where the loader's counts are unknown, code that can be unloaded has no briefs. This crosses it
+ * by the shape cache, and confirms each module once. */
+static NOINLINE enum unspool_end stride_by_shapes(struct stride *stride)
+{
+    struct stride at = *stride;
+    enum unspool_end end = END_NONE;
+    shape_t shape;
+    do {
+        if (unlikely(!wordmap_find_at_once(&usp_local_cache, at.pc, &shape) ||
+                     !shape_is_plain(shape) || !shapes_is_confirmed(at.lookup->confirmed, shape)))
+            shape = usp_shapes_get(at.lookup->confirmed, at.pc, false);
+    } while (stride_cross(&at, shape, &end));
+    *stride = at;
+    return end;
+}
+
 /* Where a trace stands when its inlined part gives up. */
 struct progress {
     uint64_t pc, sp, fp_at, last_slot;
@@ -204,6 +226,8 @@ static SAMPLE_PATH NOINLINE int go_on(const struct request *request, struct look
         stride.last_slot = stack_window_around(stride.sp).end - 8;
         is_started = usp_leap_from(&stride, request->context, &end);
     }
+    if (unlikely(usp_briefs.lacks_modules) && is_started && !end)
+        end = stride_by_shapes(&stride);
     if (is_started && !end)
         end = usp_trace_stride(&stride);
     if (unlikely(!end))

@@ -1,5 +1,6 @@
 /* How traces have ended at words that are no return addresses. Reading a function's instructions
- * costs as much as a hundred frames, and a runtime's fibers all end at the same null. Safe anywhere.
+ * costs as much as a hundred frames, and a runtime's fibers all end at the same null. Safe
+ * anywhere.
  */
 #pragma once
 #include "local/briefs.h"

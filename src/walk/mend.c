@@ -31,6 +31,12 @@ NOINLINE bool usp_walk_function(struct walk *walk, uint64_t address, struct exte
     return fde_release(info.hold) && is_found;
 }
 
+static void judge(struct walk *walk, enum verdict verdict)
+{
+    walk->judged = walk->pc;
+    walk->verdict = walk->flags & UNSPOOL_FRAME_EXACT ? VERDICT_NONE : verdict;
+}
+
 enum unspool_end usp_walk_mend(struct walk *walk, shape_t shape)
 {
     struct extent function;
@@ -39,13 +45,17 @@ enum unspool_end usp_walk_mend(struct walk *walk, shape_t shape)
         return UNSPOOL_END_NO_INFO;
     /* Many runtimes give a fiber's first function a null return address. In a function that could
      * return, a null is damage. */
-    if (peek_caller(walk, shape, &caller) && !caller &&
-        walk->arch->never_returns(walk, function, walk->pc, shape))
+    bool is_null = peek_caller(walk, shape, &caller) && !caller;
+    if (is_null && walk->arch->never_returns(walk, function, walk->pc, shape)) {
+        judge(walk, VERDICT_NULL_IS_ROOT);
         return UNSPOOL_END_ROOT;
+    }
 
     shape_t read = walk->arch->reread(walk, function, walk->pc, walk->flags & UNSPOOL_FRAME_EXACT);
-    if (shapes_agree(read, shape))
+    if (shapes_agree(read, shape) || read == shape_end(UNSPOOL_END_NO_INFO)) {
+        judge(walk, is_null ? VERDICT_NULL_IS_DAMAGE : VERDICT_SOUND);
         return UNSPOOL_END_NO_INFO;
+    }
     enum unspool_end end = usp_walk_obey(walk, read);
     bool is_telling = end == END_NONE || end == UNSPOOL_END_ROOT || end == UNSPOOL_END_SNAPSHOT ||
                       end == UNSPOOL_END_NO_REGISTER;

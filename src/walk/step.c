@@ -9,6 +9,7 @@ void usp_walk_start(struct walk *walk, const struct arch *arch, const struct wal
     walk->flags = is_exact ? UNSPOOL_FRAME_EXACT : 0;
     walk->is_unfetched = false;
     walk->callee = walk->descents = 0;
+    walk->judged = walk->verdict = VERDICT_NONE;
     walk->window = (struct stack_window){0};
     walk->arch = arch;
     walk->ops = ops;

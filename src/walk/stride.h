@@ -48,6 +48,10 @@ struct stride {
     const _Atomic uintptr_t *far;
     _Atomic brief_t *near; /* null unless it is to be used in place of the far table */
 
+    /* The last verdict of the walk that has resumed it. */
+    uint64_t judged;
+    enum verdict verdict;
+
     /* Only a remote stride has these: its window's delta, and a way to its regions. */
     uint64_t delta;
     struct walk *walk;

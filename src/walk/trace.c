@@ -217,6 +217,8 @@ enum unspool_end usp_trace_resume(struct walk *walk, struct stride *stride, cons
         if (!end)
             end = step(&tracer);
     }
+    stride->judged = tracer.walk->judged;
+    stride->verdict = tracer.walk->verdict;
     /* Both may point into the tracer. */
     stride->walk = NULL;
     stride->fp_at = 0;

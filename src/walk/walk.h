@@ -73,16 +73,26 @@ enum {
 /* How many confirmed owners of shapes a walk keeps in mind. */
 enum { OWNERS_REMEMBERED = 8 };
 
+/* What a function's instructions say of a return address in it, whatever the stack holds. */
+enum verdict {
+    VERDICT_NONE,
+    VERDICT_SOUND,          /* they know no better than its CFI */
+    VERDICT_NULL_IS_DAMAGE, /* nor do they, and the function may return */
+    VERDICT_NULL_IS_ROOT,
+};
+
 /* Plain data that owns nothing and does not point into itself: it may be copied and dropped. */
 struct walk {
     uint64_t pc, sp;
     uint8_t flags;        /* UNSPOOL_FRAME_* */
     bool is_unfetched;    /* with an exact pc: a signal says that it is not executable */
+    uint8_t verdict;      /* of the last usp_walk_mend, at `judged` */
     uint16_t descents;    /* times that sp went down, as it does between stacks */
     uint64_t climb_start; /* sp at the start, or after the last descent */
     uint64_t checkpoint;  /* sp after an earlier descent; a cycle comes back to it */
     uint64_t callee;      /* the pc before the last step */
-    uint64_t code_mask;   /* strips a return address of its signature */
+    uint64_t judged;
+    uint64_t code_mask; /* strips a return address of its signature */
     struct stack_window window;
     const struct arch *arch;
     const struct walk_ops *ops;
