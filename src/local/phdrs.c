@@ -31,7 +31,8 @@ const Elf64_Phdr *usp_loaded_segment_phdr(const struct loaded *module, uint64_t 
     return find_segment(module, address, 0);
 }
 
-AUDIT_PATH struct span usp_loaded_segment(const struct loaded *module, uint64_t address, uint32_t flags)
+AUDIT_PATH struct span usp_loaded_segment(const struct loaded *module, uint64_t address,
+                                          uint32_t flags)
 {
     const Elf64_Phdr *header = find_segment(module, address, flags);
     if (!header)

@@ -108,6 +108,42 @@ static FRAME long clobber_registers(void)
     return result;
 }
 
+static int frames_left, clobbering;
+
+static FRAME long read_at_last(void)
+{
+    CURSOR_HERE(cursor);
+    step_to(&cursor, known_return);
+    for (int i = 0; i < SAVED_COUNT; i++)
+        assert_int_equal(reg_of(&cursor, saved_regs[i]), KNOWN + saved_regs[i]);
+    unw_save_loc_t location;
+    assert_int_equal(unw_get_save_loc(&cursor, UNW_REG_IP, &location), 0);
+    assert_int_equal(location.u.addr, reg_of(&cursor, UNW_REG_SP) - 8);
+    return 0;
+}
+
+/* Most of these frames save nothing. Of those that do, only the outermost has the known values. */
+static FRAME long descend_clobbering(void)
+{
+    long result = !frames_left--                  ? read_at_last()
+                  : frames_left % clobbering == 0 ? clobber_registers()
+                                                  : descend_clobbering();
+    NO_TAIL_CALL();
+    return result;
+}
+
+static void registers_are_found_after_many_steps(void **state)
+{
+    (void)state;
+    innermost = descend_clobbering;
+    for (int depth = 0; depth < 80; depth++) {
+        for (clobbering = 7; clobbering < 100; clobbering *= 3) {
+            frames_left = depth;
+            with_known_registers(descend_clobbering);
+        }
+    }
+}
+
 static FRAME long read_and_write(void)
 {
     CURSOR_HERE(cursor);
@@ -355,6 +391,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(trap_8_no_frame_of_ours_shows),
         cmocka_unit_test(trap_7_cursors_are_plain_data),
+        cmocka_unit_test(registers_are_found_after_many_steps),
         cmocka_unit_test(saved_registers_are_found_and_written),
         cmocka_unit_test(first_frame_is_the_context),
         cmocka_unit_test(resume_returns_to_an_outer_frame),

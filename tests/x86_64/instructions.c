@@ -152,9 +152,9 @@ static size_t read_text(struct walk *walk, uint64_t address, void *buffer, size_
     return size;
 }
 
-enum verdict { RIGHT, WRONG_SAVES, WRONG, NOT_COMPARABLE, VERDICTS };
+enum outcome { RIGHT, WRONG_SAVES, WRONG, NOT_COMPARABLE, VERDICTS };
 
-static enum verdict judge(shape_t shape, const struct dwarf_row *row)
+static enum outcome judge(shape_t shape, const struct dwarf_row *row)
 {
     if (shape_kind(shape) == SHAPE_UNSURE)
         shape = shape_fallback(shape);
@@ -204,7 +204,7 @@ static void compare_guesses(bool is_exact, size_t stride)
             shape_t shape =
                 usp_x86_64_guess(&walk, &info, is_exact ? at : at + now.length, is_exact);
             /* The CFI of makecontext's root claims a caller. */
-            enum verdict verdict =
+            enum outcome verdict =
                 usp_walk_is_coroutine_exit(&walk, fde.start) ? NOT_COMPARABLE : judge(shape, &row);
             if (shape_is_root(shape) && row.rules[UNSPOOL_RIP].kind != RULE_UNDEFINED)
                 assert_int_equal(verdict, NOT_COMPARABLE);
