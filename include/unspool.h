@@ -38,7 +38,8 @@ enum unspool_end {
 /* Flags of a frame. Ignore bits that are not named here. */
 enum {
     /* The address is the instruction that was about to run. Without this flag it is a return
-     * address, and the call that it belongs to is one byte back. */
+     * address, and the call that it belongs to is one byte back. A frame just before one with this
+     * flag is a signal's trampoline, and is looked up as it is too. */
     UNSPOOL_FRAME_EXACT = 1,
     /* Inferred: the frame before this one has no unwind information, or wrong information. */
     UNSPOOL_FRAME_GUESSED = 2

@@ -15,19 +15,20 @@ struct __attribute__((packed)) head {
     uint8_t augmentation_size;
 };
 
-/* Whether the CIE is one of the two that assemblers write: "zR", or "zPLR" with a 4-byte
- * personality. Both end by setting the CFA to rsp + 8, and the return address under it. */
-static ALWAYS_INLINE bool is_usual_cie(struct span cie)
+/* Whether the CIE is the one that assemblers write for FDEs with so much augmentation data: "zR",
+ * or "zPLR" with 4-byte pointers. Both end by setting the CFA to rsp + 8, with the return address
+ * under it. */
+static ALWAYS_INLINE bool is_usual_cie(struct span cie, unsigned augmentation_size)
 {
     const uint64_t ending = 0x0000019008070c1b;
     uint64_t words[4];
     if (cie.size < sizeof words)
         return false;
     memcpy(words, cie.data, sizeof words);
-    if (words[0] == 0x14)
-        return words[1] == 0x0110780100527a01 && words[2] == ending;
-    return words[0] == 0x1c && words[1] == 0x780100524c507a01 &&
-           (words[2] & 0x67ffff) == 0x030710 && words[3] == ending;
+    if (!augmentation_size)
+        return words[0] == 0x14 && words[1] == 0x0110780100527a01 && words[2] == ending;
+    return augmentation_size == 4 && words[0] == 0x1c && words[1] == 0x780100524c507a01 &&
+           (words[2] & 0x670000000067ffff) == 0x0300000000030710 && words[3] == ending;
 }
 
 /* The field of a shape's saves for a register, or SAVE_COUNT. A table would be one more page. */
@@ -95,9 +96,10 @@ MISS_PATH shape_t usp_x86_64_usual_shape(struct walk *walk, const struct span *s
     size_t at = sizeof head + head.augmentation_size, end = head.length + sizeof head.length;
     uint64_t start = fde_address + offsetof(struct head, start) + head.start;
     uint64_t wanted = pc - !is_exact - start;
-    if (end + sizeof bytes > fde.size || head.augmentation_size >= 0x80 || head.cie <= 0 ||
-        !head.start || head.size < 0 || wanted >= (uint64_t)head.size ||
-        !is_usual_cie(span_from(*section, fde_address + offsetof(struct head, cie) - head.cie)))
+    if (end + sizeof bytes > fde.size || head.cie <= 0 || !head.start || head.size < 0 ||
+        wanted >= (uint64_t)head.size ||
+        !is_usual_cie(span_from(*section, fde_address + offsetof(struct head, cie) - head.cie),
+                      head.augmentation_size))
         return UNUSUAL;
 
     struct rules rules = {0, UNSPOOL_RSP, 8}, remembered = {0};
