@@ -27,9 +27,7 @@ static uint32_t load_limit(unsigned bits)
 
 SAMPLE_PATH bool usp_wordmap_find(struct wordmap *map, uint64_t key, uint64_t *value)
 {
-    uint64_t generation = wordmap_generation(map);
-    struct wordmap_view view = wordmap_view(map, generation);
-    return view.slots && wordmap_probe(view, key, value) && generation == wordmap_generation(map);
+    return wordmap_find_within(map, key, value, WORDMAP_PROBES_MAX);
 }
 
 /* Tags come round again after TAGS generations. Stale records are wiped many times before that, so

@@ -82,14 +82,15 @@ static ALWAYS_INLINE struct wordmap_slot *wordmap_slot(struct wordmap_view view,
 
 /* A look-up whose result holds only if the generation is still the view's afterwards. Acquire: the
  * value's load follows the key's, and the caller's second look at the generation follows both. */
-static ALWAYS_INLINE bool wordmap_probe(struct wordmap_view view, uint64_t key, uint64_t *value)
+static ALWAYS_INLINE bool wordmap_probe(struct wordmap_view view, uint64_t key, uint64_t *value,
+                                        const unsigned probes)
 {
     struct wordmap_slot *slot = wordmap_slot(view, key, 0);
     uint64_t found;
     for (unsigned tried = 1; unlikely(
              (found = atomic_load_explicit(&slot->key, memory_order_acquire)) != (key | view.tag));
          tried++) {
-        if (wordmap_is_free(found, view.tag) || tried == WORDMAP_PROBES_MAX)
+        if (tried == probes || wordmap_is_free(found, view.tag))
             return false;
         /* Or the compiler would work out the jump before the first probe, for every frame. */
         slot = wordmap_slot(view, hide(key), tried);
@@ -98,23 +99,24 @@ static ALWAYS_INLINE bool wordmap_probe(struct wordmap_view view, uint64_t key, 
     return true;
 }
 
-/* As usp_wordmap_find, in a map that has a table; but it may miss a key that has met another. */
-static ALWAYS_INLINE bool wordmap_find_at_once(struct wordmap *map, uint64_t key, uint64_t *value)
+static ALWAYS_INLINE bool wordmap_find_within(struct wordmap *map, uint64_t key, uint64_t *value,
+                                              const unsigned probes)
 {
     uint64_t generation = wordmap_generation(map);
     struct wordmap_view view = wordmap_view(map, generation);
-    struct wordmap_slot *slot = wordmap_slot(view, key, 0);
-    if (unlikely(atomic_load_explicit(&slot->key, memory_order_acquire) != (key | view.tag)))
-        return false;
-    *value = atomic_load_explicit(&slot->value, memory_order_acquire);
-    return generation == wordmap_generation(map);
+    return (probes == 1 || view.slots) && wordmap_probe(view, key, value, probes) &&
+           generation == wordmap_generation(map);
 }
 
-/* Relaxed: nothing is loaded. */
+/* As usp_wordmap_find, in a map that has a table; but it may miss a key that has met another. */
+static ALWAYS_INLINE bool wordmap_find_at_once(struct wordmap *map, uint64_t key, uint64_t *value)
+{
+    return wordmap_find_within(map, key, value, 1);
+}
+
 static ALWAYS_INLINE void wordmap_prefetch(struct wordmap *map, uint64_t key)
 {
-    uintptr_t table = atomic_load_explicit(&map->table, memory_order_relaxed);
-    __builtin_prefetch(wordmap_slot(wordmap_view_of(table, 0), key, 0));
+    __builtin_prefetch(wordmap_slot(wordmap_view(map, 0), key, 0));
 }
 
 bool usp_wordmap_find(struct wordmap *map, uint64_t key, uint64_t *value);

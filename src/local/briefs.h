@@ -16,7 +16,7 @@ extern HIDDEN struct briefs {
     _Atomic uintptr_t far;        /* as walk/brief.h describes it */
     _Atomic uint64_t emptied_for; /* the state that the far table was last emptied for */
     _Atomic uint32_t used, claims;
-    atomic_bool lacks_modules; /* some have been met that cannot have briefs */
+    atomic_bool lacks_modules; /* some were met while the loader was not counted */
     bool is_watched;           /* by a checker; here because every trace loads this line anyway */
 } usp_briefs;
 
@@ -35,9 +35,10 @@ struct lookup {
     /* The last shape that got no brief: it may have cost system calls, and is often asked again. */
     uint64_t last_pc;
     shape_t last_shape;
-    bool has_moved; /* a leap has gone to a foreign stack */
-    bool is_warmed; /* what every sample needs has been prefetched */
-    bool skips_far; /* it is a sample, and there are prepared tables */
+    uint64_t interrupted; /* the exact pc of the last leap */
+    bool has_moved;       /* a leap has gone to a foreign stack */
+    bool is_warmed;       /* what every sample needs has been prefetched */
+    bool skips_far;       /* it is a sample, and there are prepared tables */
 };
 
 static ALWAYS_INLINE uint64_t briefs_state(void)

@@ -117,7 +117,7 @@ SAMPLE_PATH bool usp_leap_from(struct stride *stride, const ucontext_t *context,
     if (!cache_admits(caller) || (is_guessed && !usp_briefs_accepts(stride->lookup, caller)))
         return false;
 
-    *stride->next++ = pc;
+    *stride->next++ = stride->lookup->interrupted = pc;
     stride_flag(stride, UNSPOOL_FRAME_EXACT);
     stride->fp_at = frame.fp_at;
     stride->last_slot = window.end - 8;

@@ -87,7 +87,8 @@ bool usp_shapes_is_vouched(uint64_t fact)
 static NOINLINE bool holds_in_this_state(uint64_t key, uint64_t address, shape_t shape)
 {
     uint64_t state = loader_state(), digest;
-    uint64_t fact = hash_word(hash_word(hash_word(state, shape), key), usp_jit_changes.additions);
+    uint64_t fact =
+        hash_word(hash_word(hash_word(hash_word(0, state), shape), key), usp_jit_changes.additions);
     if (usp_shapes_is_vouched(fact))
         return true;
     bool holds = shape_owner(shape) == OWNER_FDE

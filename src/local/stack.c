@@ -99,6 +99,9 @@ static shape_t known_shape(uint64_t pc)
 {
     shape_t shape;
     brief_t brief = far_probe(usp_briefs.far, pc);
+    /* A sample leaves a prepared rule in its near table alone. */
+    if (!brief_is_for(brief, pc) && usp_thread_briefs.near)
+        brief = atomic_load_explicit(near_place(usp_thread_briefs.near, pc), memory_order_relaxed);
     if (pc && brief_is_for(brief, pc))
         return rule_shape((rule_t)brief);
     bool is_cached = cache_admits(pc) && usp_wordmap_find(&usp_local_cache, pc, &shape);

@@ -193,6 +193,11 @@ static NOINLINE enum unspool_end stride_by_shapes(struct stride *stride)
                      !shape_is_plain(shape) || !shapes_is_confirmed(at.lookup->confirmed, shape)))
             shape = usp_shapes_get(at.lookup->confirmed, at.pc, false);
     } while (stride_cross(&at, shape, &end));
+    /* It may have cost system calls, and will be asked for again. */
+    if (!end && shape_owner(shape) >= OWNER_CODE) {
+        at.lookup->last_pc = at.pc;
+        at.lookup->last_shape = shape;
+    }
     *stride = at;
     return end;
 }
@@ -226,7 +231,7 @@ static SAMPLE_PATH NOINLINE int go_on(const struct request *request, struct look
         stride.last_slot = stack_window_around(stride.sp).end - 8;
         is_started = usp_leap_from(&stride, request->context, &end);
     }
-    if (unlikely(usp_briefs.lacks_modules) && is_started && !end)
+    if (unlikely(usp_briefs.lacks_modules) && !loader_is_counted() && is_started && !end)
         end = stride_by_shapes(&stride);
     if (is_started && !end)
         end = usp_trace_stride(&stride);

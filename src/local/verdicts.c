@@ -5,7 +5,7 @@
 
 static uint64_t fact_of(const struct lookup *lookup, uint64_t pc, enum verdict verdict)
 {
-    return hash_word(hash_word(hash_word(verdict, pc), lookup->state), 0);
+    return hash_word(hash_word(hash_word(0, pc), lookup->state), verdict);
 }
 
 void usp_verdicts_note(const struct stride *stride)
@@ -20,7 +20,7 @@ enum unspool_end usp_verdicts_recall(const struct stride *stride, const uint64_t
     struct lookup *lookup = stride->lookup;
     shape_t shape = usp_briefs_shape(lookup, stride->pc, false);
     if (shape_is_bad_address(shape))
-        return stride->next - first > 1 &&
+        return stride->next - first > 1 && stride->next[-2] != lookup->interrupted &&
                        usp_shapes_is_vouched(fact_of(lookup, stride->next[-2], VERDICT_SOUND))
                    ? UNSPOOL_END_BAD_ADDRESS
                    : END_NONE;

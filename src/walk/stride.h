@@ -271,7 +271,8 @@ static ALWAYS_INLINE enum unspool_end stride_remote(struct stride *stride, const
         struct wordmap_view view = wordmap_view(region.cache, 0);
         do {
             shape_t shape;
-            if (unlikely(!wordmap_probe(view, stride->pc - region.bias, &shape)))
+            if (unlikely(
+                    !wordmap_probe(view, stride->pc - region.bias, &shape, WORDMAP_PROBES_MAX)))
                 return END_NONE;
             uint64_t slot = stride->sp + shape_slot(shape, is_linked);
             if (unlikely(shape >> SHAPE_KIND_SHIFT)) {

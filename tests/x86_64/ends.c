@@ -11,6 +11,8 @@ enum { FRAMES = 16, ROUNDS = 6, HALT = 0xf4, RETURN = 0xc3 };
  * instruction is never run. The second has pushed the word itself, and its CFI misses that. */
 void run_fiber(uintptr_t word, void (*function)(void));
 void run_misdescribed(uintptr_t word, void (*function)(void));
+/* As the first, with two calls whose return addresses differ in one bit. */
+void run_twice(uintptr_t word, void (*first)(void), void (*second)(void));
 extern uint8_t fiber_last[], fiber_return[];
 __asm__(
     ".pushsection .text\n"
@@ -31,6 +33,10 @@ static __attribute__((noinline)) void trace(void)
 {
     count = unspool_trace(NULL, 0, ips, NULL, FRAMES, &end);
     __asm__ volatile("" ::: "memory");
+}
+
+static void rest(void)
+{
 }
 
 static void expect(uintptr_t word, int frames, enum unspool_end wanted)
@@ -75,10 +81,20 @@ TEST(wrong_cfi_is_mended_each_time)
     }
 }
 
+TEST(neighbouring_calls_have_verdicts_of_their_own)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        run_twice(0x1234, trace, rest);
+        run_twice(0, rest, trace);
+        assert_string_equal(unspool_end_text(end), unspool_end_text(UNSPOOL_END_BAD_ADDRESS));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_null_is_the_root_only_while_its_function_cannot_return),
+        cmocka_unit_test(neighbouring_calls_have_verdicts_of_their_own),
         cmocka_unit_test(wrong_cfi_is_mended_each_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -79,7 +79,7 @@ bool usp_aarch64_never_returns(struct walk *walk, struct extent function, uint64
         struct instruction now = instruction_at(&window, address);
         if (!usp_code_window_at(&window, address, 4) || now.operation == OP_RETURN ||
             now.operation == OP_JUMP_POINTER ||
-            (now.operation == OP_JUMP &&
+            ((now.operation == OP_JUMP || now.operation == OP_BRANCH) &&
              address + now.value - function.start >= function.end - function.start))
             return false;
     }
