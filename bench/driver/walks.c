@@ -93,7 +93,8 @@ static void add_local_peers(struct result *result)
     result->reference = result_add(result, "libunwind", METHOD_UNW_BACKTRACE,
                                    peer_optional(result, PEER_LIBUNWIND), false);
     /* libgcc stops at code without tables, and faults at a wild address. */
-    if (stacks->code == CODE_UNREGISTERED || stacks->base == BASE_WILD)
+    if (stacks->code == CODE_UNREGISTERED || stacks->base == BASE_WILD ||
+        stacks->base == BASE_UNMAPPED)
         return;
     struct cell *glibc =
         result_add(result, "glibc", METHOD_GLIBC, peer_optional(result, PEER_GLIBC), false);

@@ -100,7 +100,7 @@ static NOINLINE bool is_in_signal_frame(const void *context)
     unw_context_t here;
     unw_getcontext(&here);
     usp_local_start(&walk, (const ucontext_t *)&here, false);
-    while (!usp_local_step(&walk))
+    while (!usp_walk_step(&walk))
         if (walk.homes[HOST->pc] == (uintptr_t)context + context_offset(HOST->pc))
             return true;
     return false;

@@ -80,7 +80,7 @@ static ALWAYS_INLINE bool sites_view_is_current(const struct sites_view *view)
 static ALWAYS_INLINE bool site_read(const struct sites_view *view, uint64_t pc, bool is_exact,
                                     enum site_word word, uint64_t *value)
 {
-    return wordmap_probe(view->slots, site_key(pc, is_exact, word), value);
+    return wordmap_probe(view->slots, site_key(pc, is_exact, word), value, WORDMAP_PROBES_MAX);
 }
 
 /* Finds a cached site, and fills in the context's part of it. */

@@ -171,8 +171,10 @@ static NOINLINE shape_t learn_unregistered(uint64_t generation, uint64_t pc, boo
     enum { LOWEST_MAPPING = 64 << 10 };
     static const struct walk_ops noting = {.read_code = read_and_note, .shape = find_shape};
     struct code_read code = {UINT64_MAX, 0};
-    struct walk walk = {.arch = HOST, .ops = &noting, .arg = &code};
-    shape_t shape = usp_resolve_described(&walk, pc, is_exact, UNSPOOL_END_NO_INFO, info);
+    struct walk *walk = memcpy(WALK_CUT_AT(homes), &reader, offsetof(struct walk, homes));
+    walk->ops = &noting;
+    walk->arg = &code;
+    shape_t shape = usp_resolve_described(walk, pc, is_exact, UNSPOOL_END_NO_INFO, info);
     uint64_t key = cache_key(pc, is_exact), digest;
     if (!cache_admits(pc))
         return shape_owned_by(shape, OWNER_UNKEPT);

@@ -110,7 +110,7 @@ static enum unspool_end start(struct walk *walk, const struct request *request)
 /* Runs the rest of a trace a step at a time, or all of it if the stride has stored nothing. */
 static NOINLINE enum unspool_end resume(const struct request *request, struct stride *stride)
 {
-    struct walk walk;
+    struct walk *walk = WALK_CUT_AT(values[HOST->register_count]);
     enum unspool_end end = END_NONE;
     if (stride->next != request->ips && (end = usp_verdicts_recall(stride, request->ips)))
         return end;
@@ -119,14 +119,14 @@ static NOINLINE enum unspool_end resume(const struct request *request, struct st
         stride->next = stride->flagged = request->ips;
         stride->flags = request->flags;
     }
-    end = start(&walk, request);
+    end = start(walk, request);
     if (end)
         return end;
     if (stride->next == request->ips) {
-        *stride->next++ = walk.pc;
-        stride_flag(stride, walk.flags);
+        *stride->next++ = walk->pc;
+        stride_flag(stride, walk->flags);
     }
-    end = usp_trace_resume(&walk, stride, request->ips);
+    end = usp_trace_resume(walk, stride, request->ips);
     usp_verdicts_note(stride);
     return end;
 }
@@ -244,10 +244,9 @@ static SAMPLE_PATH NOINLINE int go_on(const struct request *request, struct look
     return (int)(stride.next - request->ips);
 }
 
-static ALWAYS_INLINE bool suits_memo(const struct request *request)
+static ALWAYS_INLINE bool suits_memo(const struct caller *caller)
 {
-    return memo_suits((uintptr_t)(request->caller + 1)) &&
-           cache_admits(request->caller->return_address);
+    return likely(memo_suits((uintptr_t)(caller + 1)) && cache_admits(caller->return_address));
 }
 
 /* The slow path gets copies, so that the stride and the request can stay in registers. */
@@ -269,32 +268,32 @@ static ALWAYS_INLINE int finish(const struct request *request, const struct stri
     return (int)(stride->next - request->ips);
 }
 
-/* A function of its own, so that its loop has all the registers. */
-static NOINLINE int trace_afresh(const struct request *request, struct lookup *lookup,
-                                 enum unspool_end *end_out)
+/* From the caller, without a memo. A function of its own, so that its loop has all the registers.
+ */
+static NOINLINE int trace_afresh(const struct request *request, enum unspool_end *end_out)
 {
+    struct lookup lookup;
+    LIFT_TAG_CHECKS();
+    briefs_begin(&lookup);
     memo_go_without();
-    struct stride stride = new_stride(request, lookup);
-    bool is_whole = !request->skip &&
-                    start_stride(&stride, &(struct request){0}) &&
+    struct stride stride = new_stride(request, &lookup);
+    bool is_whole = !request->skip && start_stride(&stride, &(struct request){0}) &&
                     (stride_by_briefs(&stride, STRIDE_FAR, 3) & ~RULE_CALLED) == RULE_ROOT;
     return finish(request, &stride, is_whole ? UNSPOOL_END_ROOT : END_NONE, end_out);
 }
 
-/* From the caller. */
+/* From a caller that suits the memo. */
 static ALWAYS_INLINE int trace(const struct request request, enum unspool_end *end_out)
 {
     struct lookup lookup;
     volatile uint64_t word;
     LIFT_TAG_CHECKS();
     briefs_begin(&lookup);
-    struct memo *memo = likely(suits_memo(&request)) ? memo_borrow(lookup.state, &word) : NULL;
-    if (!memo) {
-        const struct request asked = request;
-        return trace_afresh(&asked, &lookup, end_out);
-    }
-
     struct stride stride = new_stride(&request, &lookup);
+    struct memo *memo = memo_borrow(lookup.state, &word);
+    if (unlikely(!memo))
+        return finish(&request, &stride, END_NONE, end_out);
+
     struct memo_run run;
     uint64_t top = usp_own_stack.top;
     stride.near = usp_thread_briefs.near;
@@ -330,6 +329,7 @@ static NOINLINE int trace_watched(const struct request *request, enum unspool_en
 static ENTRY_PATH NOINLINE int trace_sample(const struct request *request, enum unspool_end *end)
 {
     struct lookup lookup;
+    LIFT_TAG_CHECKS();
     bool is_cold = usp_thread_briefs.expects_sample;
     if (is_cold)
         usp_leap_warm_up();
@@ -340,7 +340,7 @@ static ENTRY_PATH NOINLINE int trace_sample(const struct request *request, enum 
     return go_on(request, &lookup, &(struct progress){.next = request->ips}, end);
 }
 
-static NOINLINE int trace_usually(const struct request *request, enum unspool_end *end)
+static NOINLINE int trace_by_memo(const struct request *request, enum unspool_end *end)
 {
     return trace(*request, end);
 }
@@ -348,6 +348,12 @@ static NOINLINE int trace_usually(const struct request *request, enum unspool_en
 static NOINLINE int trace_addresses(uint64_t *ips, int max, const struct caller *caller)
 {
     return trace((struct request){.caller = caller, .ips = ips, .max = max}, NULL);
+}
+
+static NOINLINE int trace_sparing(uint64_t *ips, uint8_t *flags, int max, enum unspool_end *end,
+                                  const struct caller *caller)
+{
+    return trace((struct request){caller, NULL, true, 0, ips, flags, max, true}, end);
 }
 
 static ALWAYS_INLINE bool is_usual(const ucontext_t *context)
@@ -358,9 +364,12 @@ static ALWAYS_INLINE bool is_usual(const ucontext_t *context)
 static ENTRY_PATH int trace_in_detail(const struct request *request, enum unspool_end *end)
 {
     bool is_valid = request->max > 0 && request->ips && request->skip >= 0;
-    if (likely(is_valid && !usp_briefs.is_watched))
-        return is_usual(request->context) ? trace_usually(request, end)
-                                          : trace_sample(request, end);
+    if (likely(is_valid && !usp_briefs.is_watched)) {
+        if (!is_usual(request->context))
+            return trace_sample(request, end);
+        return suits_memo(request->caller) ? trace_by_memo(request, end)
+                                           : trace_afresh(request, end);
+    }
     note_result(end, sizeof *end);
     if (is_valid)
         return trace_watched(request, end);
@@ -371,9 +380,10 @@ static ENTRY_PATH int trace_in_detail(const struct request *request, enum unspoo
 
 ENTRY_PATH int usp_local_backtrace(void **ips, int max, const struct caller *caller)
 {
-    if (unlikely(max <= 0 || !ips || !is_usual(NULL)))
-        return usp_local_trace(NULL, 0, ips, NULL, max, NULL, caller);
-    return trace_addresses((uint64_t *)ips, max, caller);
+    if (likely(max > 0 && ips) && is_usual(NULL) && suits_memo(caller))
+        return trace_addresses((uint64_t *)ips, max, caller);
+    return trace_in_detail(&(struct request){.caller = caller, .ips = (uint64_t *)ips, .max = max},
+                           NULL);
 }
 
 ENTRY_PATH int usp_local_trace(const ucontext_t *context, int skip, void **ips, uint8_t *flags,
@@ -386,9 +396,10 @@ ENTRY_PATH int usp_local_trace(const ucontext_t *context, int skip, void **ips, 
 int usp_local_trace_sparing(const ucontext_t *context, uint64_t *ips, uint8_t *flags, int max,
                             enum unspool_end *end, const struct caller *caller)
 {
-    if (!is_usual(context))
-        return usp_local_trace(context, 0, (void **)ips, flags, max, end, caller);
-    return trace((struct request){caller, NULL, true, 0, ips, flags, max, true}, end);
+    if (is_usual(context) && suits_memo(caller))
+        return trace_sparing(ips, flags, max, end, caller);
+    return trace_in_detail(&(struct request){caller, context, true, 0, ips, flags, max, !context},
+                           end);
 }
 
 int usp_local_trace_context(const ucontext_t *context, bool is_exact, void **ips, int max)

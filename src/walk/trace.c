@@ -10,7 +10,7 @@ struct tracer {
     struct walk *full; /* at the frame stored just before `full_next` */
     const uint64_t *full_next;
     uint64_t fp;
-    struct walk rough;
+    struct walk *rough;
 };
 
 /* On a copy, so that the stride can stay in registers. */
@@ -87,7 +87,7 @@ SAMPLE_PATH enum unspool_end usp_trace_stride(struct stride *stride)
 static void adopt_stride(struct tracer *tracer)
 {
     const struct stride *stride = tracer->stride;
-    struct walk *rough = &tracer->rough;
+    struct walk *rough = tracer->rough;
     if (tracer->walk != rough)
         memcpy(rough, tracer->walk, offsetof(struct walk, homes));
     tracer->walk = rough;
@@ -205,6 +205,7 @@ enum unspool_end usp_trace_resume(struct walk *walk, struct stride *stride, cons
 {
     struct tracer tracer;
     tracer.stride = stride;
+    tracer.rough = WALK_CUT_AT(values[walk->arch->register_count]);
     tracer.walk = tracer.full = walk;
     tracer.full_next = first + 1;
 

@@ -105,6 +105,10 @@ struct walk {
     uint64_t values[REGISTERS_MAX];
 };
 
+/* A trace has little stack, so its walks are cut off before the first member that they do not use.
+ * Such a walk lasts until the function returns, and must not be copied whole. */
+#define WALK_CUT_AT(member) hide((struct walk *)__builtin_alloca(offsetof(struct walk, member)))
+
 /* Starts at the first frame, with an empty window. The caller then sets `space` and `arg`. */
 void usp_walk_start(struct walk *walk, const struct arch *arch, const struct walk_ops *ops,
                     uint64_t pc, uint64_t sp, bool is_exact);

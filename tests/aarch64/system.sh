@@ -35,6 +35,7 @@ cp "$ours" "$GUEST_ROOT/usr/bin/perf" bin
 cp "$NATIVE_DIR"/*sampler*.so bin/.libs
 cp "$BUILDDIR/tests/remote/.libs/live" bin/test-live
 cp "$BUILDDIR/tests/remote/process" bin/test-process
+cp "$BUILDDIR/tests/aarch64/restart" bin/test-restart
 cp "$BUILDDIR/tests/image/keep" bin/test-keep
 cp -L "$GUEST_ROOT/lib/aarch64-linux-gnu/libgcc_s.so.1" lib
 for program in target bin/* bin/.libs/*; do

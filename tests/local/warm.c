@@ -2,7 +2,8 @@
  *   counts    the loader's counts are found, and tell each change
  *   quiet     a warm trace makes no system call
  *   prepared  after unspool_prepare, a first trace reads no unwind table
- *   code      unregistered code, at one address, changes its frame with no flush */
+ *   sampled   nor does a warm one make a system call on a coroutine, through frames that were
+ * sampled code      unregistered code, at one address, changes its frame with no flush */
 #define NATIVE_ONLY
 #include <sys/prctl.h>
 
@@ -94,6 +95,60 @@ static void check_prepared(through_fn *through, void *library)
     must(unspool_prepare() == 0 && unspool_stat(UNSPOOL_STAT_BYTES) == prepared - 2 * PAGE);
 }
 
+static ucontext_t coroutine;
+
+static FRAME void sample_below(int frames)
+{
+    void *ips[FRAMES_MAX];
+    ucontext_t context;
+    if (frames)
+        sample_below(frames - 1);
+    getcontext(&context);
+    must(frames || unspool_trace(&context, 0, ips, NULL, FRAMES_MAX, NULL) > 1);
+}
+
+/* The context is taken once, as that is a system call too. */
+static ucontext_t innermost;
+
+static FRAME void sample_quietly(int frames, int rounds)
+{
+    enum { STRICT = 1 };
+    volatile char bulk[PAGE + 512];
+    void *ips[FRAMES_MAX];
+    bulk[0] = 0;
+    if (frames)
+        sample_quietly(frames - 1, rounds);
+    else
+        getcontext(&innermost);
+    for (volatile int round = -8; !frames && round < rounds; round++) {
+        if (!round && prctl(PR_SET_SECCOMP, STRICT, 0, 0, 0))
+            exit(CANNOT_RUN);
+        must(unspool_trace(&innermost, 0, ips, NULL, 6, NULL) == 6);
+    }
+    if (rounds)
+        syscall(SYS_exit, 0);
+    bulk[0]++;
+}
+
+static void on_coroutine(void)
+{
+    sample_quietly(8, 100);
+}
+
+static void check_sampled(void)
+{
+    must(unspool_prepare() == 0);
+    /* Samples that differ have the memo set aside, so the next one walks every frame. */
+    for (int i = 0; i < 40; i++)
+        sample_below(i * 7 % 13);
+    sample_quietly(8, 0);
+    getcontext(&coroutine);
+    coroutine.uc_stack =
+        (stack_t){.ss_sp = map_bytes(32 * PAGE, MAP_PRIVATE), .ss_size = 32 * PAGE};
+    makecontext(&coroutine, on_coroutine, 0);
+    setcontext(&coroutine);
+}
+
 static FRAME void trace_to_nowhere(struct shadow *shadow)
 {
     (void)shadow;
@@ -150,6 +205,8 @@ int main(int argc, char **argv)
         visit(through, trace_quietly);
     else if (!strcmp(argv[1], "prepared"))
         check_prepared(through, library);
+    else if (!strcmp(argv[1], "sampled"))
+        check_sampled();
     else
         check_code();
     return 0;

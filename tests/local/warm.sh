@@ -7,7 +7,7 @@ plugins other 520
 is_built static || skip "static libraries are not built"
 compile -I"$SRCDIR/src" "$SRCDIR/tests/local/warm.c" "$NATIVE_DIR/libunspool.a" -Wl,-z,now -pthread \
     -ldl -o warm
-for case in counts quiet prepared code; do
+for case in counts quiet prepared sampled code; do
     check "$case" ./warm $case
 done
 finish

@@ -112,7 +112,7 @@ static bool flushing(void)
 
 /* ---- The same while a table grows, which copies what was learned ---- */
 
-DEFINE_SITES(many_sites, 130);
+DEFINE_SITES(many_sites, 260);
 
 /* Of a run that nothing disturbs: the sites whose traces took memory, and the stray bytes. */
 static struct survey {

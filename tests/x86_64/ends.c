@@ -21,6 +21,10 @@ __asm__(
     "fiber_return: call 1f; pop %rax; .cfi_def_cfa_offset 8\n"
     "fiber_last: hlt; .cfi_endproc\n"
     "1:  mov %rbx, %rsp; pop %rbx; ret\n"
+    "run_twice: push %rbx; push %rbp; push %rax; mov %rsp, %rbp; mov %rdx, %rbx; push %rdi\n"
+    "    .balign 4; .cfi_startproc; push %rax; .cfi_def_cfa_offset 16; nop; call *%rsi\n"
+    "    call *%rbx; call 1f; pop %rax; .cfi_def_cfa_offset 8; ret; .cfi_endproc\n"
+    "1:  mov %rbp, %rsp; pop %rax; pop %rbp; pop %rbx; ret\n"
     "run_misdescribed: .cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; push %rdi; push %rdi\n"
     "    call *%rsi; pop %rdi; pop %rdi; pop %rbx; .cfi_def_cfa_offset 8; ret; .cfi_endproc\n"
     ".popsection");
