@@ -95,6 +95,7 @@ static void check_prepared(through_fn *through, void *library)
     must(unspool_prepare() == 0 && unspool_stat(UNSPOOL_STAT_BYTES) == prepared - 2 * PAGE);
 }
 
+#ifdef __GLIBC__ /* musl has no getcontext */
 static ucontext_t coroutine;
 
 static FRAME void sample_below(int frames)
@@ -148,6 +149,7 @@ static void check_sampled(void)
     makecontext(&coroutine, on_coroutine, 0);
     setcontext(&coroutine);
 }
+#endif
 
 static FRAME void trace_to_nowhere(struct shadow *shadow)
 {
@@ -205,8 +207,10 @@ int main(int argc, char **argv)
         visit(through, trace_quietly);
     else if (!strcmp(argv[1], "prepared"))
         check_prepared(through, library);
+#ifdef __GLIBC__
     else if (!strcmp(argv[1], "sampled"))
         check_sampled();
+#endif
     else
         check_code();
     return 0;

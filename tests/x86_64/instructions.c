@@ -188,7 +188,7 @@ static enum outcome judge(shape_t shape, const struct dwarf_row *row)
 static void compare_guesses(bool is_exact, size_t stride)
 {
     static const struct walk_ops ops = {.read_code = read_text};
-    struct walk walk = {.ops = &ops};
+    struct walk walk = {.arch = &arch_x86_64, .ops = &ops};
     struct code_info info = {.place = CODE_MODULE};
     size_t counts[VERDICTS] = {0}, seen = 0;
     module.reads = 0;
