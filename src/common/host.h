@@ -14,6 +14,9 @@
 /* The smallest page of any machine: memory is readable or not in such steps, or in larger ones. */
 enum { PAGE_BYTES = 4096 };
 
+/* Each larger size is four times the one before. */
+enum { PAGE_BYTES_MAX = 64 << 10 };
+
 #if defined(__x86_64__)
 #include "common/host_x86_64.h"
 #elif defined(__aarch64__)

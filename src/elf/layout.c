@@ -54,7 +54,7 @@ static int fit(const struct elf_load *load, uint64_t size, uint64_t offset)
     uint64_t last = load->offset + load->file_size - 1;
     int likeness = 2 * (page_down(load->offset) == offset);
     likeness += 2 * (page_up(last + 1) == page_up(offset + size));
-    for (uint64_t page = 4 * PAGE_BYTES; page <= 16 * PAGE_BYTES; page *= 4)
+    for (uint64_t page = 4 * PAGE_BYTES; page <= PAGE_BYTES_MAX; page *= 4)
         if ((load->offset & -page) == offset && (last | (page - 1)) + 1 == offset + size)
             likeness = MAX(likeness, 3);
     return 1 + likeness + (load->flags & PF_X ? 5 : 0);

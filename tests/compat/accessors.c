@@ -357,14 +357,16 @@ static void a_replaced_module_is_noticed_without_a_flush(void **state)
 static void a_parents_table_serves_only_the_same_code(void **state)
 {
     (void)state;
-    const uint64_t parents = CODE + 0x12345000;
     struct generated *module = generated_new(24), *other = generated_new(40);
     other->code[5]++;
-    for (int is_same = 0; is_same < 2; is_same++) {
+    for (int i = 0; i < 6; i++) {
+        /* The target's pages have 4, 16 or 64 KiB. */
+        const uint64_t page = PAGE << (i & 6), parents = CODE + 0x12345 * page;
+        bool is_same = i & 1;
         unw_addr_space_t space = caching_space();
         struct sample *sample = stopped_at(CODE);
         map(sample, parents, PAGE, module, parents + HDR);
-        map(sample, CODE, PAGE, is_same ? module : other, parents + HDR);
+        map(sample, CODE, page, is_same ? module : other, parents + HDR);
         unw_proc_info_t info;
         assert_int_equal(unw_get_proc_info_by_ip(space, CODE + 4, &info, sample),
                          is_same ? 0 : -UNW_ENOINFO);

@@ -124,13 +124,15 @@ static uint64_t table_displacement(const struct dwarf_hdr *table, const struct d
         !usp_dwarf_hdr_entry(table, table->count - 1, &highest) ||
         fetch_fde(client, highest.value, range->gp, &last))
         return 0;
-    uint64_t start = page_down(lowest.key), distance = range->start - start;
     uint64_t word = ip & -(uint64_t)sizeof word, here, there;
-    return distance && page_up(last.end) - start == range->end - range->start &&
-                   client_word(client, word, &here) &&
-                   client_word(client, word - distance, &there) && here == there
-               ? distance
-               : 0;
+    for (uint64_t page = PAGE_BYTES; page <= PAGE_BYTES_MAX; page *= 4) {
+        uint64_t start = lowest.key & -page, distance = range->start - start;
+        if (distance && ((last.end - 1) | (page - 1)) + 1 - start == range->end - range->start &&
+            client_word(client, word, &here) && client_word(client, word - distance, &there) &&
+            here == there)
+            return distance;
+    }
+    return 0;
 }
 
 static void mark_answer(unw_proc_info_t *info, int kind, void *unwind_info)
