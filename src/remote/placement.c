@@ -19,6 +19,31 @@ const struct area *usp_placement_find(const struct placement *placement, uint64_
     return area && address < area->end ? area : NULL;
 }
 
+/* Whether the header at `start` has a segment that `area` shows. */
+static bool explains(const struct elf_layout *layout, uint64_t start, const struct area *area)
+{
+    const struct elf_load *first = layout->segments;
+    uint64_t bias = start - (first->address - first->offset);
+    for (const struct elf_load *load = first; load < first + layout->count; load++)
+        if (bias + load->address - load->offset == area->start - area->offset)
+            return true;
+    return false;
+}
+
+/* Where the header is part of the text, as on aarch64, it moves with that to other pages. They then
+ * come just before the file's own areas. */
+static bool read_moved_headers(const struct placement *placement, const struct area *area,
+                               struct identity *seen)
+{
+    const struct area *text = area;
+    while (text > placement->areas && area_shares_file(text, area))
+        text--;
+    return text->use == AREA_CODE && !area_shares_file(text, area) &&
+           !usp_identity_of_loaded(seen, placement->memory.read, placement->memory.arg,
+                                   text->start) &&
+           explains(&seen->layout, text->start, area);
+}
+
 /* Returns 0, -UNSPOOL_ENOTELF if the file is seen to be no module, or another error. */
 static int read_headers(const struct placement *placement, const struct area *area,
                         struct identity *seen)
@@ -38,7 +63,7 @@ static int read_headers(const struct placement *placement, const struct area *ar
     for (size_t i = 0; i < COUNT_OF(fileless); i++)
         if (!strncmp(area->name, fileless[i], strlen(fileless[i])))
             return -UNSPOOL_ENOTELF;
-    return -EFAULT;
+    return read_moved_headers(placement, area, seen) ? 0 : -EFAULT;
 }
 
 static void bind_vdso(const struct placement *placement, const struct area *area,
@@ -287,8 +312,10 @@ static void claim_all_moved_text(const struct placement *placement, struct mappi
             below = i;
         } else if (own && placement->areas[i].use == AREA_CODE) {
             claim_moved_text(placement, mappings, below, own);
-            if (!own->module && i + 1 < placement->count)
-                claim_moved_text(placement, mappings, i + 1, own);
+            /* The loader may leave a gap of the file, which shows no segment, after the text. */
+            for (size_t above = i + 1; !own->module && above < MIN(i + 3, placement->count);
+                 above++)
+                claim_moved_text(placement, mappings, above, own);
         }
     }
 }

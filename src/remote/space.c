@@ -60,18 +60,24 @@ static int map(struct unspool_space *space, uint64_t start, uint64_t size, uint6
     return error ? error : verdict;
 }
 
-/* A member may lie after its host's segments, or amid their constant data. */
-static bool may_show_member(const struct mapped_file *file, uint64_t offset)
+/* Where the member that is mapped from `offset` starts, or 0. One may lie after its host's
+ * segments, or amid their constant data, which some linkers put in the text. A mapping from there
+ * is mostly a piece of that text, so the search is short. */
+static uint64_t find_member(const struct mapped_file *file, const char *path, uint64_t offset)
 {
-    if (!file->module)
-        return offset && file->error == -UNSPOOL_ENOTELF;
-    const struct elf_layout *layout = &file->module->identity.layout;
-    for (const struct elf_load *load = layout->segments; load < layout->segments + layout->count;
-         load++)
-        if (offset == page_down(load->offset) ||
-            (load->flags & (PF_X | PF_W) && offset - load->offset < load->file_size))
-            return false;
-    return true;
+    enum { REACH = 128 << 20, REACH_IN_TEXT = 1 << 20 };
+    uint64_t reach = REACH;
+    if (!offset || (!file->module && file->error != -UNSPOOL_ENOTELF))
+        return 0;
+    for (uint32_t i = 0; file->module && i < file->module->identity.layout.count; i++) {
+        const struct elf_load *load = &file->module->identity.layout.segments[i];
+        bool is_inside = offset - load->offset < load->file_size;
+        if (offset == page_down(load->offset) || (is_inside && load->flags & PF_W))
+            return 0;
+        if (is_inside && load->flags & PF_X)
+            reach = REACH_IN_TEXT;
+    }
+    return usp_image_file_find_member(path, offset, reach);
 }
 
 static bool has_build_id(const struct mapped_file *file, struct span id)
@@ -90,7 +96,8 @@ int usp_space_map_file(struct unspool_space *space, uint64_t start, uint64_t siz
     usp_mapped_file_set_file(file, path);
     /* For a member, the kernel and perf give the build-id of its host. */
     bool is_believed = !build_id.size || has_build_id(file, build_id);
-    if (may_show_member(file, offset) && (file->base = usp_image_file_find_member(path, offset))) {
+    file->base = find_member(file, path, offset);
+    if (file->base) {
         usp_mapped_file_refuse(file, 0);
         usp_mapped_file_set_file(file, path);
     }

@@ -43,6 +43,8 @@ for linker in bfd gold lld mold; do
 done
 layout one-segment -Wl,-z,noseparate-code
 layout large-pages -Wl,-z,noseparate-code,-z,max-page-size=0x200000
+# As on aarch64: the header is in the text, and no other segment shows the file's first page.
+layout data-apart -Wl,-z,noseparate-code,-z,max-page-size=0x10000,-z,relro
 layout two-text-segments -no-pie -Wl,--section-start=apart=0x800000
 layout two-text-segments-pie -Wl,--section-start=apart=0x800000
 echo 'SECTIONS { apart 0x800000 : { *(apart) } } INSERT AFTER .data;' >apart.ld
@@ -72,7 +74,7 @@ header=$(readelf -lW no-table | awk '$1 == "GNU_EH_FRAME" { print $2 }')
 printf '\xff\xff' | dd of=no-table bs=1 seek=$((header + 2)) conv=notrunc status=none
 try 'an index without a table' pid,maps,core ./no-table
 
-for name in bfd bfd-no-pie one-segment lld mold; do
+for name in bfd bfd-no-pie one-segment data-apart lld mold; do
     [[ -e $name.so ]] || continue
     try "$name, text moved" pid,core "./$name" moved-text "./$name.so"
     try "$name, also mapped as data" pid,core "./$name" also-data "./$name.so"
@@ -114,6 +116,9 @@ files_that_are_gone() {
         done
         check "$name, memfd, $who" "$@" ./inspect pid "./$name" memfd "./$name.so"
     done
+    cp data-apart program && cp data-apart.so lib.so
+    ONCE_READY='rm program lib.so' check "text moved with its header, and no files, $who" "$@" \
+        ./inspect pid ./program moved-text ./lib.so
     cp bfd.so lib.so
     ONCE_OPEN='rm lib.so' check "deleted once open, $who" "$@" ./inspect pid ./bfd - ./lib.so
 }

@@ -50,8 +50,10 @@ cp target tailed
 try "in the program's tail" ./tailed - tailed "$(add tailed plain.so)"
 
 echo ".section .rodata; .balign $page; member: .incbin \"plain.so\"; .section .note.GNU-stack" >data.s
-compile target.o data.s -Wl,-z,separate-code -o holder -ldl
-try "in the program's data" ./holder - holder "0x$(nm holder | sed -n 's/ r member$//p')"
+for layout in separate-code noseparate-code; do
+    compile target.o data.s -Wl,-z,$layout -o holder -ldl
+    try "in the program's data, $layout" ./holder - holder "0x$(nm holder | sed -n 's/ r member$//p')"
+done
 
 if have gcore && may_trace; then
     check "gdb's core" ./inspect gcore ./target - archive "$plain"
