@@ -94,6 +94,7 @@ SAMPLE_PATH void usp_prepared_prefetch(uint64_t pc, uint64_t sp, uint64_t end,
     }
 #pragma GCC unroll 1
     for (size_t i = 0; i < count; i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.ArraySubscript): `count` rose by ones */
         __builtin_prefetch(&rule_table_rows(table)[table.index[blocks[i]]]);
 }
 

@@ -287,6 +287,8 @@ static ALWAYS_INLINE int trace(const struct request request, enum unspool_end *e
 {
     struct lookup lookup;
     volatile uint64_t word;
+    if (!request.caller)
+        __builtin_unreachable();
     LIFT_TAG_CHECKS();
     briefs_begin(&lookup);
     struct stride stride = new_stride(&request, &lookup);

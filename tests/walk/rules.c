@@ -58,8 +58,9 @@ static void compare_damaged(const struct dwarf_section *copy, const struct dwarf
     uint8_t *places[2], former[2];
     for (int i = 0; i < 2; i++) {
         struct span record = random_below(seed, 8) ? fde->fde_record : fde->cie_record;
-        places[i] = (uint8_t *)span_from(copy->bytes, record.address).data +
-                    random_below(seed, record.size);
+        uint8_t *bytes = (uint8_t *)span_from(copy->bytes, record.address).data;
+        require(bytes, "a record lies outside its section");
+        places[i] = bytes + random_below(seed, record.size);
         former[i] = *places[i];
         *places[i] = i ? opcodes[random_below(seed, COUNT_OF(opcodes))] : random_next(seed);
     }
