@@ -81,26 +81,28 @@ int usp_image_file_open(struct image_file *file, const char *path)
 }
 
 /* A mapping starts at a page, which may be as large as the segment's alignment allows. */
-static bool has_code_at(const struct elf_file *image, uint64_t offset)
+static bool has_code_at(const struct elf_file *image, uint64_t offset, uint64_t size)
 {
     Elf64_Phdr phdr;
     for (uint32_t i = 0; usp_elf_phdr(image, i, &phdr); i++) {
         uint64_t page = MIN(MAX(phdr.p_align, PAGE_BYTES), PAGE_BYTES_MAX);
         if (phdr.p_type == PT_LOAD && phdr.p_flags & PF_X &&
             offset >= phdr.p_offset - phdr.p_offset % page &&
-            offset < phdr.p_offset + phdr.p_filesz)
+            offset < phdr.p_offset + phdr.p_filesz &&
+            size <= ((phdr.p_offset + phdr.p_filesz - 1) | (page - 1)) + 1 - offset)
             return true;
     }
     return false;
 }
 
-uint64_t usp_image_file_find_member(const char *path, uint64_t offset, uint64_t reach)
+uint64_t usp_image_file_find_member(const char *path, uint64_t offset, uint64_t size,
+                                    uint64_t reach)
 {
     struct image_file file;
     if (open_regular(&file, path))
         return 0;
     uint64_t base = offset < file.stamp.size ? page_down(offset) : 0;
-    while (base && (open_image(&file, base) || !has_code_at(&file.elf, offset - base)))
+    while (base && (open_image(&file, base) || !has_code_at(&file.elf, offset - base, size)))
         base = offset - base < reach ? base - PAGE_BYTES : 0;
     sys_close(file.fd);
     return base;

@@ -32,9 +32,10 @@ int usp_image_file_open(struct image_file *file, const char *path);
 /* The same for a member: an image that starts at a later page, as in a zip or a program's tail. */
 int usp_image_file_open_at(struct image_file *file, const char *path, uint64_t base);
 
-/* The start of the member that has code at that offset of the file, or 0. It is sought up to
- * `reach` bytes back. */
-uint64_t usp_image_file_find_member(const char *path, uint64_t offset, uint64_t reach);
+/* The start of the member whose code is mapped by `size` bytes from that offset of the file, or 0.
+ * It is sought up to `reach` bytes back. */
+uint64_t usp_image_file_find_member(const char *path, uint64_t offset, uint64_t size,
+                                    uint64_t reach);
 
 /* Returns false if the file was written to while it was open: drop what was loaded from it. */
 bool usp_image_file_close(struct image_file *file);

@@ -9,14 +9,17 @@
 #include "remote/core_links.h"
 #include "remote/placement.h"
 
-/* By default a core has only the first page of a mapped ELF file. */
+/* By default a core has only the first page of a mapped ELF file. Text that was moved to anonymous
+ * pages is dumped, and comes just before the file's last areas. */
 static bool holds_text(const struct placement *placement, const struct area *area)
 {
-    for (const struct area *at = area; area_shares_file(at, area); at--) {
+    bool has_own = false;
+    for (const struct area *at = area; at->name ? area_shares_file(at, area) : !has_own; at--) {
         uint8_t last;
+        has_own |= at->use == AREA_CODE;
         if (at->use == AREA_CODE && memory_read(&placement->memory, at->end - 1, &last, 1))
             return true;
-        if (at == placement->areas)
+        if (at == placement->areas || !at->name)
             break;
     }
     return false;

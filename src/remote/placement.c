@@ -58,12 +58,14 @@ static int read_headers(const struct placement *placement, const struct area *ar
         if (error != -EFAULT)
             return error;
     }
+    if (read_moved_headers(placement, area, seen))
+        return 0;
     /* Generators of code map such memory, and it has a name though it never had a file. */
     static const char *const fileless[] = {"/memfd:", "/dev/zero", "/anon_hugepage", "/SYSV"};
     for (size_t i = 0; i < COUNT_OF(fileless); i++)
         if (!strncmp(area->name, fileless[i], strlen(fileless[i])))
             return -UNSPOOL_ENOTELF;
-    return read_moved_headers(placement, area, seen) ? 0 : -EFAULT;
+    return -EFAULT;
 }
 
 static void bind_vdso(const struct placement *placement, const struct area *area,

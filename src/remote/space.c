@@ -62,11 +62,13 @@ static int map(struct unspool_space *space, uint64_t start, uint64_t size, uint6
 
 /* Where the member that is mapped from `offset` starts, or 0. One may lie after its host's
  * segments, or amid their constant data, which some linkers put in the text. A mapping from there
- * is mostly a piece of that text, so the search is short. */
-static uint64_t find_member(const struct mapped_file *file, const char *path, uint64_t offset)
+ * is mostly a piece of that text, so the search is short, and all of it must be the member's code.
+ */
+static uint64_t find_member(const struct mapped_file *file, const char *path, uint64_t offset,
+                            uint64_t size)
 {
     enum { REACH = 128 << 20, REACH_IN_TEXT = 1 << 20 };
-    uint64_t reach = REACH;
+    bool is_in_text = false;
     if (!offset || (!file->module && file->error != -UNSPOOL_ENOTELF))
         return 0;
     for (uint32_t i = 0; file->module && i < file->module->identity.layout.count; i++) {
@@ -74,10 +76,10 @@ static uint64_t find_member(const struct mapped_file *file, const char *path, ui
         bool is_inside = offset - load->offset < load->file_size;
         if (offset == page_down(load->offset) || (is_inside && load->flags & PF_W))
             return 0;
-        if (is_inside && load->flags & PF_X)
-            reach = REACH_IN_TEXT;
+        is_in_text |= is_inside && load->flags & PF_X;
     }
-    return usp_image_file_find_member(path, offset, reach);
+    return is_in_text ? usp_image_file_find_member(path, offset, size, REACH_IN_TEXT)
+                      : usp_image_file_find_member(path, offset, 1, REACH);
 }
 
 static bool has_build_id(const struct mapped_file *file, struct span id)
@@ -96,7 +98,7 @@ int usp_space_map_file(struct unspool_space *space, uint64_t start, uint64_t siz
     usp_mapped_file_set_file(file, path);
     /* For a member, the kernel and perf give the build-id of its host. */
     bool is_believed = !build_id.size || has_build_id(file, build_id);
-    file->base = find_member(file, path, offset);
+    file->base = find_member(file, path, offset, size);
     if (file->base) {
         usp_mapped_file_refuse(file, 0);
         usp_mapped_file_set_file(file, path);

@@ -376,6 +376,15 @@ static void a_parents_table_serves_only_the_same_code(void **state)
         }
         unw_destroy_addr_space(space);
     }
+
+    /* A range of 16 KiB that does not start at a multiple of that is no such page. */
+    unw_addr_space_t space = caching_space();
+    struct sample *sample = stopped_at(CODE + PAGE);
+    unw_proc_info_t info;
+    map(sample, CODE, PAGE, module, CODE + HDR);
+    map(sample, CODE + PAGE, 4 * PAGE, module, CODE + HDR);
+    assert_int_equal(unw_get_proc_info_by_ip(space, CODE + PAGE + 4, &info, sample), -UNW_ENOINFO);
+    unw_destroy_addr_space(space);
 }
 
 static void the_targets_list_of_generated_code_is_read(void **state)

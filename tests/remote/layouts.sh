@@ -119,6 +119,7 @@ files_that_are_gone() {
     cp data-apart program && cp data-apart.so lib.so
     ONCE_READY='rm program lib.so' check "text moved with its header, and no files, $who" "$@" \
         ./inspect pid ./program moved-text ./lib.so
+    check "the same from a memfd, $who" "$@" ./inspect pid ./data-apart memfd,moved-text ./data-apart.so
     cp bfd.so lib.so
     ONCE_OPEN='rm lib.so' check "deleted once open, $who" "$@" ./inspect pid ./bfd - ./lib.so
 }
@@ -132,6 +133,9 @@ fi
 cp bfd.so lib.so
 try 'a memfd that is dumped whole' core sh -c \
     'echo 0x3f >/proc/self/coredump_filter && exec ./bfd memfd ./lib.so'
+cp data-apart.so gone.so
+NEEDS_FILES=1 ONCE_READY='rm gone.so' try 'text moved with its header, and no file' core \
+    ./data-apart moved-text ./gone.so
 ONCE_READY='cp bfd.so new && mv new lib.so' try 'reinstalled' core ./bfd - ./lib.so
 mkdir empty
 try chroot pid ./bfd chroot ./bfd.so

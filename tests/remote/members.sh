@@ -55,6 +55,23 @@ for layout in separate-code noseparate-code; do
     try "in the program's data, $layout" ./holder - holder "0x$(nm holder | sed -n 's/ r member$//p')"
 done
 
+# The program's text is split where a member starts in it, and its own code follows.
+member amid.so -Wl,-z,noseparate-code
+echo ".text; .balign $page; .globl amid; amid: .incbin \"amid.so\"; .balign $page" >amid.s
+echo '.section .note.GNU-stack' >>amid.s
+cat >split.c <<'END'
+#include <stdlib.h>
+#include <sys/mman.h>
+extern char amid[], etext[];
+__attribute__((constructor)) static void split(void)
+{
+    if (madvise(amid, etext - amid, MADV_DONTFORK))
+        abort();
+}
+END
+compile amid.s target.o split.c -o split -ldl
+try "a piece of the program's text that starts with a member" ./split
+
 if have gcore && may_trace; then
     check "gdb's core" ./inspect gcore ./target - archive "$plain"
 else

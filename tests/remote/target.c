@@ -60,7 +60,8 @@ FRAME void outer(struct shadow *shadow, library_fn *library)
 static int move_text(struct dl_phdr_info *info, size_t size, void *arg)
 {
     (void)size, (void)arg;
-    for (int i = 0; i < info->dlpi_phnum && *info->dlpi_name != '/'; i++) {
+    bool is_ours = *info->dlpi_name != '/' || !strncmp(info->dlpi_name, "/proc/", 6);
+    for (int i = 0; i < info->dlpi_phnum && is_ours; i++) {
         const Elf64_Phdr *phdr = &info->dlpi_phdr[i];
         uintptr_t start = (info->dlpi_addr + phdr->p_vaddr) & -getpagesize();
         size_t length = info->dlpi_addr + phdr->p_vaddr + phdr->p_memsz - start;
@@ -111,7 +112,7 @@ static library_fn *load(const char *path)
 {
     char link[32];
     int file = open(path, O_RDONLY), memory = memfd_create("library", 0);
-    if (!strcmp(situation, "memfd")) {
+    if (strstr(situation, "memfd")) {
         sendfile(memory, file, NULL, 1 << 24);
         snprintf(link, sizeof link, "/proc/self/fd/%d", memory);
         path = link;
@@ -142,7 +143,7 @@ int main(int argc, char **argv)
         library = (library_fn *)map_member(argv[2], strtol(argv[i], NULL, 0), NULL);
     if (argc == 3)
         library = (!strcmp(situation, "announced") ? generate : load)(argv[2]);
-    if (!strcmp(situation, "moved-text"))
+    if (strstr(situation, "moved-text"))
         dl_iterate_phdr(move_text, NULL);
     if (!strcmp(situation, "many-mappings"))
         map_many();

@@ -119,13 +119,14 @@ static uint64_t table_displacement(const struct dwarf_hdr *table, const struct d
     struct client *client = table->arg;
     struct pair lowest, highest;
     struct dwarf_fde last;
-    if (ip < range->start || ip >= range->end || (range->start | range->end) % PAGE_BYTES ||
+    uint64_t ends = range->start | range->end;
+    if (ip < range->start || ip >= range->end || ends % PAGE_BYTES ||
         !usp_dwarf_hdr_entry(table, 0, &lowest) ||
         !usp_dwarf_hdr_entry(table, table->count - 1, &highest) ||
         fetch_fde(client, highest.value, range->gp, &last))
         return 0;
     uint64_t word = ip & -(uint64_t)sizeof word, here, there;
-    for (uint64_t page = PAGE_BYTES; page <= PAGE_BYTES_MAX; page *= 4) {
+    for (uint64_t page = PAGE_BYTES; page <= PAGE_BYTES_MAX && !(ends % page); page *= 4) {
         uint64_t start = lowest.key & -page, distance = range->start - start;
         if (distance && ((last.end - 1) | (page - 1)) + 1 - start == range->end - range->start &&
             client_word(client, word, &here) && client_word(client, word - distance, &there) &&
