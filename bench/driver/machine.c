@@ -3,6 +3,8 @@
 #include "rounds.h"
 
 #include <cpuid.h>
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -80,7 +82,7 @@ static const char *find_peer(enum peer peer)
     static const char *const program_folders[] = {"/usr/bin", "/usr/local/bin", NULL};
     const char *const chosen[] = {settings.peer_folder, NULL};
     const char *const *folder = peers[peer].package ? library_folders : program_folders;
-    if (settings.peer_folder && peers[peer].package && peer != PEER_GLIBC && peer != PEER_LIBGCC)
+    if (settings.peer_folder && peers[peer].package && peer != PEER_LIBGCC)
         folder = chosen;
     /* Debian has neither. A conda environment has each beside the libunwind that it links. */
     if (peer == PEER_PY_SPY || peer == PEER_MEMRAY) {
@@ -89,6 +91,10 @@ static const char *find_peer(enum peer peer)
                                : "";
         return access(path, X_OK) ? NULL : path;
     }
+    /* A process can have no other than the one that it was built for. */
+    Dl_info libc;
+    if (peer == PEER_GLIBC)
+        return dladdr(gnu_get_libc_version(), &libc) ? libc.dli_fname : NULL;
     for (; *folder; folder++) {
         const char *path = text("%s/%s", *folder, peers[peer].file);
         if (access(path, R_OK))
@@ -123,9 +129,11 @@ const char *peer_version(enum peer peer)
     const char *path = peer_path(peer), *version = NULL;
     if (!path)
         return NULL;
-    if (!peers[peer].package)
+    if (peer == PEER_GLIBC)
+        version = gnu_get_libc_version();
+    else if (!peers[peer].package)
         version = FIRST_LINE(peer == PEER_CC1PLUS ? "/usr/bin/g++" : path, "--version");
-    else if (!settings.peer_folder || peer == PEER_GLIBC || peer == PEER_LIBGCC)
+    else if (!settings.peer_folder || peer == PEER_LIBGCC)
         version =
             FIRST_LINE("dpkg-query", "-W", "-f${Version}", text("%s:amd64", peers[peer].package));
     char real[PATH_MAX];
