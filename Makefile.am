@@ -30,18 +30,20 @@ libengine_la_SOURCES =
 # Before glibc 2.34, locks and pthread_atfork are not in libc.
 libengine_la_LIBADD = -lpthread
 
+# In the order of their code. What a thread's own trace runs comes last, beside the sections of
+# common/cold.h: a fault maps 64 KiB, so the constructor's faults also serve the first trace.
+include src/lines/Makefile.inc
+include src/image/Makefile.inc
+include src/remote/Makefile.inc
+include src/ids/Makefile.inc
+include src/aarch64/Makefile.inc
+include src/x86_64/Makefile.inc
+include src/jit/Makefile.inc
 include src/common/Makefile.inc
 include src/elf/Makefile.inc
 include src/dwarf/Makefile.inc
-include src/image/Makefile.inc
-include src/lines/Makefile.inc
-include src/jit/Makefile.inc
 include src/walk/Makefile.inc
-include src/x86_64/Makefile.inc
-include src/aarch64/Makefile.inc
 include src/local/Makefile.inc
-include src/ids/Makefile.inc
-include src/remote/Makefile.inc
 include src/api/Makefile.inc
 include src/exceptions/Makefile.inc
 include src/compat/Makefile.inc

@@ -10,7 +10,8 @@
 
 /* For the first large modules that traces meet. */
 enum { GUIDES = 64 };
-static _Atomic uint32_t guides[GUIDES][DWARF_GUIDE_SIZE], guides_used;
+static _Alignas(PAGE_BYTES) _Atomic uint32_t guides[GUIDES][DWARF_GUIDE_SIZE];
+static HOT_DATA _Atomic uint32_t guides_used;
 
 static bool find_module(uint64_t address, struct loaded *module)
 {
@@ -27,6 +28,9 @@ static NOINLINE void keep_index(const struct loaded *module, const struct dwarf_
         slot->index = *index;
         unsigned guide = index->hdr.count >= DWARF_GUIDE_SIZE ? guides_used++ : GUIDES;
         slot->index.hdr.guide = guide < GUIDES ? guides[guide] : NULL;
+        /* A fresh page faults twice if it is read before it is written. */
+        if (guide < GUIDES)
+            atomic_store_explicit(guides[guide], 0, memory_order_relaxed);
         slot->index_state = INDEX_READY;
     }
     usp_module_slots_unpin(slot);
