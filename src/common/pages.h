@@ -11,8 +11,7 @@ struct pages {
 /* What a mapping of that size takes. */
 static inline size_t mapped_bytes(size_t size)
 {
-    size_t page = host_page_bytes();
-    return (size + page - 1) & -page;
+    return round_up(size, host_page_bytes());
 }
 
 /* Zeroed. Returns 0 or -ENOMEM; a size of 0 takes no memory. */

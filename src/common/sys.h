@@ -14,9 +14,15 @@ static inline uint64_t page_down(uint64_t address)
     return address & -(uint64_t)PAGE_BYTES;
 }
 
+/* `unit` is a power of two. */
+static inline uint64_t round_up(uint64_t value, uint64_t unit)
+{
+    return (value + unit - 1) & -unit;
+}
+
 static inline uint64_t page_up(uint64_t address)
 {
-    return page_down(address + PAGE_BYTES - 1);
+    return round_up(address, PAGE_BYTES);
 }
 
 static inline int sys_getpid(void)

@@ -51,11 +51,11 @@ static int fit(const struct elf_load *load, uint64_t size, uint64_t offset)
         (offset - load->offset >= load->file_size && load->offset - offset >= size))
         return 0;
     /* The mapping's kernel may have had larger pages, in which both its ends would then agree. */
-    uint64_t last = load->offset + load->file_size - 1;
+    uint64_t end = load->offset + load->file_size;
     int likeness = 2 * (page_down(load->offset) == offset);
-    likeness += 2 * (page_up(last + 1) == page_up(offset + size));
+    likeness += 2 * (page_up(end) == page_up(offset + size));
     for (uint64_t page = 4 * PAGE_BYTES; page <= PAGE_BYTES_MAX; page *= 4)
-        if ((load->offset & -page) == offset && (last | (page - 1)) + 1 == offset + size)
+        if ((load->offset & -page) == offset && round_up(end, page) == offset + size)
             likeness = MAX(likeness, 3);
     return 1 + likeness + (load->flags & PF_X ? 5 : 0);
 }

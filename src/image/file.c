@@ -89,7 +89,7 @@ static bool has_code_at(const struct elf_file *image, uint64_t offset, uint64_t 
         if (phdr.p_type == PT_LOAD && phdr.p_flags & PF_X &&
             offset >= phdr.p_offset - phdr.p_offset % page &&
             offset < phdr.p_offset + phdr.p_filesz &&
-            size <= ((phdr.p_offset + phdr.p_filesz - 1) | (page - 1)) + 1 - offset)
+            size <= round_up(phdr.p_offset + phdr.p_filesz, page) - offset)
             return true;
     }
     return false;

@@ -128,7 +128,7 @@ static uint64_t table_displacement(const struct dwarf_hdr *table, const struct d
     uint64_t word = ip & -(uint64_t)sizeof word, here, there;
     for (uint64_t page = PAGE_BYTES; page <= PAGE_BYTES_MAX && !(ends % page); page *= 4) {
         uint64_t start = lowest.key & -page, distance = range->start - start;
-        if (distance && ((last.end - 1) | (page - 1)) + 1 - start == range->end - range->start &&
+        if (distance && round_up(last.end, page) - start == range->end - range->start &&
             client_word(client, word, &here) && client_word(client, word - distance, &there) &&
             here == there)
             return distance;
