@@ -9,20 +9,24 @@
 #include "remote/core_links.h"
 #include "remote/placement.h"
 
+static bool is_dumped_code(const struct placement *placement, const struct area *area)
+{
+    uint8_t last;
+    return area->use == AREA_CODE && memory_read(&placement->memory, area->end - 1, &last, 1);
+}
+
 /* By default a core has only the first page of a mapped ELF file. Text that was moved to anonymous
  * pages is dumped, and comes just before the file's last areas. */
 static bool holds_text(const struct placement *placement, const struct area *area)
 {
-    bool has_own = false;
-    for (const struct area *at = area; at->name ? area_shares_file(at, area) : !has_own; at--) {
-        uint8_t last;
-        has_own |= at->use == AREA_CODE;
-        if (at->use == AREA_CODE && memory_read(&placement->memory, at->end - 1, &last, 1))
+    const struct area *before = usp_placement_before(placement, area);
+    bool has_own_code = false;
+    for (const struct area *at = before ? before + 1 : placement->areas; at <= area; at++) {
+        if (is_dumped_code(placement, at))
             return true;
-        if (at == placement->areas || !at->name)
-            break;
+        has_own_code |= at->use == AREA_CODE;
     }
-    return false;
+    return !has_own_code && before && !before->name && is_dumped_code(placement, before);
 }
 
 static int bind_file(struct mapped_file *file, const char *path, const struct identity *seen)

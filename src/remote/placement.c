@@ -19,6 +19,14 @@ const struct area *usp_placement_find(const struct placement *placement, uint64_
     return area && address < area->end ? area : NULL;
 }
 
+const struct area *usp_placement_before(const struct placement *placement, const struct area *area)
+{
+    for (const struct area *at = area; at > placement->areas;)
+        if (!area_shares_file(--at, area))
+            return at;
+    return NULL;
+}
+
 /* Whether the header at `start` has a segment that `area` shows. */
 static bool explains(const struct elf_layout *layout, uint64_t start, const struct area *area)
 {
@@ -35,10 +43,8 @@ static bool explains(const struct elf_layout *layout, uint64_t start, const stru
 static bool read_moved_headers(const struct placement *placement, const struct area *area,
                                struct identity *seen)
 {
-    const struct area *text = area;
-    while (text > placement->areas && area_shares_file(text, area))
-        text--;
-    return text->use == AREA_CODE && !area_shares_file(text, area) &&
+    const struct area *text = usp_placement_before(placement, area);
+    return text && text->use == AREA_CODE &&
            !usp_identity_of_loaded(seen, placement->memory.read, placement->memory.arg,
                                    text->start) &&
            explains(&seen->layout, text->start, area);

@@ -22,3 +22,7 @@ struct mapped_file *usp_placement_bind(const struct placement *placement, const 
 
 /* Null if no area holds the address. */
 const struct area *usp_placement_find(const struct placement *placement, uint64_t address);
+
+/* The area just before those that show the same file as `area` and adjoin it in the list, or null.
+ */
+const struct area *usp_placement_before(const struct placement *placement, const struct area *area);
