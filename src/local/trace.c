@@ -287,6 +287,7 @@ static ALWAYS_INLINE int trace(const struct request request, enum unspool_end *e
 {
     struct lookup lookup;
     volatile uint64_t word;
+    /* suits_memo has read it, which the analyser cannot see from here. */
     if (!request.caller)
         __builtin_unreachable();
     LIFT_TAG_CHECKS();
