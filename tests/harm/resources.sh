@@ -6,7 +6,7 @@
 fixture effects.c
 check "no malloc, descriptor, errno or signal" ./effects
 fixture quiet.c
-check_quiet "no system call when warm" ./quiet
+check "no system call when warm" ./quiet
 fixture altstack.c
 check "no more stack than is promised" ./altstack
 fixture memory.c

@@ -18,7 +18,7 @@ libgcc reuse quiet forwarded storm
 libgcc-info reuse forwarded
 unannounced small-stack
 END
-check_quiet "unannounced: quiet" ./traces unannounced quiet
+check "unannounced: quiet" ./traces unannounced quiet
 
 seen='libgcc 1, unspool 1' unseen='libgcc 1, unspool 0'
 compile -c "$here/linkage.c"

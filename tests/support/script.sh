@@ -140,8 +140,8 @@ compile() {
         -I"$SRCDIR/tests" "$@"
 }
 
-# check_quiet LABEL COMMAND...: checks that no system call is made, which takes a C library that can
-# find a module without one.
+# check_quiet LABEL COMMAND...: checks that even a first walk makes no system call, which takes a C
+# library that can find a module without one.
 check_quiet() {
     if compile -xc - -o "$SCRATCH/finder" 2>/dev/null \
         <<<'int _dl_find_object(); int main(void) { return _dl_find_object(); }'; then
